@@ -1,0 +1,71 @@
+"""HTTP messages as plain values, so that they can be judged, edited and signed without a proxy."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+type Headers = tuple[tuple[str, str], ...]
+"""Names and values in wire order and letter case. Bytes map to text as Latin-1, which loses nothing."""
+
+
+def values_of(headers: Headers, name: str) -> list[str]:
+    """Every value of the header `name`, which is given in lower case."""
+    return [value for key, value in headers if key.lower() == name]
+
+
+def without(headers: Headers, names: Iterable[str]) -> Headers:
+    """The headers less those in `names`, which are given in lower case."""
+    dropped = frozenset(names)
+    return tuple(field for field in headers if field[0].lower() not in dropped)
+
+
+def replacing(headers: Headers, name: str, value: str) -> Headers:
+    """The headers with `name` set to `value`, in its old place if it had one."""
+    lower = name.lower()
+    if not values_of(headers, lower):
+        return (*headers, (name, value))
+    return tuple((key, value if key.lower() == lower else old) for key, old in headers)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Request:
+    method: str
+    scheme: str
+    host: str
+    """Lower case, in its ASCII form, with no port and no brackets."""
+    port: int
+    target: str
+    """The path and query exactly as sent."""
+    headers: Headers = ()
+    body: bytes | None = b""
+    """The bytes as sent, still in their Content-Encoding. None when the body streams past unread."""
+
+    @property
+    def path(self) -> str:
+        return self.target.partition("?")[0]
+
+    @property
+    def query(self) -> str:
+        return self.target.partition("?")[2]
+
+    @property
+    def origin(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        default = 443 if self.scheme == "https" else 80
+        return f"{self.scheme}://{host}" + ("" if self.port == default else f":{self.port}")
+
+    def with_body(self, body: bytes, *, drop: Iterable[str] = ()) -> "Request":
+        """A copy with another body, framed by Content-Length, less the headers in `drop`."""
+        kept = without(self.headers, ("transfer-encoding", *drop))
+        headers = replacing(kept, "Content-Length", str(len(body)))
+        return Request(self.method, self.scheme, self.host, self.port, self.target, headers, body)
+
+    def __repr__(self) -> str:
+        # A swapped request holds a real secret in its headers, query or body.
+        return f"<Request {self.method} {self.origin}>"
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    status: int
+    headers: Headers
+    body: bytes

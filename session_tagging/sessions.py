@@ -1,0 +1,63 @@
+"""A session is one agent conversation. Its labels only rise: they are derived from sources, and none is removed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+MAX_SOURCES = 20
+"""Sources kept for each label. The decision log has the rest."""
+
+
+class Label(StrEnum):
+    TAINTED = "tainted"
+    PRIVATE = "private"
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """Why a session has a label."""
+
+    label: Label
+    what: str
+    at: float
+    decision: str | None = None
+    call: str | None = None
+    """The tool call that caused it, when only that call's server saw the content and the model didn't yet."""
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    id: str
+    token: str = field(repr=False)
+    created: float
+    expires: float
+    ended: float | None = None
+    values: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    binds: tuple[str, ...] = ()
+    profile: str | None = None
+    sources: tuple[Source, ...] = ()
+
+    @property
+    def tainted(self) -> bool:
+        return self.has(Label.TAINTED)
+
+    @property
+    def private(self) -> bool:
+        return self.has(Label.PRIVATE)
+
+    def has(self, label: Label, *, apart_from_call: str | None = None) -> bool:
+        return any(
+            source.label is label and (apart_from_call is None or source.call != apart_from_call)
+            for source in self.sources
+        )
+
+    def live(self, now: float) -> bool:
+        return self.ended is None and now < self.expires
+
+    def lacks(self, source: Source) -> bool:
+        """Whether `source` has to be stored: it changes what the gate sees, or tells something new while there is room."""
+        known = [old for old in self.sources if old.label is source.label]
+        causes = {old.call for old in known}
+        if not known or (len(causes) == 1 and None not in causes and source.call not in causes):
+            return True
+        return len(known) < MAX_SOURCES and all(old.what != source.what for old in known)

@@ -1,0 +1,33 @@
+"""Session ids and tokens, and how a token travels."""
+
+import base64
+import hashlib
+import secrets
+
+SESSION_HEADER = "X-Sluicegate-Session"
+
+
+def new_id(prefix: str) -> str:
+    """An identifier that is safe to show and to log."""
+    return f"{prefix}_{secrets.token_hex(8)}"
+
+
+def new_token(prefix: str) -> str:
+    """256 random bits, in characters that need no quoting in a URL or a header."""
+    return f"{prefix}_{secrets.token_hex(32)}"
+
+
+def fingerprint(token: str) -> str:
+    """What is stored in place of a token that opens something."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+def proxy_token(authorization: str) -> str:
+    """The token in a Proxy-Authorization value. What can't be read comes back whole, so it is refused as a bad token."""
+    scheme, _, credential = authorization.strip().partition(" ")
+    if scheme.lower() == "bearer":
+        return credential.strip()
+    try:
+        return base64.b64decode(credential.strip(), validate=True).decode().partition(":")[2]
+    except ValueError:
+        return authorization

@@ -1,0 +1,1 @@
+"""Sluicegate enforces what containerized MCP servers may send."""

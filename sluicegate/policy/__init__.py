@@ -1,0 +1,1 @@
+"""Rule models, loading, presets and the pure `decide`."""

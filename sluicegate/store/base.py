@@ -1,0 +1,117 @@
+"""The one interface that every database stands behind."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from session_tagging import Session, Source
+from sluicegate.store.records import Approval, ApprovalState, Entry, LogFilter
+
+
+class StoreError(Exception):
+    """The store can't answer. Every method raises this within seconds, and works again once the cause is gone."""
+
+
+class Store(ABC):
+    """A write is committed when its method returns, and the next read sees it, in any process that shares the store."""
+
+    shared: bool
+    """Whether other processes may write to it too."""
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    @abstractmethod
+    async def ping(self) -> None: ...
+
+    # Sessions
+
+    @abstractmethod
+    async def add_session(self, session: Session, agent_fingerprint: str) -> None: ...
+
+    @abstractmethod
+    async def session(self, session_id: str) -> Session | None: ...
+
+    @abstractmethod
+    async def session_by_token(self, token: str) -> Session | None: ...
+
+    @abstractmethod
+    async def session_by_agent(self, agent_fingerprint: str) -> Session | None: ...
+
+    @abstractmethod
+    async def bound_sessions(self, server: str) -> Sequence[Session]:
+        """Those bound to `server` and not ended, expired ones included."""
+
+    @abstractmethod
+    async def sessions(self, *, limit: int, offset: int = 0) -> Sequence[Session]:
+        """Newest first."""
+
+    @abstractmethod
+    async def end_session(self, session_id: str, at: float) -> None: ...
+
+    @abstractmethod
+    async def add_sources(self, sources: Sequence[tuple[str, Source]]) -> None:
+        """Adds each source to the session with that id, flushed to disk so that it survives a power cut."""
+
+    @abstractmethod
+    async def count(self, session_id: str, counter: str, amount: int) -> int:
+        """Adds to one of a session's counters, atomically, and returns its new value."""
+
+    # The log
+
+    @abstractmethod
+    async def record(self, entry: Entry) -> None: ...
+
+    @abstractmethod
+    async def entry(self, entry_id: str) -> Entry | None: ...
+
+    @abstractmethod
+    async def entries(
+        self, where: LogFilter, *, limit: int, after: int | None = None, before: int | None = None
+    ) -> Sequence[tuple[int, Entry]]:
+        """Rows with their numbers, oldest first: the first `limit` past `after` if given, else the last `limit`."""
+
+    # Approvals
+
+    @abstractmethod
+    async def add_approval(self, approval: Approval) -> Approval:
+        """Stores it, unless one with its digest is unexpired and unspent. Returns the one that stands."""
+
+    @abstractmethod
+    async def approval(self, approval_id: str) -> Approval | None: ...
+
+    @abstractmethod
+    async def approvals(
+        self, *, limit: int, state: ApprovalState | None = None, session: str | None = None, live_at: float | None = None
+    ) -> Sequence[Approval]:
+        """Newest first. With `live_at`, only those that haven't expired by then."""
+
+    @abstractmethod
+    async def approval_by_digest(self, digest: str, now: float) -> Approval | None:
+        """The one that is unexpired and unspent."""
+
+    @abstractmethod
+    async def decide_approval(self, approval_id: str, state: ApprovalState, by: str, now: float) -> bool:
+        """Approves or rejects it. False unless it was pending and unexpired."""
+
+    @abstractmethod
+    async def spend_approval(self, approval_id: str, now: float) -> bool:
+        """True for exactly one caller, and only if it was approved and unexpired."""
+
+    # Documents: small JSON values under a kind and a key, such as schema pins and handoffs
+
+    @abstractmethod
+    async def document(self, kind: str, key: str) -> Any | None: ...
+
+    @abstractmethod
+    async def documents(self, kind: str) -> dict[str, Any]: ...
+
+    @abstractmethod
+    async def put_document(self, kind: str, key: str, value: Any) -> None: ...
+
+    @abstractmethod
+    async def add_document(self, kind: str, key: str, value: Any) -> bool:
+        """Stores it only if the key is new. True for exactly one caller."""
+
+    @abstractmethod
+    async def remove_document(self, kind: str, key: str) -> None: ...

@@ -1,0 +1,98 @@
+"""What the store keeps, beside sessions."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from sluicegate.reasons import Finding
+
+
+class Verdict(StrEnum):
+    ALLOW = "allow"
+    STRIP = "strip"
+    """Allowed, less its blind recipients."""
+    ASK = "ask"
+    DENY = "deny"
+    NOTE = "note"
+    """Not a decision but an event that belongs in the record: an approval, a reload, a scanner hit."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One row of the decision log. It holds targets and digests, never a body, a query value or a token."""
+
+    id: str
+    at: float
+    kind: str
+    """http, connect, dns, tcp, smtp, tool, host_tool or event."""
+    verdict: Verdict
+    action: str
+    """`POST https://api.postmarkapp.com/email`, `smtp.corp.example:587`, a tool's name, or what happened."""
+    server: str | None = None
+    client: str | None = None
+    """The address that it came from."""
+    sessions: tuple[str, ...] = ()
+    destination: str | None = None
+    observed: bool = False
+    """The verdict was only recorded, and the action passed as it was."""
+    findings: tuple[Finding, ...] = ()
+    rule: str | None = None
+    """The file:line of the route or tool that matched."""
+    targets: tuple[tuple[str, str, str], ...] = ()
+    """Role, kind and value of each target, before any was removed."""
+    removed: tuple[str, ...] = ()
+    effect: str | None = None
+    tainted: bool = False
+    private: bool = False
+    """With `tainted`, the labels that the gate saw."""
+    gate: str | None = None
+    """How a write or a send got past the gate: open, ungated, approved or call."""
+    call: str | None = None
+    approval: str | None = None
+    digest: str | None = None
+    """SHA-256 of the payload as it came in."""
+    policy: str | None = None
+    """The digest of the rules in force."""
+
+    @property
+    def reason(self) -> str | None:
+        return self.findings[0].reason.value if self.findings else None
+
+
+@dataclass(frozen=True, slots=True)
+class LogFilter:
+    session: str | None = None
+    server: str | None = None
+    destination: str | None = None
+    verdict: Verdict | None = None
+    reason: str | None = None
+    observed: bool | None = None
+    since: float | None = None
+    until: float | None = None
+
+
+class ApprovalState(StrEnum):
+    """pending -> approved -> spent, or pending -> rejected. Expiry is read from the clock, not stored."""
+
+    PENDING = "pending"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    SPENT = "spent"
+
+
+@dataclass(frozen=True, slots=True)
+class Approval:
+    id: str
+    digest: str
+    """Covers the server, the sessions and the action as parsed. A retry has to give the same one."""
+    sessions: tuple[str, ...]
+    server: str | None
+    decision: str
+    action: str
+    subject: dict[str, Any]
+    """The whole action as JSON, for the person who decides."""
+    created: float
+    expires: float
+    state: ApprovalState = ApprovalState.PENDING
+    decided_by: str | None = None
+    decided_at: float | None = None
