@@ -1,11 +1,14 @@
 """The one interface that every database stands behind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from session_tagging import Session, Source
-from sluicegate.store.records import Approval, ApprovalState, Entry, LogFilter
+from sluicegate.store.records import Approval, ApprovalState, Entry, Link, LogFilter, Verification
+
+PAGE = 1000
+"""Rows that a long read takes at a time, so that it holds no lock and little memory."""
 
 
 class StoreError(Exception):
@@ -71,6 +74,28 @@ class Store(ABC):
     ) -> Sequence[tuple[int, Entry]]:
         """Rows with their numbers, oldest first: the first `limit` past `after` if given, else the last `limit`."""
 
+    async def walk(self, where: LogFilter, *, after: int = 0) -> AsyncIterator[tuple[int, Entry]]:
+        """Every row past `after` that fits, oldest first."""
+        while True:
+            rows = await self.entries(where, limit=PAGE, after=after)
+            for row in rows:
+                yield row
+            if len(rows) < PAGE:
+                return
+            after = rows[-1][0]
+
+    @abstractmethod
+    async def head(self) -> Link:
+        """The newest link of the hash chain. Kept elsewhere, it vouches for every row up to it."""
+
+    @abstractmethod
+    async def verify(self, head: Link | None = None) -> Verification:
+        """Recomputes the whole chain, and checks that it passes through `head`."""
+
+    @abstractmethod
+    async def prune(self, before: float) -> int:
+        """Removes the rows and the approvals that are older, but no session. Returns the number of rows."""
+
     # Approvals
 
     @abstractmethod
@@ -82,7 +107,12 @@ class Store(ABC):
 
     @abstractmethod
     async def approvals(
-        self, *, limit: int, state: ApprovalState | None = None, session: str | None = None, live_at: float | None = None
+        self,
+        *,
+        limit: int,
+        state: ApprovalState | None = None,
+        session: str | None = None,
+        live_at: float | None = None,
     ) -> Sequence[Approval]:
         """Newest first. With `live_at`, only those that haven't expired by then."""
 

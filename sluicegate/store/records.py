@@ -1,5 +1,6 @@
 """What the store keeps, beside sessions."""
 
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -69,6 +70,37 @@ class LogFilter:
     observed: bool | None = None
     since: float | None = None
     until: float | None = None
+    """A row at `since` is included, and one at `until` isn't."""
+    refused: bool = False
+    """Only what didn't pass as it came, or wouldn't have: deny, ask and strip."""
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """A row's place in the hash chain."""
+
+    number: int
+    hash: str
+
+    def __str__(self) -> str:
+        return f"{self.number}:{self.hash}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Link":
+        found = re.fullmatch(r"([0-9]{1,18}):([0-9a-f]{64})", text.strip("\ufeff \t\r\n").lower())
+        if not found:
+            raise ValueError("A head is a row number, a colon and 64 hex digits, as `sluicegate log head` prints it.")
+        return cls(int(found[1]), found[2])
+
+
+@dataclass(frozen=True, slots=True)
+class Verification:
+    rows: int
+    """How many were read."""
+    pruned: int
+    """How many retention has removed before them."""
+    head: Link
+    problems: tuple[str, ...] = ()
 
 
 class ApprovalState(StrEnum):

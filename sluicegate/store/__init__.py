@@ -1,0 +1,27 @@
+"""Sessions, approvals, documents and the decision log, in SQLite or PostgreSQL."""
+
+from pathlib import Path
+
+from sluicegate.errors import OperatorError
+from sluicegate.store.base import Store, StoreError
+from sluicegate.store.sql import SqlStore
+from sluicegate.store.sqlite import Sqlite, SqliteStore
+
+__all__ = ["Store", "StoreError", "open_store"]
+
+
+async def open_store(state: Path, url: str | None, *, read_only: bool = False) -> Store:
+    """PostgreSQL if there is a `url`, else SQLite in the folder `state`.
+
+    A store that is opened `read_only` has to exist, and may be in use by a running instance.
+    """
+    try:
+        if url:
+            from sluicegate.store.postgres import Postgres  # asyncpg is an extra
+
+            return SqlStore(await Postgres.open(url, read_only=read_only))
+        if read_only:
+            return SqlStore(await Sqlite.open(state, read_only=True))
+        return SqliteStore(await Sqlite.open(state))
+    except StoreError as error:
+        raise OperatorError(str(error)) from None

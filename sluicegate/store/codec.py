@@ -1,0 +1,106 @@
+"""Records as stored text.
+
+All of it is ASCII JSON, because traffic can hold NUL and lone surrogates and neither database takes both.
+"""
+
+import json
+from dataclasses import asdict, fields
+from json.encoder import encode_basestring_ascii
+from operator import attrgetter
+from typing import Any
+
+from session_tagging import Label, Session, Source
+from sluicegate.reasons import Finding, Reason
+from sluicegate.store.base import StoreError
+from sluicegate.store.records import Approval, ApprovalState, Entry, Verdict
+
+dump = json.JSONEncoder(separators=(",", ":")).encode
+
+_ENTRY_FIELDS = tuple(field.name for field in fields(Entry))
+_ENTRY_DEFAULTS = tuple(field.default for field in fields(Entry))
+_entry_values = attrgetter(*_ENTRY_FIELDS)
+
+
+def key(text: str) -> str:
+    """Any text, as a column to search by."""
+    return encode_basestring_ascii(text)[1:-1]
+
+
+def unkey(column: str) -> str:
+    return str(json.loads(f'"{column}"'))
+
+
+def key_list(texts: tuple[str, ...] | list[str]) -> str:
+    """A column that contains `key_list([text])` for each of its texts, and for no other."""
+    return "\t" + "\t".join(map(key, texts)) + "\t"
+
+
+def entry_fields(entry: Entry) -> dict[str, Any]:
+    """The fields that aren't at their defaults, so a field added later leaves old rows as they are."""
+    each = zip(_ENTRY_FIELDS, _entry_values(entry), _ENTRY_DEFAULTS, strict=True)
+    data = {name: value for name, value, default in each if value != default}
+    if entry.findings:
+        data["findings"] = [asdict(finding) for finding in entry.findings]
+    return data
+
+
+def load_entry(number: int, body: str) -> Entry:
+    try:
+        data = json.loads(body)
+        data["verdict"] = Verdict(data["verdict"])
+        data["sessions"] = tuple(data.get("sessions", ()))
+        data["removed"] = tuple(data.get("removed", ()))
+        data["targets"] = tuple(map(tuple, data.get("targets", ())))
+        data["findings"] = tuple(Finding(**f | {"reason": Reason(f["reason"])}) for f in data.get("findings", ()))
+        return Entry(**data)
+    except (ValueError, TypeError, KeyError):
+        raise StoreError(
+            f"Row {number} of the log can't be read: it was altered, or a newer Sluicegate wrote it. "
+            "Run `sluicegate log verify`."
+        ) from None
+
+
+def dump_session(session: Session) -> str:
+    """The part that never changes."""
+    return dump(
+        {
+            "expires": session.expires,
+            "values": dict(session.values),
+            "binds": session.binds,
+            "profile": session.profile,
+        }
+    )
+
+
+def dump_source(source: Source) -> str:
+    """A line, so that adding a source is appending to a column."""
+    return dump(asdict(source)) + "\n"
+
+
+def load_session(session_id: str, token: str, created: float, ended: float | None, body: str, sources: str) -> Session:
+    data = json.loads(body)
+    return Session(
+        id=unkey(session_id),
+        token=unkey(token),
+        created=created,
+        expires=data["expires"],
+        ended=ended,
+        values={name: tuple(values) for name, values in data["values"].items()},
+        binds=tuple(data["binds"]),
+        profile=data["profile"],
+        sources=tuple(Source(**s | {"label": Label(s["label"])}) for s in map(json.loads, sources.splitlines())),
+    )
+
+
+def dump_approval(approval: Approval) -> str:
+    """The part that never changes."""
+    changing = ("state", "decided_by", "decided_at")
+    return dump({field.name: getattr(approval, field.name) for field in fields(Approval) if field.name not in changing})
+
+
+def load_approval(body: str, state: str, decided_by: str | None, decided_at: float | None) -> Approval:
+    data = json.loads(body)
+    data["sessions"] = tuple(data["sessions"])
+    return Approval(
+        **data, state=ApprovalState(state), decided_by=decided_by and unkey(decided_by), decided_at=decided_at
+    )

@@ -1,0 +1,185 @@
+"""PostgreSQL, for replicas. Nothing is cached: each read asks the primary, so it sees every commit before it."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from functools import cache
+from itertools import count
+from typing import Any
+
+from sluicegate.store import migrations
+from sluicegate.store.base import StoreError
+from sluicegate.store.database import PATIENCE, Database, Query, Rows
+from sluicegate.store.records import Link
+
+try:
+    import asyncpg
+except ImportError:
+    raise StoreError("A PostgreSQL store needs an extra: pip install 'sluicegate[postgres]'.") from None
+
+CONNECTIONS = 10
+QUERY_SECONDS = PATIENCE + 1
+SCAN_SECONDS = 30.0
+
+_BAD_URL = (
+    "The store's URL can't be read. Write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
+    "with any of @ / ? # % in the password percent-encoded."
+)
+_FAILURES = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
+
+_SETTINGS = {
+    "application_name": "sluicegate",
+    "default_transaction_isolation": "read committed",
+    "lock_timeout": f"{PATIENCE}s",
+    # A replica that freezes in a transaction mustn't hold the others up for good.
+    "idle_in_transaction_session_timeout": "10s",
+    # The best plan for a search of the log depends on its arguments, and compiling one takes longer than running it.
+    "jit": "off",
+}
+
+# The head's row lock makes one chain of all replicas' rows, and commits them in the order of their numbers.
+_APPEND = r"""
+    WITH head AS (
+        UPDATE chain SET n = n + 1, hash = encode(sha256((hash || E'\n' || (n + 1) || E'\n')::bytea
+            || convert_to($9, 'UTF8')), 'hex')
+        WHERE name = 'head' RETURNING n, hash
+    )
+    INSERT INTO log SELECT n, hash, $1, $2, $3, $4, $5, $6, $7, $8, $9 FROM head RETURNING n
+"""
+
+
+class Postgres(Database):
+    shared = True
+    position = "strpos"
+    log_filters = "log"
+
+    def __init__(self, pool: Any, *, read_only: bool) -> None:
+        self._pool = pool
+        self.read_only = read_only
+
+    @classmethod
+    async def open(cls, url: str, *, read_only: bool = False) -> "Postgres":
+        url = url.strip()
+        # A second @, or one past the host, means that part of a password would be taken for a name and be printed.
+        if not re.fullmatch(r"postgres(ql)?://([^@/?#]*@)?[^@#]*", url):
+            raise StoreError(_BAD_URL)
+        pool = await asyncpg.create_pool(
+            url,
+            min_size=0,
+            max_size=CONNECTIONS,
+            timeout=PATIENCE,
+            init=_flush_commits,
+            reset=_keep_settings,
+            server_settings=_SETTINGS | ({"default_transaction_read_only": "on"} if read_only else {}),
+            target_session_attrs="any" if read_only else "primary",  # A standby would give stale labels.
+        )
+        database = cls(pool, read_only=read_only)
+        try:
+            await database._migrate()
+        except BaseException:
+            pool.terminate()
+            raise
+        return database
+
+    async def _migrate(self) -> None:
+        async with self.connection(None) as connection, connection.transaction():
+            if not self.read_only:  # Replicas may start together, and a migration may be long.
+                await connection.execute("SET LOCAL lock_timeout = '10min'")
+                await _lock(connection, "migrations")
+            made = await connection.fetchval("SELECT to_regclass('migrations')")
+            version = await connection.fetchval(migrations.VERSION_QUERY) if made else 0
+            for script in migrations.pending(version or 0, row_number="BIGINT", read_only=self.read_only):
+                await connection.execute(script)
+
+    async def close(self) -> None:
+        try:
+            await asyncio.wait_for(self._pool.close(), PATIENCE)
+        except _FAILURES:
+            self._pool.terminate()
+
+    @asynccontextmanager
+    async def connection(self, seconds: float | None = QUERY_SECONDS) -> AsyncIterator[Any]:
+        """One of the pool's connections, for so long at most."""
+        try:
+            async with asyncio.timeout(seconds):
+                connection = await self._acquire()
+                try:
+                    yield connection
+                except asyncio.CancelledError:
+                    connection.terminate()  # Asking a silent server to cancel would hang too.
+                    raise
+                finally:
+                    await self._pool.release(connection, timeout=PATIENCE)
+        except TimeoutError:
+            await self._pool.expire_connections()
+            raise StoreError("PostgreSQL didn't answer in time.") from None
+        except _FAILURES as error:
+            cause = str(error).partition("\n")[0].rstrip(".")  # Later lines may quote a row, and so a token.
+            raise StoreError(f"PostgreSQL failed: {cause}.") from None
+
+    async def _acquire(self) -> Any:
+        try:
+            return await self._pool.acquire()
+        except (ValueError, OverflowError, IndexError):  # Their text may quote the password.
+            raise StoreError(_BAD_URL) from None
+
+    async def query(self, sql: str, /, *args: object) -> Rows:
+        async with self.connection() as connection:
+            return await _fetch(connection, sql, args)
+
+    async def scan(self, sql: str, /, *args: object) -> Rows:
+        async with self.connection(SCAN_SECONDS) as connection:
+            return await _fetch(connection, sql, args)
+
+    @asynccontextmanager
+    async def transaction(self, *, durable: bool = True, lock: str | None = None) -> AsyncIterator[Query]:
+        async def query(sql: str, /, *args: object) -> Rows:
+            return await _fetch(connection, sql, args)
+
+        async with self.connection() as connection:
+            try:
+                await connection.execute("BEGIN")
+                if lock:
+                    await _lock(connection, lock)
+                yield query
+                await connection.execute("COMMIT")
+            except Exception:
+                connection.terminate()  # Rolls back, and needs no answer.
+                raise
+
+    async def append(self, columns: Sequence[object], body: str) -> None:
+        if not await self.query(_APPEND, *columns, body):
+            raise StoreError("The head of the log's chain is missing from the database.")
+
+    async def head(self) -> Link:
+        rows = await self.query("SELECT n, hash FROM chain WHERE name = 'head'")
+        if not rows:
+            raise StoreError("The head of the log's chain is missing from the database.")
+        return Link(*rows[0])
+
+
+async def _fetch(connection: Any, sql: str, args: Sequence[object]) -> Rows:
+    rows: Rows = await connection.fetch(_numbered(sql), *args)
+    return rows
+
+
+@cache
+def _numbered(sql: str) -> str:
+    numbers = count(1)
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)
+
+
+async def _lock(connection: Any, name: str) -> None:
+    await connection.execute("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))", f"sluicegate {name}")
+
+
+async def _flush_commits(connection: Any) -> None:
+    """Overrides a server that is set not to, and leaves any stronger setting."""
+    await connection.execute(
+        "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
+    )
+
+
+async def _keep_settings(connection: Any) -> None:
+    """Takes the place of the pool's reset, which costs a round trip after every statement."""
