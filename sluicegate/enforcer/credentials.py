@@ -1,0 +1,229 @@
+"""Step 7: the real secrets, fetched as the rules say and swapped in on a copy of the request."""
+
+import asyncio
+import ssl
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from secrets_broker.errors import Unavailable
+from secrets_broker.http import Request, values_of
+from secrets_broker.key import Key
+from secrets_broker.oauth import Grant, OAuthClient
+from secrets_broker.outbound import Dial, Outbound
+from secrets_broker.scrubbing import Scrubber
+from secrets_broker.sources import Cached, File, Fixed, Source, read_env, run_command
+from secrets_broker.vault import VaultField
+from sluicegate.errors import OperatorError
+from sluicegate.payloads import BatchFormat, body_field, read_batch, with_body_field
+from sluicegate.policy.models import secrets as rules
+from sluicegate.reasons import Reason, Refused
+
+_LARGE_BODY = 128 * 1024
+"""Past this size a body is rewritten or hashed off the event loop."""
+
+
+class Credentials:
+    def __init__(self, upstream_ca: Path | None, dial: Dial) -> None:
+        self.scrubber = Scrubber()
+        self.tls = cache(lambda: _client_context(upstream_ca))
+        """Gives the context that verifies every upstream to which a secret is sent from here."""
+        self._outbound = Outbound(self.tls, dial)
+        self._held: dict[str, _HeldSecret] = {}
+
+    async def load(self, secrets: Mapping[str, rules.Secret]) -> None:
+        """Takes up a new set of secrets, or none of it. One whose rule is unchanged keeps its tokens."""
+        held, problems, values = {}, [], []
+        for name, rule in secrets.items():
+            try:
+                old = self._held.get(name)
+                unchanged = old is not None and old.rule.model_dump() == rule.model_dump()
+                held[name] = old if old and unchanged else _HeldSecret(rule, self._outbound, self.scrubber)
+                values += held[name].local_values()
+            except Unavailable as error:
+                problems.append(f"{rule.origin}{rule.origin and ': '}the secret {name} can't be read: {error}")
+        if problems:
+            raise OperatorError("\n".join(problems))
+        self.scrubber.settle(values)
+        for name, secret in held.items():
+            secret.rule = secrets[name]  # It may have moved to another line.
+        self._held = held
+
+    async def swap(
+        self, name: str, credential: rules.Credential, request: Request, batch: BatchFormat | None = None
+    ) -> Request:
+        """A copy of a request that `check_credential` has passed, with the real secret for the placeholder."""
+        if request.scheme != "https":
+            raise Refused(Reason.TLS_REQUIRED, "A secret is only sent over TLS.", "Use an https:// URL.")
+        secret = self._secret(name)
+        placeholder = secret.rule.placeholder
+        try:
+            key = await secret.key()
+            if (credential.reads_body or batch) and len(request.body or b"") > _LARGE_BODY:
+                return await asyncio.to_thread(_swapped, credential, placeholder, key, request, batch)
+            return _swapped(credential, placeholder, key, request, batch)
+        except Unavailable as error:
+            raise _unavailable(name, error, secret.rule) from None
+
+    async def login(self, name: str) -> tuple[str | None, str]:
+        """The key_id and the value, for protocols where Sluicegate logs in itself."""
+        secret = self._secret(name)
+        try:
+            key = await secret.key()
+        except Unavailable as error:
+            raise _unavailable(name, error, secret.rule) from None
+        return key.key_id, key.value
+
+    async def mint(self, name: str, resource: str, scopes: Sequence[str]) -> str:
+        """An OAuth access token for that audience alone."""
+        secret = self._secret(name)
+        try:
+            if secret.oauth is None:
+                raise Unavailable("it has no oauth settings to get a token with")
+            return await secret.oauth.mint(resource, scopes)
+        except Unavailable as error:
+            raise _unavailable(name, error, secret.rule) from None
+
+    async def close(self) -> None:
+        for secret in self._held.values():
+            await secret.close()
+
+    def _secret(self, name: str) -> "_HeldSecret":
+        if name not in self._held:
+            raise _unavailable(name, Unavailable("the rules no longer define it"), None)
+        return self._held[name]
+
+
+class _Learning:
+    """A source whose every value is known to the scrubber before it is used."""
+
+    def __init__(self, source: Source, scrubber: Scrubber) -> None:
+        self._source = source
+        self._scrubber = scrubber
+
+    async def get(self) -> str:
+        value = await self._source.get()
+        self._scrubber.learn(self, value)
+        return value
+
+
+class _HeldSecret:
+    """One entry under `secrets:`, with its live sources."""
+
+    def __init__(self, rule: rules.Secret, outbound: Outbound, scrubber: Scrubber) -> None:
+        self.rule = rule
+        self._outbound = outbound
+        self._scrubber = scrubber
+        self._local: list[Callable[[], str]] = []
+        self._caches: list[Cached] = []
+        self.oauth = self._oauth_client(rule.oauth) if rule.oauth else None
+        self._value = self.oauth or self._hidden(rule.value)
+        self._key_id = self._public(rule.key_id) if rule.key_id else None
+        self._session_token = self._hidden(rule.session_token)
+
+    async def key(self) -> Key:
+        assert self._value is not None
+        return Key(
+            await self._value.get(),
+            await self._key_id.get() if self._key_id else None,
+            await self._session_token.get() if self._session_token else None,
+        )
+
+    def local_values(self) -> list[str]:
+        """The secret values that can be had without waiting: those in the environment and in files."""
+        return [read() for read in self._local]
+
+    async def close(self) -> None:
+        if self.oauth:
+            await self.oauth.close()
+        for source in self._caches:
+            await source.close()
+
+    def _oauth_client(self, rule: rules.OAuth) -> OAuthClient:
+        grant = Grant(
+            rule.token_url,
+            self._public(rule.client_id),
+            self._hidden(rule.client_secret),
+            self._hidden(rule.refresh_token),
+            rule.scopes,
+            basic_auth=rule.client_auth == "basic",
+        )
+        return OAuthClient(grant, self._outbound, self._scrubber.learn)
+
+    def _public(self, rule: rules.Source | str) -> Source:
+        """An identifier isn't scrubbed: responses need it, and it may be as common as a mail address."""
+        return Fixed(rule) if isinstance(rule, str) else self._source(rule)
+
+    def _hidden(self, rule: rules.Source | None) -> Source | None:
+        if rule is None:
+            return None
+        source = self._source(rule)
+        if isinstance(source, Fixed | File):
+            self._local.append(source.read)
+        return source if isinstance(source, Fixed) else _Learning(source, self._scrubber)
+
+    def _source(self, rule: rules.Source) -> Source:
+        if rule.env:
+            return Fixed(read_env(rule.env))
+        if rule.file:
+            file = File(rule.file)
+            file.read()
+            return file
+        self._caches.append(Cached(self._fetcher(rule), rule.timeout))
+        return self._caches[-1]
+
+    def _fetcher(self, rule: rules.Source) -> Callable[[], Awaitable[tuple[str, float]]]:
+        if vault := rule.vault:
+            token = self._hidden(vault.token)
+            assert token is not None
+            return VaultField(
+                self._outbound, vault.url, vault.path, vault.field, token, vault.namespace, rule.ttl
+            ).fetch
+
+        async def run() -> tuple[str, float]:
+            return await run_command(rule.command or ()), rule.ttl
+
+        return run
+
+
+def _swapped(
+    credential: rules.Credential, placeholder: str, key: Key, request: Request, batch: BatchFormat | None
+) -> Request:
+    if batch is not None:
+        envelope = read_batch(batch, request)
+        parts = tuple(_swapped(credential, placeholder, key, part, None) for part in envelope.parts)
+        if parts != envelope.parts:
+            request = envelope.rebuild(parts)
+    if credential.sigv4:
+        return _signed(credential, credential.sigv4, key, request)
+    for name in credential.body:
+        if request.body and body_field(request, name) == [placeholder]:
+            request = with_body_field(request, name, key.value)
+    return credential.layout.swapped(request, placeholder, key)
+
+
+def _signed(credential: rules.Credential, service: str, key: Key, request: Request) -> Request:
+    from secrets_broker.sigv4 import signed  # botocore is an extra.
+
+    for authorization in values_of(request.headers, "authorization"):
+        if region := credential.layout.aws_region(authorization):
+            return signed(request, key, service, region)
+    return request
+
+
+def _client_context(upstream_ca: Path | None) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_default_certs()
+    if upstream_ca is not None:
+        context.load_verify_locations(upstream_ca)
+    return context
+
+
+def _unavailable(name: str, error: Unavailable, rule: rules.Secret | None) -> Refused:
+    return Refused(
+        Reason.SECRET_UNAVAILABLE,
+        f"The secret {name} isn't available, so nothing was sent.",
+        "Try again later, or ask the operator to look at this decision, which records the cause.",
+        rule=rule.origin or None if rule else None,
+        detail=str(error),
+    )

@@ -1,0 +1,200 @@
+"""Where a secret comes from (`secrets:`), and where a request carries it (a destination's `credential:`)."""
+
+import ipaddress
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
+
+from secrets_broker.fields import FieldNames, Layout
+from sluicegate.policy.models.base import Duration, Keyword, Model
+
+_ENTRA_TOKEN_PATH = "/oauth2/v2.0/token"
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _safe_url(url: str) -> str:
+    parts = urlsplit(url)
+    if not parts.hostname or parts.port == 0 or "@" in parts.netloc or parts.fragment:
+        raise ValueError("write a whole URL, with no user name or fragment, such as https://auth.corp.example/token")
+    if parts.scheme != "https" and not (parts.scheme == "http" and _is_loopback(parts.hostname)):
+        raise ValueError("a secret travels to this URL, so it has to start with https:// (or http://127.0.0.1)")
+    return url
+
+
+def _not_inline(value: Any) -> Any:
+    if not isinstance(value, dict | Model):
+        raise ValueError("a secret isn't written in the rules; say where it is, as in {env: NAME} or {file: PATH}")
+    return value
+
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
+SafeUrl = Annotated[str, AfterValidator(_safe_url)]
+
+
+class Vault(Model):
+    """One field of a secret in HashiCorp Vault or OpenBao."""
+
+    url: SafeUrl
+    path: Text
+    """The API path after /v1/, such as secret/data/mail."""
+    field: Text
+    token: Annotated["Source", BeforeValidator(_not_inline)]
+    """Where Sluicegate's own Vault token is."""
+    namespace: Text | None = None
+
+
+class Source(Model):
+    """Where a value is kept: exactly one of env, file, command and vault."""
+
+    env: Text | None = None
+    """An environment variable of `sluicegate serve`."""
+    file: Text | None = None
+    """A file that holds the value on one line. It is read at every use."""
+    command: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    """A program and its arguments, run with no shell, that prints the value."""
+    vault: Vault | None = None
+    ttl: Duration = 300
+    """How long the answer of a command or of Vault is kept."""
+    timeout: Annotated[Duration, Field(gt=0)] = 10
+    """How long a command or Vault may take."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(kind is not None for kind in (self.env, self.file, self.command, self.vault)) != 1:
+            raise ValueError("give exactly one of env, file, command and vault")
+        if (self.env or self.file) and self.model_fields_set & {"ttl", "timeout"}:
+            raise ValueError("ttl and timeout are for command and vault only; remove them")
+        return self
+
+
+Kept = Annotated[Source, BeforeValidator(_not_inline)]
+
+
+class OAuth(Model):
+    """Gets access tokens with a refresh token if there is one, and with the client's credentials if not."""
+
+    token_url: SafeUrl
+    client_id: Text | Source
+    client_secret: Kept | None = None
+    refresh_token: Kept | None = None
+    scopes: Texts = ()
+    client_auth: Annotated[Literal["body", "basic"], Keyword] = "body"
+    """Where the token endpoint wants the client's id and secret."""
+    also_answer: Annotated[tuple[SafeUrl, ...], BeforeValidator(_listed, json_schema_input_type=str | list[str])] = ()
+    """Other URLs at which a server's SDK asks for a token."""
+
+    @model_validator(mode="after")
+    def _has_a_grant(self) -> Self:
+        if self.client_secret is None and self.refresh_token is None:
+            raise ValueError("give client_secret, refresh_token or both")
+        return self
+
+    def discovery(self) -> dict[str, str]:
+        """Microsoft's SDKs look up the token URL first. Maps each URL where they do to the token URL."""
+        return {
+            url.removesuffix(_ENTRA_TOKEN_PATH) + "/v2.0/.well-known/openid-configuration": url
+            for url in (self.token_url, *self.also_answer)
+            if url.endswith(_ENTRA_TOKEN_PATH)
+        }
+
+
+class Secret(Model):
+    placeholder: Text
+    """What a server is given in place of the secret."""
+    value: Kept | None = None
+    key_id: Text | Source | None = None
+    """The public half of a two-part credential: an AWS access key ID, an account SID, an SMTP user name."""
+    session_token: Kept | None = None
+    """The third part of temporary AWS credentials."""
+    oauth: OAuth | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if not all("!" <= char <= "~" and char not in ":,;" for char in self.placeholder):
+            raise ValueError("write the placeholder in ASCII, with no space, colon, comma or semicolon")
+        if (self.value is None) == (self.oauth is None):
+            raise ValueError("give either value, such as {env: NAME}, or oauth")
+        if self.session_token and not self.key_id:
+            raise ValueError("session_token is part of an AWS credential; add key_id")
+        return self
+
+    def extras(self) -> set[str]:
+        """The pip extras that reading this secret needs."""
+        return set()
+
+    def token_endpoints(self) -> tuple[str, ...]:
+        """The OAuth URLs that are answered locally."""
+        if self.oauth is None:
+            return ()
+        return (self.oauth.token_url, *self.oauth.also_answer, *self.oauth.discovery())
+
+
+class Fields(Model):
+    """Places in a request. Each key takes a name or a list of names."""
+
+    header: Texts = ()
+    query: Texts = ()
+    body: Texts = ()
+    """Top-level fields of a JSON, form or multipart body."""
+
+    def names(self) -> FieldNames:
+        return FieldNames(self.header, self.query, self.body)
+
+
+class Credential(Fields):
+    """The fields in which the placeholder is swapped for the secret. No other credential is accepted."""
+
+    sigv4: Annotated[str, StringConstraints(pattern=r"^[a-z0-9-]+$"), Keyword] | None = None
+    """An AWS service's signing name, such as ses. The placeholder is the access key ID."""
+    prefix: Texts = ()
+    """What may stand before the key in a header, besides Bearer, token and Basic."""
+    basic_user: Texts | None = None
+    """The user names that may go with the key as a Basic password; [] where the key has to be the user."""
+    key_id_after: Annotated[str, StringConstraints(pattern=r"^/(.*/)?$")] | None = None
+    """A path prefix after which the Basic user name is repeated, such as /2010-04-01/Accounts/."""
+    refuse: Fields = Fields()
+    """Other fields where the provider would take a credential."""
+    ignore: Fields = Fields()
+    """Fields that are refused by default, such as Cookie, and that this destination needs."""
+
+    @model_validator(mode="after")
+    def _has_a_field(self) -> Self:
+        if bool(self.header or self.query or self.body) == bool(self.sigv4):
+            raise ValueError("name the credential's field with header, query or body, or else give sigv4")
+        return self
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(
+            self.names(),
+            refuse=self.refuse.names(),
+            ignore=self.ignore.names(),
+            prefixes=self.prefix,
+            basic_users=self.basic_user,
+            key_id_after=self.key_id_after,
+            aws_service=self.sigv4,
+        )
+
+    @property
+    def reads_body(self) -> bool:
+        return bool(self.body or self.refuse.body or self.sigv4)
+
+    @property
+    def takes_cookies(self) -> bool:
+        return "cookie" not in self.layout.watched_headers
+
+    def extras(self) -> set[str]:
+        return {"aws"} if self.sigv4 else set()
