@@ -14,11 +14,13 @@ from sluicegate.reasons import Finding, Reason
 from sluicegate.store.base import StoreError
 from sluicegate.store.records import Approval, ApprovalState, Entry, Verdict
 
-dump = json.JSONEncoder(separators=(",", ":")).encode
+dump = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 _ENTRY_FIELDS = tuple(field.name for field in fields(Entry))
 _ENTRY_DEFAULTS = tuple(field.default for field in fields(Entry))
 _entry_values = attrgetter(*_ENTRY_FIELDS)
+_FINDING_FIELDS = tuple(field.name for field in fields(Finding))
+_finding_values = attrgetter(*_FINDING_FIELDS)
 
 
 def key(text: str) -> str:
@@ -37,10 +39,10 @@ def key_list(texts: tuple[str, ...] | list[str]) -> str:
 
 def entry_fields(entry: Entry) -> dict[str, Any]:
     """The fields that aren't at their defaults, so a field added later leaves old rows as they are."""
-    each = zip(_ENTRY_FIELDS, _entry_values(entry), _ENTRY_DEFAULTS, strict=True)
+    each = zip(_ENTRY_FIELDS, _entry_values(entry), _ENTRY_DEFAULTS, strict=False)
     data = {name: value for name, value, default in each if value != default}
     if entry.findings:
-        data["findings"] = [asdict(finding) for finding in entry.findings]
+        data["findings"] = [dict(zip(_FINDING_FIELDS, _finding_values(f), strict=False)) for f in entry.findings]
     return data
 
 

@@ -39,9 +39,8 @@ MIGRATIONS = (
         sessions TEXT NOT NULL,
         body TEXT NOT NULL
     );
-    CREATE INDEX log_by_id ON log (id);
-    -- One narrow index, only ever appended to, serves every filter. One for each would cost every request a page each.
-    CREATE INDEX log_filters ON log (n, at, verdict, observed, server, destination, reasons, sessions);
+    -- One narrow index, only ever appended to, serves every search. One for each would cost every request a page each.
+    CREATE INDEX log_filters ON log (n, at, verdict, observed, server, destination, reasons, sessions, id);
     -- 'start' is the link before the oldest row. 'head' is the newest link, where replicas have to agree on it.
     CREATE TABLE chain (name TEXT PRIMARY KEY, n BIGINT NOT NULL, hash TEXT NOT NULL);
     INSERT INTO chain VALUES

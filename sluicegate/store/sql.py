@@ -119,28 +119,29 @@ class SqlStore(Store):
         await chain.append(self.database, entry)
 
     async def entry(self, entry_id: str) -> Entry | None:
-        rows = await self.database.query("SELECT n, body FROM log WHERE id = ?", key(entry_id))
-        return codec.load_entry(*max(map(tuple, rows))) if rows else None
+        rows = await self._search({"id = ?": key(entry_id)}, "DESC", 1)
+        return rows[0][1] if rows else None
 
     async def entries(
         self, where: LogFilter, *, limit: int, after: int | None = None, before: int | None = None
     ) -> Sequence[tuple[int, Entry]]:
-        clause, args = _where(
-            {
-                "n > ?": after,
-                "n < ?": before,
-                "at >= ?": where.since,
-                "at < ?": where.until,
-                "verdict = ?": _key(where.verdict),
-                "verdict NOT IN ('allow', ?)": "note" if where.refused else None,
-                "observed = ?": None if where.observed is None else int(where.observed),
-                "server = ?": _key(where.server),
-                "destination = ?": _key(where.destination),
-                f"{self.database.position}(reasons, ?) > 0": _member(where.reason),
-                f"{self.database.position}(sessions, ?) > 0": _member(where.session),
-            }
-        )
-        order = "DESC" if after is None else "ASC"
+        conditions: dict[str, object] = {
+            "n > ?": after,
+            "n < ?": before,
+            "at >= ?": where.since,
+            "at < ?": where.until,
+            "verdict = ?": _key(where.verdict),
+            "verdict NOT IN ('allow', ?)": "note" if where.refused else None,
+            "observed = ?": None if where.observed is None else int(where.observed),
+            "server = ?": _key(where.server),
+            "destination = ?": _key(where.destination),
+            f"{self.database.position}(reasons, ?) > 0": _member(where.reason),
+            f"{self.database.position}(sessions, ?) > 0": _member(where.session),
+        }
+        return await self._search(conditions, "DESC" if after is None else "ASC", limit)
+
+    async def _search(self, conditions: dict[str, object], order: str, limit: int) -> list[tuple[int, Entry]]:
+        clause, args = _where(conditions)
         numbers = f"SELECT n FROM {self.database.log_filters} {clause} ORDER BY n {order} LIMIT ?"
         rows = await self.database.scan(f"SELECT n, body FROM log WHERE n IN ({numbers}) ORDER BY n", *args, limit)
         return [(number, codec.load_entry(number, body)) for number, body in rows]

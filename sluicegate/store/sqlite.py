@@ -14,6 +14,7 @@ from collections import OrderedDict
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
+from typing import Any
 
 from session_tagging import Session, Source
 from sluicegate.store import migrations
@@ -31,7 +32,7 @@ CACHED_SESSIONS = 16_384
 _SETTINGS = """
     PRAGMA synchronous = NORMAL;           -- A commit survives a kill. `transaction` asks for more.
     PRAGMA secure_delete = ON;             -- What retention removes is overwritten.
-    PRAGMA wal_autocheckpoint = 4000;
+    PRAGMA wal_autocheckpoint = 8000;
     PRAGMA journal_size_limit = 33554432;
     PRAGMA busy_timeout = 0;               -- We wait for locks ourselves, without blocking the loop.
 """
@@ -44,7 +45,7 @@ class Sqlite(Database):
     def __init__(self, path: Path, *, read_only: bool) -> None:
         self.path = path
         self.read_only = self.shared = read_only
-        self._head: Link | None = None
+        self._head: Sequence[Any] | None = None
         with ExitStack() as resources:
             if not read_only:
                 _claim(path, resources)
@@ -134,14 +135,14 @@ class Sqlite(Database):
                 waiting = await _pause(locked, waiting)
 
     def _append(self, columns: Sequence[object], body: str) -> None:
-        head = self._head or Link(*self._run(_HEAD)[0])
-        link = Link(head.number + 1, link_hash(head.hash, head.number + 1, body))
+        number, previous = self._head or self._run(_HEAD)[0]
+        link = (number + 1, link_hash(previous, number + 1, body))
         self._head = None  # After a failure, the file knows best.
-        self._run("INSERT INTO log VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (link.number, link.hash, *columns, body))
+        self._run("INSERT INTO log VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*link, *columns, body))
         self._head = link
 
     async def head(self) -> Link:
-        return self._head or Link(*(await self.query(_HEAD))[0])
+        return Link(*(self._head or (await self.query(_HEAD))[0]))
 
     async def damage(self) -> list[str]:
         faults = await self.scan("PRAGMA integrity_check(log)")
@@ -207,6 +208,7 @@ def _migrate(connection: sqlite3.Connection, *, read_only: bool) -> None:
     import sqlite_utils  # Slow to import, and commands that only read don't need it.
 
     database = sqlite_utils.Database(connection, execute_plugins=False)
+    database.execute("PRAGMA page_size = 2048")  # Each commit writes whole pages. No effect once there are tables.
     database.enable_wal()
     for script in scripts:
         database.executescript(f"BEGIN IMMEDIATE; {script} COMMIT;")
