@@ -1,0 +1,144 @@
+"""JSON that every parser reads alike, and that is written again with the same meaning."""
+
+import json
+import math
+import unicodedata
+from collections.abc import Iterator, Mapping
+from json.encoder import encode_basestring
+from typing import Any, NoReturn, Self
+
+from sluicegate.payloads.encodings import pieces, utf8
+from sluicegate.payloads.limits import MAX_DEPTH, MAX_VALUES, PIECE, duplicate, malformed, too_deep, too_large
+
+
+class Number(float):
+    """A number that keeps its spelling, since a float would round 0.10000000000000000001."""
+
+    __slots__ = ("text",)
+    text: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        number = cls(text)
+        if math.isinf(number):
+            raise malformed("a JSON number is out of range")
+        number.text = text
+        return number
+
+
+def fold(key: str) -> str:
+    """A key as the most lenient server sees it. Go takes the long s for an s, and Java the dotless i for an i."""
+    if key.isascii():
+        return key.lower().strip()
+    return unicodedata.normalize("NFKC", key).upper().casefold().replace("\u0307", "").strip()
+
+
+def folded(mapping: Mapping[str, Any]) -> dict[str, str]:
+    """The mapping's keys, by their folded forms, which have to differ."""
+    keys = {fold(key): key for key in mapping}
+    if len(keys) < len(mapping):
+        raise duplicate(next(key for key in mapping if keys[fold(key)] != key))
+    return keys
+
+
+def loads(data: bytes) -> Any:
+    if data.startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")) or b"\0" in data[:4]:
+        raise malformed("the JSON starts with a byte order mark, or is UTF-16 or UTF-32 and not UTF-8")
+    if len(data) > MAX_VALUES:
+        _check_values(data)
+    try:
+        value = _DECODER.decode(utf8(data, "the JSON"))
+    except RecursionError:
+        raise too_deep() from None
+    except json.JSONDecodeError as error:
+        raise malformed(f"it isn't valid JSON (line {error.lineno}, column {error.colno}: {error.msg})") from None
+    except ValueError:
+        raise malformed("a JSON number has too many digits") from None
+    if len(data) > PIECE or data.count(b"{") + data.count(b"[") > MAX_DEPTH:
+        _check_depth(value)
+    return value
+
+
+def dumps(value: Any) -> bytes:
+    out: list[bytes] = []
+    _write(value, out)
+    return b"".join(out)
+
+
+def objects(value: Any) -> Iterator[dict[str, Any]]:
+    """Every object in `value`, at any depth."""
+    return (item for level in _levels(value) for item in level if isinstance(item, dict))
+
+
+def _levels(value: Any) -> Iterator[list[Any]]:
+    level = [value] if isinstance(value, dict | list) else []
+    while level:
+        yield level
+        children = (child for item in level for child in (item.values() if isinstance(item, dict) else item))
+        level = [child for child in children if isinstance(child, dict | list)]
+
+
+def _check_depth(value: Any) -> None:
+    if sum(1 for _ in _levels(value)) > MAX_DEPTH:
+        raise too_deep()
+
+
+def _check_values(data: bytes) -> None:
+    """Counts the commas and brackets outside strings, before a parse could spend gigabytes on them."""
+    count, in_string, escaped = 0, False, False
+    for piece in pieces(data):
+        if escaped or b"\\" in piece:
+            piece = piece[escaped:].replace(b"\\\\", b"").replace(b'\\"', b"")
+            escaped = piece.endswith(b"\\")
+        spans = piece.split(b'"')
+        outside = b"".join(spans[in_string::2])
+        in_string ^= len(spans) % 2 == 0
+        count += outside.count(b",") + outside.count(b"[") + outside.count(b"{")
+        if count > MAX_VALUES:
+            raise too_large(f"{MAX_VALUES:,} JSON values")
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    made = dict(pairs)
+    if len(made) < len(pairs):
+        raise duplicate(next(key for key, _ in pairs if made.pop(key, pairs) is pairs))
+    return made
+
+
+def _constant(name: str) -> NoReturn:
+    raise malformed(f"{name} isn't a JSON value")
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=Number.parse, parse_constant=_constant)
+_LITERALS = {None: b"null", True: b"true", False: b"false"}
+
+
+def _string(text: str) -> bytes:
+    # Half of a surrogate pair, which JavaScript makes by cutting an emoji, comes out as the escape that it was.
+    return encode_basestring(text).encode(errors="backslashreplace")
+
+
+def _write(value: Any, out: list[bytes]) -> None:
+    if isinstance(value, str):
+        if len(value) <= PIECE:
+            out.append(_string(value))
+        else:
+            out += (b'"', *(_string(value[at : at + PIECE])[1:-1] for at in range(0, len(value), PIECE)), b'"')
+    elif isinstance(value, dict):
+        before = b"{"
+        for key, item in value.items():
+            out += (before, _string(key), b":")
+            _write(item, out)
+            before = b","
+        out.append(b"}" if value else b"{}")
+    elif isinstance(value, list):
+        before = b"["
+        for item in value:
+            out.append(before)
+            _write(item, out)
+            before = b","
+        out.append(b"]" if value else b"[]")
+    elif value is None or isinstance(value, bool):
+        out.append(_LITERALS[value])
+    else:
+        out.append((value.text if isinstance(value, Number) else repr(value)).encode())
