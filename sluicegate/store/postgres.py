@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cache
 from itertools import count
 from typing import Any
@@ -34,7 +34,7 @@ _SETTINGS = {
     "lock_timeout": f"{PATIENCE}s",
     # A replica that freezes in a transaction mustn't hold the others up for good.
     "idle_in_transaction_session_timeout": "10s",
-    # The best plan for a search of the log depends on its arguments, and compiling one takes longer than running it.
+    # Compiling a search of the log takes longer than running it.
     "jit": "off",
 }
 
@@ -151,6 +151,12 @@ class Postgres(Database):
     async def append(self, columns: Sequence[object], body: str) -> None:
         if not await self.query(_APPEND, *columns, body):
             raise StoreError("The head of the log's chain is missing from the database.")
+
+    async def tidy(self) -> None:
+        """After a bulk load, lets searches use the index at once. Autovacuum would get to it in the end."""
+        with suppress(StoreError):
+            async with self.connection(None) as connection:
+                await connection.execute("VACUUM (ANALYZE) log, sessions, bindings, approvals")
 
     async def head(self) -> Link:
         rows = await self.query("SELECT n, hash FROM chain WHERE name = 'head'")

@@ -1,0 +1,36 @@
+import pytest
+
+from tests.store.samples import Place
+from tests.support.postgres import PostgresServer
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with PostgresServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def reused_database(postgres):
+    return postgres.new_database()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def place(request, tmp_path):
+    if request.param == "sqlite":
+        return Place(tmp_path / "state")
+    place = Place(tmp_path / "state", request.getfixturevalue("reused_database"))
+    place.sql("SET client_min_messages = warning; DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    return place
+
+
+@pytest.fixture
+async def store(place):
+    store = await place.open()
+    yield store
+    await store.close()
