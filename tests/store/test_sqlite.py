@@ -137,7 +137,7 @@ async def main():
     except OSError:
         pass
     for _ in range(5):  # The last block has room for a page or two.
-        await asyncio.gather(store.ping(), return_exceptions=True)
+        await asyncio.gather(store.add_sources([("ses_a", PRIVATE)]), return_exceptions=True)
     for write in (store.ping(), store.add_sources([("ses_a", TAINT)]), store.record(entry())):
         print(*await asyncio.gather(write, return_exceptions=True))
     print((await store.session_by_token("token_a")).tainted)
