@@ -4,7 +4,7 @@ import asyncio
 import base64
 import math
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 from urllib.parse import quote_plus
@@ -37,18 +37,29 @@ class Grant:
     basic_auth: bool = False
 
 
+@dataclass(slots=True, repr=False)
+class _Lineage:
+    """The latest in a line of refresh tokens. A server that rotates them takes a second use of one for theft."""
+
+    latest: str
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+type Lineages = dict[tuple[str, str], _Lineage]
+"""By token URL and configured refresh token. Clients share this, so that it outlives a change to their settings."""
+
+
 class OAuthClient:
     """One client's tokens. `learn(owner, value)` is told of every token before anyone else gets it."""
 
-    def __init__(self, grant: Grant, outbound: Outbound, learn: Callable[[Hashable, str], None]) -> None:
+    def __init__(
+        self, grant: Grant, outbound: Outbound, lineages: Lineages, learn: Callable[[Hashable, str], None]
+    ) -> None:
         self._grant = grant
         self._outbound = outbound
         self._learn = learn
         self._tokens: dict[tuple[str | None, tuple[str, ...]], Cached] = {}
-        # A server that rotates refresh tokens takes a second use of one for theft, so requests take turns.
-        self._turn = asyncio.Lock()
-        self._rotated: dict[str, str] = {}
-        """The configured refresh token, and the one that the server has replaced it with."""
+        self._lineages = lineages
 
     async def get(self) -> str:
         """A token with the configured scopes."""
@@ -78,17 +89,18 @@ class OAuthClient:
         if not isinstance(token, str):
             raise Unavailable("the token endpoint's answer has no access_token")
         token = cleaned(token, "the access token")
-        self._learn((self._grant.token_url, id(self), resource, scopes), token)
+        self._learn((self, resource, scopes), token)
         lifetime = _usable_lifetime(answer.get("expires_in"))
         return token, lifetime if resource is None else min(lifetime, MINTED_LIFETIME)
 
     async def _refresh(self, configured: str, form: dict[str, str]) -> dict[str, Any]:
-        async with self._turn:
-            current = self._rotated.get(configured, configured)
-            answer = await self._ask({"grant_type": "refresh_token", "refresh_token": current, **form})
+        key = (self._grant.token_url, configured)
+        lineage = self._lineages.setdefault(key, _Lineage(configured))
+        async with lineage.turn:
+            answer = await self._ask({"grant_type": "refresh_token", "refresh_token": lineage.latest, **form})
             if isinstance(rotated := answer.get("refresh_token"), str) and rotated.strip():
-                self._rotated = {configured: cleaned(rotated, "the new refresh token")}
-                self._learn((self._grant.token_url, id(self)), self._rotated[configured])
+                lineage.latest = cleaned(rotated, "the new refresh token")
+                self._learn(key, lineage.latest)
             return answer
 
     async def _ask(self, form: dict[str, str]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from secrets_broker.errors import Unavailable
 from secrets_broker.http import Request, values_of
 from secrets_broker.key import Key
-from secrets_broker.oauth import Grant, OAuthClient
+from secrets_broker.oauth import Grant, Lineages, OAuthClient
 from secrets_broker.outbound import Dial, Outbound
 from secrets_broker.scrubbing import Scrubber
 from secrets_broker.sources import Cached, File, Fixed, Source, read_env, run_command
@@ -29,6 +29,7 @@ class Credentials:
         self.tls = cache(lambda: _client_context(upstream_ca))
         """Gives the context that verifies every upstream to which a secret is sent from here."""
         self._outbound = Outbound(self.tls, dial)
+        self._lineages: Lineages = {}
         self._held: dict[str, _HeldSecret] = {}
 
     async def load(self, secrets: Mapping[str, rules.Secret]) -> None:
@@ -36,9 +37,7 @@ class Credentials:
         held, problems, values = {}, [], []
         for name, rule in secrets.items():
             try:
-                old = self._held.get(name)
-                unchanged = old is not None and old.rule.model_dump() == rule.model_dump()
-                held[name] = old if old and unchanged else _HeldSecret(rule, self._outbound, self.scrubber)
+                held[name] = self._hold(name, rule)
                 values += held[name].local_values()
             except Unavailable as error:
                 problems.append(f"{rule.origin}{rule.origin and ': '}the secret {name} can't be read: {error}")
@@ -88,6 +87,12 @@ class Credentials:
         for secret in self._held.values():
             await secret.close()
 
+    def _hold(self, name: str, rule: rules.Secret) -> "_HeldSecret":
+        old = self._held.get(name)
+        if old is not None and old.rule.model_dump() == rule.model_dump():
+            return old
+        return _HeldSecret(rule, self._outbound, self._lineages, self.scrubber)
+
     def _secret(self, name: str) -> "_HeldSecret":
         if name not in self._held:
             raise _unavailable(name, Unavailable("the rules no longer define it"), None)
@@ -110,13 +115,13 @@ class _Learning:
 class _HeldSecret:
     """One entry under `secrets:`, with its live sources."""
 
-    def __init__(self, rule: rules.Secret, outbound: Outbound, scrubber: Scrubber) -> None:
+    def __init__(self, rule: rules.Secret, outbound: Outbound, lineages: Lineages, scrubber: Scrubber) -> None:
         self.rule = rule
         self._outbound = outbound
         self._scrubber = scrubber
         self._local: list[Callable[[], str]] = []
         self._caches: list[Cached] = []
-        self.oauth = self._oauth_client(rule.oauth) if rule.oauth else None
+        self.oauth = self._oauth_client(rule.oauth, lineages) if rule.oauth else None
         self._value = self.oauth or self._hidden(rule.value)
         self._key_id = self._public(rule.key_id) if rule.key_id else None
         self._session_token = self._hidden(rule.session_token)
@@ -139,7 +144,7 @@ class _HeldSecret:
         for source in self._caches:
             await source.close()
 
-    def _oauth_client(self, rule: rules.OAuth) -> OAuthClient:
+    def _oauth_client(self, rule: rules.OAuth, lineages: Lineages) -> OAuthClient:
         grant = Grant(
             rule.token_url,
             self._public(rule.client_id),
@@ -148,7 +153,7 @@ class _HeldSecret:
             rule.scopes,
             basic_auth=rule.client_auth == "basic",
         )
-        return OAuthClient(grant, self._outbound, self._scrubber.learn)
+        return OAuthClient(grant, self._outbound, lineages, self._scrubber.learn)
 
     def _public(self, rule: rules.Source | str) -> Source:
         """An identifier isn't scrubbed: responses need it, and it may be as common as a mail address."""

@@ -1,0 +1,151 @@
+import asyncio
+import gzip
+import random
+import zlib
+
+import brotli
+import pytest
+
+from secrets_broker.decoding import PIECE, zstd
+from secrets_broker.scrubbing import Scrubber
+from sluicegate.enforcer.release import Release
+from sluicegate.reasons import Reason, Refused
+
+SECRET = b"real-token-8Hq2Zx71LmNw"
+MASK = b"*" * len(SECRET)
+NOISE = random.Random(1).randbytes(3000)
+CODINGS = {
+    "gzip": ("gzip", gzip.compress),
+    "gzip, two members": ("GZIP", lambda data: gzip.compress(data[:3010]) + gzip.compress(data[3010:])),
+    "deflate": ("deflate", zlib.compress),
+    "raw deflate": ("deflate", lambda data: zlib.compress(data, wbits=-15)),
+    "br": ("br", lambda data: brotli.compress(data, quality=2)),
+    "zstd": ("zstd", zstd.compress),
+    "zstd, two frames": ("zstd", lambda data: zstd.compress(data[:3010]) + zstd.compress(data[3010:])),
+    "stacked": ("gzip, br", lambda data: brotli.compress(gzip.compress(data), quality=2)),
+}
+each_coding = pytest.mark.parametrize(("coding", "compress"), CODINGS.values(), ids=CODINGS)
+
+
+def release_of(*headers, strict=True, **options):
+    scrubber = Scrubber()
+    scrubber.settle([SECRET.decode()])
+    return Release(scrubber, headers, strict=strict, **options)
+
+
+def whole(body, *headers, **options):
+    return asyncio.run(release_of(*headers, **options).whole(body))
+
+
+def pieces(release, body, size):
+    for chunk in [*(body[start : start + size] for start in range(0, len(body), size)), b""]:
+        yield from release.feed(chunk)
+
+
+def test_headers_and_a_plain_body_are_masked():
+    headers, body = whole(b"key " + SECRET, ("Location", f"/?key={SECRET.decode()}"), ("Content-Length", "27"))
+    assert headers == (("Location", f"/?key={MASK.decode()}"), ("Content-Length", "27"))
+    assert body == b"key " + MASK
+
+
+@each_coding
+def test_a_compressed_body_with_a_secret_leaves_decoded(coding, compress):
+    sent = compress(NOISE + SECRET + NOISE)
+    headers, body = whole(sent, ("Content-Encoding", coding), ("content-length", str(len(sent))))
+    assert body == NOISE + MASK + NOISE
+    assert headers == (("content-length", str(len(body))),)
+
+
+@each_coding
+def test_a_compressed_body_with_no_secret_leaves_byte_for_byte(coding, compress):
+    sent = compress(NOISE * 2)
+    assert whole(sent, ("Content-Encoding", coding)) == ((("Content-Encoding", coding),), sent)
+
+
+@each_coding
+@pytest.mark.parametrize("size", [1, 7, 100_000])
+def test_a_stream_is_decoded_and_masked_however_it_is_cut(coding, compress, size):
+    release = release_of(("Content-Encoding", coding), ("Content-Length", "1"))
+    assert release.start() == (("Transfer-Encoding", "chunked"),)
+    assert b"".join(pieces(release, compress(NOISE + SECRET + NOISE + SECRET), size)) == NOISE + MASK + NOISE + MASK
+
+
+@each_coding
+def test_a_bomb_streams_in_bounded_pieces(coding, compress):
+    release = release_of(("Content-Encoding", coding))
+    release.start()
+    sizes = [len(piece) for piece in pieces(release, compress(bytes(8_000_000)), 65536)]
+    assert sum(sizes) == 8_000_000
+    assert min(sizes) > 0
+    assert max(sizes) <= 2 * PIECE
+
+
+@each_coding
+@pytest.mark.parametrize("damage", [lambda body: body[:-3], lambda body: body + SECRET], ids=["short", "trailing"])
+def test_a_damaged_stream_is_an_error_and_not_a_short_body(coding, compress, damage):
+    release = release_of(("Content-Encoding", coding))
+    release.start()
+    with pytest.raises(Refused) as refused:
+        list(pieces(release, damage(compress(NOISE * 2)), 1000))
+    assert refused.value.finding.reason == Reason.UNKNOWN_ENCODING
+
+
+def test_a_compressed_event_leaves_as_soon_as_it_is_flushed():
+    release, deflater = release_of(("Content-Encoding", "gzip")), zlib.compressobj(wbits=31)
+    release.start()
+    for event in (b"data: one\n\n", b"data: two\n\n"):
+        assert list(release.feed(deflater.compress(event) + deflater.flush(zlib.Z_SYNC_FLUSH))) == [event]
+
+
+def test_a_plain_stream_keeps_its_length():
+    release = release_of(("Content-Length", str(len(SECRET))))
+    assert release.start() == (("Content-Length", str(len(SECRET))),)
+    assert b"".join(pieces(release, SECRET, 5)) == MASK
+
+
+def test_a_response_with_no_body_keeps_its_headers():
+    headers = (("Content-Encoding", "dcb"), ("Content-Length", "4096"))
+    assert whole(b"", *headers) == (headers, b"")
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        [("Content-Encoding", "compress")],
+        [("Content-Encoding", "gzip")],
+        [("Content-Encoding", "gzip, gzip, gzip")],
+        [("Content-Encoding", "br"), ("Content-Range", "bytes 5-9/100")],
+    ],
+)
+def test_an_unreadable_body_is_refused_only_where_a_secret_could_be_in_it(headers):
+    with pytest.raises(Refused) as refused:
+        whole(NOISE, *headers)
+    assert refused.value.finding.reason == Reason.UNKNOWN_ENCODING
+    assert whole(NOISE, *headers, strict=False) == (tuple(headers), NOISE)
+
+
+def test_a_transfer_coding_is_decoded_too():
+    assert whole(gzip.compress(SECRET * 9), ("Transfer-Encoding", "gzip, chunked"))[1] == MASK * 9
+
+
+def test_a_body_too_large_to_hold_decoded_is_refused_when_it_needs_masking():
+    with pytest.raises(Refused) as refused:
+        whole(zstd.compress(SECRET + bytes(70 << 20)), ("Content-Encoding", "zstd"))
+    assert refused.value.finding.reason == Reason.TOO_LARGE
+
+
+@pytest.mark.parametrize("headers", [[], [("Content-Encoding", "gzip")]])
+def test_inspect_sees_the_whole_text_and_no_secret(headers):
+    seen = []
+
+    async def inspect(piece):
+        seen.append(piece)
+
+    text = b"before " + SECRET + b" real"
+    whole(gzip.compress(text) if headers else text, *headers, inspect=inspect)
+    assert b"".join(seen) == b"before " + MASK + b" real"
+
+
+def test_cookies_are_dropped_when_asked():
+    assert whole(b"", ("Set-Cookie", "sid=1"), ("A", "b"), drop_cookies=True)[0] == (("A", "b"),)
+    assert whole(b"", ("Set-Cookie", "sid=1"))[0] == (("Set-Cookie", "sid=1"),)
