@@ -93,6 +93,8 @@ def _by_full_name(tree: dict[str, list[Field]]) -> dict[str, Any]:
 
 def _value(value: Any, meaning: Meaning | Shape | None) -> Any:
     if isinstance(value, list):
+        if meaning is Meaning.FILE and value and all(type(item) is int and 0 <= item < 256 for item in value):
+            return _digest(bytes(value))
         return [_value(item, meaning) for item in value]
     if isinstance(value, dict):
         shape = meaning if isinstance(meaning, Shape) else None

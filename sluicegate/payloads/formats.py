@@ -36,7 +36,8 @@ class Meaning(StrEnum):
     HIDDEN_RECIPIENTS = "hidden_recipients"
 
 
-ADDRESSES = frozenset({Meaning.TO, Meaning.CC, Meaning.BCC, Meaning.REPLY, Meaning.ERROR_REPORTS})
+_RECIPIENTS = frozenset({Meaning.TO, Meaning.CC, Meaning.BCC})
+ADDRESSES = _RECIPIENTS | {Meaning.REPLY, Meaning.ERROR_REPORTS}
 MAILS = frozenset({Meaning.MIME, Meaning.MIME_BASE64, Meaning.MIME_BASE64URL})
 _BESIDE_AN_ADDRESS = frozenset({Meaning.ROLE, Meaning.SHOWN_TO})
 
@@ -49,8 +50,8 @@ class Shape:
     prefixed: "list[tuple[str, Meaning | Shape]]" = field(default_factory=list)
     """For names written with a closing *, longest first."""
     is_message: bool = False
-    addresses: int = 0
-    """How many fields for addresses it has, at any depth."""
+    recipients: int = 0
+    """How many fields for recipients it has, at any depth."""
     address: Meaning | None = None
     """What its address means, when the object stands for one person, as {email, name} does."""
     has_name: bool = False
@@ -76,8 +77,9 @@ def _compile(fields: Mapping[str, Any], where: str = "") -> Shape:
         shape.prefixed.append((name[:-1], shape.named.pop(name)))
     meanings = [child for child in children if isinstance(child, Meaning)]
     own = [meaning for meaning in meanings if meaning in ADDRESSES]
-    shape.addresses = len(own) + sum(child.addresses for child in children if isinstance(child, Shape))
-    shape.address = own[0] if own and shape.addresses == 1 else None
+    inner_recipients = sum(child.recipients for child in children if isinstance(child, Shape))
+    shape.recipients = inner_recipients + sum(meaning in _RECIPIENTS for meaning in own)
+    shape.address = own[0] if len(own) == 1 and not inner_recipients else None
     shape.has_name = Meaning.NAME in meanings
     if not shape.address and _BESIDE_AN_ADDRESS.intersection(meanings):
         raise ValueError(f"role and shown_to in {where[:-1] or 'fields'} need exactly one address field beside them")

@@ -6,7 +6,9 @@ MAX_BODY = 64 * 1024 * 1024
 """Bytes, after Content-Encoding is undone."""
 MAX_DEPTH = 64
 MAX_VALUES = 1_000_000
-"""In a JSON body. Each costs far more memory than its few bytes on the wire."""
+"""Strings, fractions, lists and objects in a JSON body. Each costs far more memory than its few bytes on the wire."""
+MAX_ITEMS = 12_000_000
+"""Values of any kind. Resend's Python SDK sends an attachment as a list with one integer for each byte."""
 MAX_FIELDS = 50_000
 """In a form, a query or a multipart body."""
 MAX_HEADER_BYTES = 256 * 1024

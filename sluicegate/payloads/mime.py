@@ -52,6 +52,7 @@ _HARMLESS_KEYS = {
 }
 _HARMLESS_FILTERS = {"clicktrack", "opentrack", "subscriptiontrack", "ganalytics", "footer", "templates"}
 _READ = _PLACES.keys() | _RISKS.keys() | _HARMLESS_KEYS.keys()
+_TEMPLATE_SIGN = re.compile(r"[{%|\[]")
 _READ_AFTER_CRLF = re.compile(rb"\r\n(?:%s)[ \t]*:" % "|".join(sorted(_READ)).encode(), re.IGNORECASE)
 
 
@@ -81,6 +82,8 @@ class Mail:
             _check_crlf_reading(data)
         own = Found()
         for line in block.lines:
+            if _TEMPLATE_SIGN.search(line.name):
+                raise malformed("the name of a mail header holds template syntax", line.name)
             if is_read(line.name):
                 read_header(line.name, utf8(line.value, "an address header"), line, own)
         found.entries += own.entries

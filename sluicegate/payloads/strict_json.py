@@ -3,12 +3,22 @@
 import json
 import math
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from io import BytesIO
 from json.encoder import encode_basestring
 from typing import Any, NoReturn, Self
 
 from sluicegate.payloads.encodings import pieces, utf8
-from sluicegate.payloads.limits import MAX_DEPTH, MAX_VALUES, PIECE, duplicate, malformed, too_deep, too_large
+from sluicegate.payloads.limits import (
+    MAX_DEPTH,
+    MAX_ITEMS,
+    MAX_VALUES,
+    PIECE,
+    duplicate,
+    malformed,
+    too_deep,
+    too_large,
+)
 
 
 class Number(float):
@@ -47,7 +57,7 @@ def loads(data: bytes) -> Any:
     if len(data) > MAX_VALUES:
         _check_values(data)
     try:
-        value = _DECODER.decode(utf8(data, "the JSON"))
+        value = (_DECODER if len(data) <= PIECE else _YIELDING_DECODER).decode(utf8(data, "the JSON"))
     except RecursionError:
         raise too_deep() from None
     except json.JSONDecodeError as error:
@@ -60,9 +70,9 @@ def loads(data: bytes) -> Any:
 
 
 def dumps(value: Any) -> bytes:
-    out: list[bytes] = []
-    _write(value, out)
-    return b"".join(out)
+    out = BytesIO()
+    _write(value, out.write)
+    return out.getvalue()
 
 
 def objects(value: Any) -> Iterator[dict[str, Any]]:
@@ -84,8 +94,8 @@ def _check_depth(value: Any) -> None:
 
 
 def _check_values(data: bytes) -> None:
-    """Counts the commas and brackets outside strings, before a parse could spend gigabytes on them."""
-    count, in_string, escaped = 0, False, False
+    """Counts values by the signs outside strings, before a parse could spend gigabytes on them."""
+    items, values, in_string, escaped = 0, 0, False, False
     for piece in pieces(data):
         if escaped or b"\\" in piece:
             piece = piece[escaped:].replace(b"\\\\", b"").replace(b'\\"', b"")
@@ -93,9 +103,10 @@ def _check_values(data: bytes) -> None:
         spans = piece.split(b'"')
         outside = b"".join(spans[in_string::2])
         in_string ^= len(spans) % 2 == 0
-        count += outside.count(b",") + outside.count(b"[") + outside.count(b"{")
-        if count > MAX_VALUES:
-            raise too_large(f"{MAX_VALUES:,} JSON values")
+        items += outside.count(b",")
+        values += len(spans) // 2 + len(outside) - len(outside.translate(None, b"[{.eE"))
+        if values > MAX_VALUES or items > MAX_ITEMS:
+            raise too_large(f"{MAX_VALUES:,} JSON values, or {MAX_ITEMS:,} where they are integers")
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -110,6 +121,10 @@ def _constant(name: str) -> NoReturn:
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=Number.parse, parse_constant=_constant)
+# Each call back into Python lets other threads run, which a long list of integers would otherwise not.
+_YIELDING_DECODER = json.JSONDecoder(
+    object_pairs_hook=_object, parse_float=Number.parse, parse_constant=_constant, parse_int=lambda text: int(text)
+)
 _LITERALS = {None: b"null", True: b"true", False: b"false"}
 
 
@@ -118,27 +133,30 @@ def _string(text: str) -> bytes:
     return encode_basestring(text).encode(errors="backslashreplace")
 
 
-def _write(value: Any, out: list[bytes]) -> None:
+def _write(value: Any, write: Callable[[bytes], int]) -> None:
     if isinstance(value, str):
         if len(value) <= PIECE:
-            out.append(_string(value))
-        else:
-            out += (b'"', *(_string(value[at : at + PIECE])[1:-1] for at in range(0, len(value), PIECE)), b'"')
+            write(_string(value))
+            return
+        write(b'"')
+        for start in range(0, len(value), PIECE):
+            write(_string(value[start : start + PIECE])[1:-1])
+        write(b'"')
     elif isinstance(value, dict):
         before = b"{"
         for key, item in value.items():
-            out += (before, _string(key), b":")
-            _write(item, out)
+            write(before + _string(key) + b":")
+            _write(item, write)
             before = b","
-        out.append(b"}" if value else b"{}")
+        write(b"}" if value else b"{}")
     elif isinstance(value, list):
         before = b"["
         for item in value:
-            out.append(before)
-            _write(item, out)
+            write(before)
+            _write(item, write)
             before = b","
-        out.append(b"]" if value else b"[]")
+        write(b"]" if value else b"[]")
     elif value is None or isinstance(value, bool):
-        out.append(_LITERALS[value])
+        write(_LITERALS[value])
     else:
-        out.append((value.text if isinstance(value, Number) else repr(value)).encode())
+        write((value.text if isinstance(value, Number) else repr(value)).encode())

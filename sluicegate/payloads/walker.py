@@ -133,7 +133,7 @@ class Walker:
             self.messages.append(own := Found())
             self._object(shape, value, path, own, None)
         else:
-            is_person = shape.addresses == 1 and (shape.has_name or isinstance(path[-1], int))
+            is_person = shape.recipients == 1 and (shape.has_name or isinstance(path[-1], int))
             self._object(shape, value, path, found, (owner or path) if is_person else None)
 
     def _addresses(self, place: Place, slot: Slot, found: Found) -> None:

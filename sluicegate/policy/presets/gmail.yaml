@@ -1,0 +1,85 @@
+# Gmail. Left out: settings (forwarding, filters, delegates, send-as, vacation), watch, import, insert and delete.
+hosts: [gmail.googleapis.com, gmail.mtls.googleapis.com]
+credential:
+  header: Authorization
+  query: [access_token, oauth_token]
+  refuse: {query: [bearer_token, key]}
+errors:
+  body:
+    error:
+      code: 403
+      message: "{message}"
+      status: PERMISSION_DENIED
+      errors: [{domain: sluicegate, reason: "{reason}", message: "{message}"}]
+
+x-query: &query [alt, fields, prettyPrint, quotaUser, $.xgafv, access_token, oauth_token, uploadType]
+x-mail: &mail
+  raw: mime_base64url
+  id, threadId, labelIds: content
+x-draft: &draft {id: content, message: *mail}
+x-send: &send {methods: [POST], effect: external_egress, output: trusted, private: false}
+x-save: &save {effect: internal_write, output: trusted, private: false}
+x-whole: &whole {query.uploadType: {one_of: [media, multipart]}}
+
+routes:
+  - <<: *send
+    path: /gmail/v1/users/*/messages/send
+    message: {query: *query, fields: *mail}
+  - <<: *send
+    path: /upload/gmail/v1/users/*/messages/send
+    when: *whole
+    message: {body: [mime, related], query: *query, fields: *mail}
+  # With only an ID, this sends whatever the stored draft says.
+  - <<: *send
+    path: /gmail/v1/users/*/drafts/send
+    when: {$.message.raw: {absent: true}}
+    opt_in: hidden_recipients
+    message: {query: *query, fields: *draft}
+  - <<: *send
+    path: /gmail/v1/users/*/drafts/send
+    message: {query: *query, fields: *draft}
+  - <<: *send
+    path: /upload/gmail/v1/users/*/drafts/send
+    when: *whole
+    message: {body: [mime, related], query: *query, fields: *draft}
+  - <<: *save
+    methods: [POST, PUT]
+    path: [/gmail/v1/users/*/drafts, /gmail/v1/users/*/drafts/r*]
+    message: {query: *query, fields: *draft}
+  - <<: *save
+    methods: [POST, PUT]
+    path: [/upload/gmail/v1/users/*/drafts, /upload/gmail/v1/users/*/drafts/r*]
+    when: *whole
+    message: {body: [mime, related], query: *query, fields: *draft}
+  # A resumable upload fixes its length first and then comes in pieces, so it can be neither read nor edited.
+  - <<: *send
+    methods: [POST, PUT]
+    path:
+      - /upload/gmail/v1/users/*/messages/send
+      - /upload/gmail/v1/users/*/drafts/**
+      - /resumable/upload/gmail/v1/users/*/messages/send
+      - /resumable/upload/gmail/v1/users/*/drafts/**
+    opt_in: hidden_recipients
+  - {methods: [POST], path: [/batch, /batch/gmail/v1], batch: google, effect: read_only, output: trusted, private: false}
+  - methods: [GET]
+    path: [/gmail/v1/users/*/profile, /gmail/v1/users/*/labels, /gmail/v1/users/*/labels/*]
+    effect: read_only
+    output: trusted
+    private: true
+  - methods: [GET]
+    path:
+      - /gmail/v1/users/*/messages/**
+      - /gmail/v1/users/*/threads/**
+      - /gmail/v1/users/*/drafts/**
+      - /gmail/v1/users/*/history
+    effect: read_only
+    output: untrusted
+    private: true
+  - <<: *save
+    methods: [POST]
+    path:
+      - /gmail/v1/users/*/labels
+      - /gmail/v1/users/*/messages/batchModify
+      - /gmail/v1/users/*/messages/*/modify
+      - /gmail/v1/users/*/messages/*/trash
+      - /gmail/v1/users/*/messages/*/untrash
