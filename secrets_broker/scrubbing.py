@@ -3,15 +3,17 @@
 import builtins
 from collections import deque
 from collections.abc import Hashable, Iterable
+from itertools import chain
 
-from ahocorasick_rs import BytesAhoCorasick
+from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
 from secrets_broker.spellings import spellings
 
 MASK = b"*"
-_ANCHOR = 16
+_ANCHOR = 8
 """The automaton holds this much of each spelling, which keeps it small when secrets are long."""
 _KEPT_PER_OWNER = 64
+_MOST_RECENT = 32
 _WORD = frozenset(range(0x21, 0x7F)) - frozenset(b"\"'<>{},")
 
 type _Span = tuple[int, int]
@@ -22,20 +24,23 @@ class _Index:
 
     def __init__(self, values: Iterable[str]) -> None:
         self._spellings = {spelling for value in values for spelling in spellings(value)}
-        lengths: dict[bytes, set[int]] = {}
+        self._lengths: dict[bytes, set[int]] = {}
         for spelling in self._spellings:
-            lengths.setdefault(spelling[:_ANCHOR], set()).add(len(spelling))
-        self._lengths = [tuple(sizes) for sizes in lengths.values()]
-        self._automaton = BytesAhoCorasick(lengths)
+            self._lengths.setdefault(spelling[:_ANCHOR], set()).add(len(spelling))
+        self._anchor_sizes = set(map(len, self._lengths))
+        self._automaton = BytesAhoCorasick(self._lengths, MatchKind.LeftmostFirst, Implementation.DFA)
         self._longest = max(map(len, self._spellings))
-        self._heads = {anchor[:size] for anchor in lengths for size in (1, 2)}
+        self._heads = {anchor[:size] for anchor in self._lengths for size in (1, 2)}
         self._alphabet = bytes(_WORD.union(b"".join(self._spellings)))
 
     def spans(self, data: bytes) -> list[_Span]:
+        # The fast search reports no overlaps, so every start inside each of its finds is tried here.
         return [
             (start, start + length)
-            for anchor, start, _ in self._automaton.find_matches_as_indexes(data, overlapping=True)
-            for length in self._lengths[anchor]
+            for _, first, end in self._automaton.find_matches_as_indexes(data)
+            for start in range(first, end)
+            for size in self._anchor_sizes
+            for length in self._lengths.get(data[start : start + size], ())
             if start + length <= len(data) and data[start : start + length] in self._spellings
         ]
 
@@ -56,11 +61,11 @@ class Scrubber:
     """Knows every secret value, and replaces each with as many asterisks, so that lengths stay right."""
 
     def __init__(self) -> None:
-        # Values that come and go have an index of their own, so that a new token doesn't rebuild the large one.
         self._settled: set[str] = set()
-        self._settled_index: tuple[_Index, ...] = ()
         self._passing: dict[Hashable, deque[str]] = {}
-        self._indexes: tuple[_Index, ...] = ()
+        self._recent: list[str] = []
+        # The latest values have an index of their own, so that a new token rarely rebuilds the large one.
+        self._indexes: dict[str, _Index] = {}
 
     @property
     def empty(self) -> bool:
@@ -70,27 +75,28 @@ class Scrubber:
         """Learns values for good."""
         if new := set(values) - self._settled:
             self._settled |= new
-            self._settled_index = (_Index(self._settled),)
-            self._reindex()
+            self._indexes = {**self._indexes, "settled": _Index(self._settled)}
 
     def learn(self, owner: Hashable, value: str) -> None:
         """Learns the latest value of something that rotates. Its many predecessors stay known too."""
         if value in self._settled:
             return
         values = self._passing.setdefault(owner, deque(maxlen=_KEPT_PER_OWNER))
-        if value not in values:
-            values.append(value)
-            self._reindex()
-
-    def _reindex(self) -> None:
-        passing = [value for values in self._passing.values() for value in values]
-        self._indexes = (*self._settled_index, _Index(passing)) if passing else self._settled_index
+        if value in values:
+            return
+        values.append(value)
+        indexes = dict(self._indexes)  # Log filters on other threads may be reading the old one.
+        if len(self._recent) == _MOST_RECENT:
+            indexes["older"] = _Index(chain.from_iterable(self._passing.values()))
+            self._recent.clear()
+        self._recent.append(value)
+        self._indexes = {**indexes, "recent": _Index(self._recent)}
 
     def spans(self, data: builtins.bytes) -> list[_Span]:
-        return [span for index in self._indexes for span in index.spans(data)]
+        return [span for index in self._indexes.values() for span in index.spans(data)]
 
     def unfinished_from(self, data: builtins.bytes) -> int:
-        return min((index.unfinished_from(data) for index in self._indexes), default=len(data))
+        return min((index.unfinished_from(data) for index in self._indexes.values()), default=len(data))
 
     def bytes(self, data: builtins.bytes) -> builtins.bytes:
         """The data with its secrets masked. It is the same object when it holds none."""

@@ -102,9 +102,9 @@ def test_a_stream_holds_back_no_more_than_the_longest_spelling():
 def test_rotated_values_stay_known_and_reach_a_stream_that_is_under_way():
     scrubber = Scrubber()
     stream = scrubber.stream()
-    for number in range(10):
+    for number in range(50):
         scrubber.learn("owner", f"token-number-{number}")
-    assert stream.feed(b"token-number-0 token-number-9\n") == b"*" * 14 + b" " + b"*" * 14 + b"\n"
+    assert stream.feed(b"token-number-0 token-number-49\n") == b"*" * 14 + b" " + b"*" * 15 + b"\n"
 
 
 def test_one_of_thousands_of_secrets_with_one_prefix_is_found():

@@ -1,0 +1,90 @@
+"""What the secrets broker costs, with 10 secrets and with 10,000. Run: python bench/broker.py"""
+
+import asyncio
+import base64
+import os
+import random
+import resource
+import time
+import zlib
+
+from secrets_broker.http import Request
+from sluicegate.enforcer.credentials import Credentials
+from sluicegate.enforcer.release import Release
+from sluicegate.policy.credentials import check_credential
+from sluicegate.policy.models.secrets import Credential, Secret
+
+ROUNDS = 5000
+CHUNK = 64 * 1024
+STREAM = 1 << 30
+HEADERS = (
+    ("Host", "api.postmarkapp.com"),
+    ("User-Agent", "bench"),
+    ("Accept", "application/json"),
+    ("Accept-Encoding", "gzip"),
+    ("Content-Type", "application/json"),
+    ("Content-Length", "1024"),
+)
+
+
+async def no_dial(host, port):
+    raise OSError("the benchmark calls nobody")
+
+
+async def microseconds(step):
+    started = time.process_time()
+    for _ in range(ROUNDS):
+        await step()
+    return (time.process_time() - started) / ROUNDS * 1e6
+
+
+def stream_rate(scrubber, headers, chunks):
+    """Megabytes released per second of CPU."""
+    release = Release(scrubber, headers, strict=True)
+    release.start()
+    started = time.process_time()
+    size = sum(len(piece) for chunk in (*chunks, b"") for piece in release.feed(chunk))
+    return size / 1e6 / (time.process_time() - started)
+
+
+async def measure(count):
+    generator = random.Random(count)
+    secrets = {}
+    for number in range(count):
+        os.environ[f"KEY_{number}"] = generator.randbytes(18).hex()
+        secrets[f"s{number}"] = Secret(placeholder=f"placeholder-{number}", value={"env": f"KEY_{number}"})
+    credentials = Credentials(None, no_dial)
+    started = time.process_time()
+    await credentials.load(secrets)
+    figures = {"load, ms": (time.process_time() - started) * 1e3}
+
+    credential = Credential(header="X-Postmark-Server-Token")
+    headers = (*HEADERS, ("X-Postmark-Server-Token", "placeholder-7"))
+    request = Request("POST", "https", "api.postmarkapp.com", 443, "/email", headers, bytes(1024))
+    text = base64.encodebytes(generator.randbytes(CHUNK))[:CHUNK]
+
+    async def check():
+        check_credential(credential, secrets["s7"], request)
+
+    figures["check, µs"] = await microseconds(check)
+    figures["swap, µs"] = await microseconds(lambda: credentials.swap("s7", credential, request, None))
+    figures["release 200 bytes, µs"] = await microseconds(
+        lambda: Release(credentials.scrubber, HEADERS, strict=True).whole(text[:200])
+    )
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    figures["1 GB stream, MB/s"] = stream_rate(credentials.scrubber, (), [text] * (STREAM // CHUNK))
+    member = zlib.compress(text, wbits=31)
+    figures["gzip stream, MB/s"] = stream_rate(credentials.scrubber, (("Content-Encoding", "gzip"),), [member] * 2000)
+    figures["peak memory added, MB"] = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+    return figures
+
+
+def main():
+    few, many = asyncio.run(measure(10)), asyncio.run(measure(10_000))
+    print(f"{'secrets':<24}{10:>10}{10_000:>10}")
+    for name in few:
+        print(f"{name:<24}{few[name]:>10.1f}{many[name]:>10.1f}")
+
+
+if __name__ == "__main__":
+    main()
