@@ -55,7 +55,7 @@ class Session:
         return self.ended is None and now < self.expires
 
     def lacks(self, source: Source) -> bool:
-        """Whether `source` has to be stored: it changes what the gate sees, or tells something new while there is room."""
+        """Whether `source` needs storing: it changes what the gate sees, or is news while there is room."""
         known = [old for old in self.sources if old.label is source.label]
         causes = {old.call for old in known}
         if not known or (len(causes) == 1 and None not in causes and source.call not in causes):

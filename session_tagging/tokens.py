@@ -23,7 +23,7 @@ def fingerprint(token: str) -> str:
 
 
 def proxy_token(authorization: str) -> str:
-    """The token in a Proxy-Authorization value. What can't be read comes back whole, so it is refused as a bad token."""
+    """The token in a Proxy-Authorization value. What can't be read comes back whole, and so is a bad token."""
     scheme, _, credential = authorization.strip().partition(" ")
     if scheme.lower() == "bearer":
         return credential.strip()

@@ -1,0 +1,116 @@
+"""The certificate authority that clients trust, and the certificates that it issues."""
+
+import ssl
+import tempfile
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from ipaddress import ip_address
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, load_pem_private_key
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+from sluicegate.errors import OperatorError
+from sluicegate.files import write_whole
+from sluicegate.settings import StateFolder
+
+type Key = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
+
+_LOCAL_NAMES = ("localhost", "127.0.0.1", "::1")
+
+
+class Authority:
+    def __init__(self, state: StateFolder) -> None:
+        """Loads the folder's CA, or makes one, and publishes its certificate."""
+        self._folder = state.private_ca.parent
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not state.private_ca.exists():
+            write_whole(state.private_ca, _new_authority())
+        self._key, self._certificate = _load(state.private_ca)
+        public = self._certificate.public_bytes(Encoding.PEM)
+        if not state.public_ca.exists() or state.public_ca.read_bytes() != public:
+            state.public_ca.parent.mkdir(exist_ok=True)
+            state.public_ca.parent.chmod(0o755)
+            write_whole(state.public_ca, public, 0o644)
+
+    def server_context(self, names: Sequence[str] = _LOCAL_NAMES) -> ssl.SSLContext:
+        """Serves a certificate for whatever name the client asks for, or for `names` if it asks for none."""
+        context = self._context(tuple(names))
+        by_name = lru_cache(maxsize=256)(self._context)
+
+        def choose(connection: ssl.SSLSocket | ssl.SSLObject, name: str | None, _: ssl.SSLContext) -> None:
+            if name:
+                connection.context = by_name((name,))
+
+        context.sni_callback = choose
+        return context
+
+    def _context(self, names: tuple[str, ...]) -> ssl.SSLContext:
+        key = ec.generate_private_key(ec.SECP256R1())
+        identifier = self._certificate.extensions.get_extension_for_class(x509.SubjectKeyIdentifier).value
+        certificate = (
+            _builder(key, "Sluicegate", self._certificate.subject, days=825)
+            .add_extension(x509.SubjectAlternativeName(list(map(_general_name, names))), critical=False)
+            .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+            .add_extension(x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(identifier), critical=False)
+            .sign(self._key, hashes.SHA256())
+        )
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        with tempfile.NamedTemporaryFile() as file:
+            file.write(_pem(key, certificate))
+            file.flush()
+            context.load_cert_chain(file.name)
+        return context
+
+
+def _load(path: Path) -> tuple[Key, x509.Certificate]:
+    pem = path.read_bytes()
+    try:
+        key, certificate = load_pem_private_key(pem, None), x509.load_pem_x509_certificate(pem)
+    except (ValueError, TypeError):
+        key = None
+    if not isinstance(key, ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey):
+        raise OperatorError(
+            f"{path} isn't an RSA or EC key with its certificate; restore it, or delete it for a new CA"
+        )
+    return key, certificate
+
+
+def _new_authority() -> bytes:
+    key = ec.generate_private_key(ec.SECP256R1())
+    # The serial in the name keeps two instances' CAs apart in a client that trusts both.
+    name = f"Sluicegate CA {x509.random_serial_number() % 16**8:08x}"
+    usage = x509.KeyUsage(True, False, False, False, False, True, True, False, False)
+    certificate = (
+        _builder(key, name, _name(name), days=3650)
+        .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+        .add_extension(usage, critical=True)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    return _pem(key, certificate)
+
+
+def _builder(key: Key, subject: str, issuer: x509.Name, days: int) -> x509.CertificateBuilder:
+    start = datetime.now(UTC) - timedelta(days=2)
+    serial = x509.random_serial_number()
+    return x509.CertificateBuilder(issuer, _name(subject), key.public_key(), serial, start, start + timedelta(days))
+
+
+def _name(common: str) -> x509.Name:
+    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, common)])
+
+
+def _general_name(name: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ip_address(name))
+    except ValueError:
+        return x509.DNSName(name)
+
+
+def _pem(key: Key, certificate: x509.Certificate) -> bytes:
+    return key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()) + certificate.public_bytes(Encoding.PEM)

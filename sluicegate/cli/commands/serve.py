@@ -1,0 +1,65 @@
+"""`sluicegate serve`."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sluicegate.cli.options import rules_option, state_option, store_option
+from sluicegate.settings import Address, ConnectTo, Settings, StateFolder
+
+logger = logging.getLogger(__name__)
+
+
+def _listener[F: Callable[..., Any]](flag: str, text: str, default: str | None = None) -> Callable[[F], F]:
+    return click.option(flag, type=Address.parse, metavar="HOST:PORT", default=default, help=text)
+
+
+@click.command("serve")
+@rules_option
+@state_option
+@_listener("--listen", "The regular proxy, for HTTPS_PROXY.", "127.0.0.1:8080")
+@_listener("--admin", "The admin API and the console. Keep servers away from it.", "127.0.0.1:8081")
+@_listener("--mcp", "The MCP gateway, at /mcp/SERVER.")
+@_listener("--transparent", "The transparent proxy, for traffic that the firewall redirects.")
+@_listener("--dns", "A resolver that answers allowed names and forwards nothing.")
+@_listener("--smtp", "The SMTP relay, with STARTTLS.")
+@_listener("--smtps", "The SMTP relay, with implicit TLS.")
+@_listener("--web", "mitmweb, read-only and behind a login.")
+@click.option(
+    "--connect-to",
+    type=ConnectTo.parse,
+    multiple=True,
+    metavar="HOST:PORT:ADDRESS:PORT",
+    help="Dial this address for that host, as curl does. The private-address rule doesn't apply to it.",
+)
+@click.option("--upstream-ca", type=click.Path(path_type=Path), help="More CAs to trust in upstreams, as a PEM file.")
+@store_option
+@click.option(
+    "--drain", type=click.FloatRange(0), default=20, metavar="SECONDS", help="How long a stop waits for open requests."
+)
+def command(state: Path, **flags: Any) -> None:
+    """Run the enforcer. Clients trust STATE/public/ca.pem."""
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", level=logging.WARNING)
+    logging.getLogger("sluicegate").setLevel(logging.INFO)
+    asyncio.run(_serve(Settings(state=StateFolder(state.absolute()), **flags)))
+
+
+async def _serve(settings: Settings) -> None:
+    from sluicegate.runtime.instance import running
+    from sluicegate.runtime.log_output import scrub_log_output
+
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with running(settings) as enforcer:
+        scrub_log_output(enforcer.credentials.scrubber)
+        for name, address in enforcer.listeners.items():
+            logger.info("%-12s %s", name, address)
+        logger.info("Sluicegate is ready. Clients trust %s", settings.state.public_ca)
+        await stop.wait()
+        logger.info("Stopping, once open requests are done")

@@ -1,0 +1,75 @@
+"""Actions that wait for a person."""
+
+import asyncio
+import hashlib
+import json
+import time
+from typing import Any
+
+from session_tagging import new_id
+from sluicegate.enforcer.journal import Journal
+from sluicegate.errors import OperatorError
+from sluicegate.policy.actions import Context
+from sluicegate.policy.models.approvals import ApprovalRules
+from sluicegate.reasons import Reason, Refused
+from sluicegate.store import Store
+from sluicegate.store.records import Approval, ApprovalState
+
+MAX_SUBJECT = 2 * 1024 * 1024
+"""Characters of text that a person can be asked to approve. An attachment counts as its name and digest."""
+_POLL_SECONDS = 0.1
+
+
+class Approvals:
+    def __init__(self, store: Store, journal: Journal) -> None:
+        self._store = store
+        self._journal = journal
+
+    async def standing(
+        self, rules: ApprovalRules, context: Context, subject: dict[str, Any], decision: str
+    ) -> Approval:
+        """The approval that covers this very action, which is asked for if there is none yet."""
+        text = json.dumps([context.server, context.sessions.ids, subject], sort_keys=True)
+        if len(text) > MAX_SUBJECT:
+            message = "The gate is closed, and this action has more than 2 MB of text for a person to approve."
+            raise Refused(Reason.TOO_LARGE, message, "Send less, or do it in a new conversation.")
+        digest = hashlib.sha256(text.encode()).hexdigest()
+        if known := await self._store.approval_by_digest(digest, context.now):
+            return known
+        for session in context.sessions.ids:
+            await self._require_room(rules, session, context.now)
+        expires = context.now + rules.expires
+        sessions, action = context.sessions.ids, subject["action"]
+        new = Approval(new_id("a"), digest, sessions, context.server, decision, action, subject, context.now, expires)
+        return await self._store.add_approval(new)
+
+    async def _require_room(self, rules: ApprovalRules, session: str, now: float) -> None:
+        limit = rules.max_pending
+        pending = await self._store.approvals(limit=limit, state=ApprovalState.PENDING, session=session, live_at=now)
+        if len(pending) >= limit:
+            message = f"The gate is closed, and {limit} of this session's actions already wait for a person."
+            raise Refused(Reason.SESSION_TAINTED, message, "Wait until they are decided.", rules.origin or None)
+
+    async def decide(self, approval_id: str, *, approve: bool, by: str) -> Approval:
+        """Raises KeyError for an unknown id, and OperatorError if it is no longer open."""
+        state = ApprovalState.APPROVED if approve else ApprovalState.REJECTED
+        changed = await self._store.decide_approval(approval_id, state, by, time.time())
+        approval = await self._store.approval(approval_id)
+        if approval is None:
+            raise KeyError(approval_id)
+        if not changed:
+            was = "has expired" if approval.state is ApprovalState.PENDING else f"is already {approval.state}"
+            raise OperatorError(f"{approval_id} {was}; have the agent try again if the action is still wanted")
+        text = f"{state} by {by}: {approval.action}"
+        await self._journal.note(text, sessions=approval.sessions, server=approval.server, approval=approval.id)
+        return approval
+
+    async def wait(self, approval_id: str, seconds: float) -> bool:
+        """Whether it was decided in time. It asks the store, since another replica may take the decision."""
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            await asyncio.sleep(_POLL_SECONDS)
+            approval = await self._store.approval(approval_id)
+            if approval is None or approval.state is not ApprovalState.PENDING:
+                return True
+        return False

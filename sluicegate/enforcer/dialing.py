@@ -1,0 +1,101 @@
+"""Resolves a name, once its action is allowed, to the addresses that may be dialled."""
+
+import asyncio
+import socket
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from ipaddress import ip_address
+
+from sluicegate.policy.addresses import may_dial
+from sluicegate.policy.hosts import patterns_for
+from sluicegate.policy.models.network import UpstreamProxy
+from sluicegate.policy.policy import Place, Policy
+from sluicegate.reasons import Reason, Refused
+from sluicegate.settings import ConnectTo
+
+_KEEP_SECONDS = 30
+_MAX_KEPT = 4096
+_LOOKUP_SECONDS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Dial:
+    """Connect to one of `addresses` and verify the name `host`. With `via`, have that proxy connect to `host`."""
+
+    host: str
+    port: int
+    addresses: tuple[tuple[str, int], ...] = ()
+    via: UpstreamProxy | None = None
+
+
+class Dialer:
+    def __init__(self, connect_to: Sequence[ConnectTo]) -> None:
+        self._connect_to = connect_to
+        self._known: dict[str, tuple[float, tuple[str, ...]]] = {}
+
+    async def vetted(self, policy: Policy, host: str, port: int, place: Place | None) -> Dial:
+        dial, trusted = await self._route(policy, host, port)
+        if trusted:
+            return dial
+        networks = place.destination.private_networks if place else ()
+        addresses = tuple(pair for pair in dial.addresses if may_dial(pair[0], networks))
+        # A company's proxy resolves names itself, so only what is plain to see can be refused here.
+        if addresses or (dial.via and (may_dial(host, networks) if _is_address(host) else not _is_local(host))):
+            return Dial(host, port, addresses, dial.via)
+        raise Refused(
+            Reason.PRIVATE_ADDRESS,
+            "The host is at a private address.",
+            "If that is meant, ask the operator to name its network under the destination's networks.",
+            place.destination.origin if place else None,
+            ", ".join(address for address, _ in dial.addresses) or None,
+        )
+
+    async def trusted(self, policy: Policy, host: str, port: int) -> Dial:
+        """For a host that the operator named for Sluicegate's own use, such as Vault. It may be private."""
+        return (await self._route(policy, host, port))[0]
+
+    async def _route(self, policy: Policy, host: str, port: int) -> tuple[Dial, bool]:
+        """The way to the host, and whether its address is the operator's own word."""
+        name, to_port, trusted = host, port, False
+        for rule in self._connect_to:
+            if rule.host in ("", host) and rule.port in (None, port):
+                name, to_port, trusted = rule.to_host or host, rule.to_port or port, bool(rule.to_host)
+                break
+        proxy = policy.rules.upstream_proxy
+        if proxy and not trusted and proxy.exceptions.isdisjoint(patterns_for(host)):
+            return Dial(host, port, via=proxy), False
+        return Dial(host, port, tuple((address, to_port) for address in await self._resolve(name))), trusted
+
+    async def _resolve(self, name: str) -> tuple[str, ...]:
+        until, addresses = self._known.get(name, (0.0, ()))
+        if time.monotonic() < until:
+            return addresses
+        addresses = (name,) if _is_address(name) else await _look_up(name)
+        if len(self._known) >= _MAX_KEPT:
+            self._known.clear()
+        self._known[name] = (time.monotonic() + _KEEP_SECONDS, addresses)
+        return addresses
+
+
+async def _look_up(name: str) -> tuple[str, ...]:
+    try:
+        async with asyncio.timeout(_LOOKUP_SECONDS):
+            found = await asyncio.get_running_loop().getaddrinfo(name, None, type=socket.SOCK_STREAM)
+    except OSError as error:
+        fix = "Check the name, and try again."
+        raise Refused(Reason.UPSTREAM_FAILED, "The host's name can't be resolved.", fix, detail=str(error)) from None
+    # IPv4 first: many container networks have an IPv6 address and no route for it.
+    return tuple(sorted(dict.fromkeys(str(info[4][0]) for info in found), key=lambda address: ":" in address))
+
+
+def _is_address(host: str) -> bool:
+    try:
+        ip_address(host)
+    except ValueError:
+        return False
+    return True
+
+
+def _is_local(name: str) -> bool:
+    return name.rpartition(".")[2] == "localhost"

@@ -1,0 +1,111 @@
+"""Step 6: decisions and events, on their way to the log and to whoever watches."""
+
+import hashlib
+import json
+import logging
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+
+from secrets_broker.http import Request
+from session_tagging import new_id
+from sluicegate.payloads.messages import Kind, Role, Target
+from sluicegate.policy.actions import Action, Call, Lookup, Mail, Stream, Tunnel
+from sluicegate.policy.plan import Plan
+from sluicegate.store import Store, StoreError
+from sluicegate.store.records import Entry, Verdict
+
+MAX_TEXT = 2000
+"""Characters of a path or a target that are kept."""
+
+logger = logging.getLogger(__name__)
+
+
+class Journal:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.watchers: list[Callable[[Entry], None]] = []
+        """Each is told of every entry. It mustn't block."""
+
+    async def record(self, entry: Entry) -> None:
+        await self._store.record(entry)
+        self._announce(entry)
+
+    async def record_refusal(self, entry: Entry) -> None:
+        """A refusal stands whether or not it can be stored, and then it goes to the process's own log."""
+        try:
+            await self._store.record(entry)
+        except StoreError as error:
+            logger.error("Refused %s (%s), and couldn't record it: %s", entry.id, entry.reason, error)
+        self._announce(entry)
+
+    async def note(
+        self, text: str, *, sessions: Sequence[str] = (), server: str | None = None, approval: str | None = None
+    ) -> str:
+        """Records an event, and returns its id."""
+        entry = Entry(
+            new_id("d"), time.time(), "event", Verdict.NOTE, text, server, sessions=tuple(sessions), approval=approval
+        )
+        await self.record(entry)
+        return entry.id
+
+    async def try_note(self, text: str, *, sessions: Sequence[str] = (), server: str | None = None) -> None:
+        """For an event that has happened whether or not the store is up."""
+        with suppress(StoreError):
+            await self.note(text, sessions=sessions, server=server)
+
+    def _announce(self, entry: Entry) -> None:
+        for watcher in self.watchers:
+            try:
+                watcher(entry)
+            except Exception:
+                logger.exception("A watcher of the decision log failed")
+
+
+def summary(action: Action, plan: Plan | None = None) -> tuple[str, str]:
+    """An action's kind, and its line in the log."""
+    match action:
+        case Request():
+            return "http", f"{action.method} {action.origin}{action.path}"[:MAX_TEXT]
+        case Call():
+            name = action.name if action.kind in ("tool", "host_tool") else f"{action.kind} {action.name}"
+            return "host_tool" if action.kind == "host_tool" else "tool", name[:MAX_TEXT]
+        case Tunnel():
+            return "connect", f"CONNECT {action.host}:{action.port}"
+        case Lookup():
+            return "dns", action.name[:MAX_TEXT]
+    kind = "smtp" if isinstance(action, Mail) else "tcp"
+    if plan and plan.place:
+        return kind, "{}:{}".format(*plan.place.destination.endpoints[0])
+    return kind, f"{action.host or '*'}:{action.port}" if isinstance(action, Stream) else "mail"
+
+
+def payload(action: Action) -> bytes | None:
+    match action:
+        case Request():
+            return action.body
+        case Mail():
+            return action.envelope.data
+        case Call():
+            return json.dumps(action.arguments, sort_keys=True, default=str).encode()
+    return None
+
+
+def digest_of(content: bytes | None) -> str | None:
+    return hashlib.sha256(content).hexdigest() if content else None
+
+
+def logged_targets(plan: Plan) -> tuple[tuple[str, str, str], ...]:
+    return tuple(dict.fromkeys((role, target.kind.value, _shown(target)) for role, target in _targets(plan)))
+
+
+def _targets(plan: Plan) -> Iterator[tuple[str, Target]]:
+    for part in plan.parts:
+        yield from ((role.value, target) for message in part.messages for role, target in message.recipients)
+        yield from (("argument", target) for target in part.targets)
+    yield from ((Role.BLIND.value, target) for target in plan.removed)
+
+
+def _shown(target: Target) -> str:
+    """A URL's query is data, not a target."""
+    return (target.value.partition("?")[0] if target.kind is Kind.URL else target.value)[:MAX_TEXT]

@@ -1,0 +1,63 @@
+"""A refusal, as the caller is told of it."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from secrets_broker.http import Request, Response
+from sluicegate.payloads import ErrorShape, error_response
+from sluicegate.reasons import Finding, Reason, Refused
+from sluicegate.store import StoreError
+from sluicegate.store.records import Entry
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    entry: Entry
+    shape: ErrorShape | None = None
+    challenge: bool = False
+    """Answer with a 407, so that the client shows its proxy credentials."""
+
+    @property
+    def reason(self) -> Reason:
+        return self.entry.findings[0].reason
+
+    @property
+    def text(self) -> str:
+        """What, why, which rule, and how to go on. It quotes no text from traffic."""
+        finding = self.entry.findings[0]
+        rule = f" Rule: {PurePath(finding.rule).name}." if finding.rule else ""
+        approval = f" Approval: {self.entry.approval}." if self.entry.approval else ""
+        return (
+            f"Sluicegate refused this ({finding.reason}). {finding.message} {finding.fix}"
+            f"{rule} Decision: {self.entry.id}.{approval}"
+        )
+
+    def response(self, request: Request | None) -> Response:
+        shaped = error_response(self.shape, request, self.reason, self.text)
+        headers = [
+            *shaped.headers,
+            ("X-Sluicegate-Reason", self.reason.value),
+            ("X-Sluicegate-Decision", self.entry.id),
+        ]
+        if self.entry.approval:
+            headers.append(("X-Sluicegate-Approval", self.entry.approval))
+        if self.challenge:
+            headers.append(("Proxy-Authenticate", 'Basic realm="Sluicegate"'))
+        return Response(407 if self.challenge else shaped.status, tuple(headers), shaped.body)
+
+
+def finding_for(error: Exception) -> Finding:
+    """Whatever goes wrong ends in a refusal that says so."""
+    if isinstance(error, Refused):
+        return error.finding
+    if isinstance(error, StoreError):
+        message = "Sluicegate can't use its store, so it can't judge or record anything."
+        return Finding(Reason.STORE_UNAVAILABLE, message, "Try again later, and tell the operator.", detail=str(error))
+    if isinstance(error, TimeoutError):
+        return Finding(Reason.TOO_SLOW, "Sluicegate couldn't judge this in time.", "Try again later.")
+    logger.error("An action couldn't be judged, and was refused", exc_info=error)
+    fix = "Try again, and give the operator this decision's id."
+    return Finding(Reason.INTERNAL_ERROR, "Sluicegate failed while it handled this.", fix, detail=type(error).__name__)

@@ -1,0 +1,80 @@
+"""What an adapter hands in: an action, and the context in which it happens."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from secrets_broker.http import Request
+from session_tagging import Candidates
+from sluicegate.payloads.messages import Envelope
+from sluicegate.policy.models.labels import Effect
+
+
+@dataclass(frozen=True, slots=True)
+class Mail:
+    envelope: Envelope
+    password: str | None = field(default=None, repr=False)
+    """What the client logged in with, if it did."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stream:
+    """A connection whose bytes aren't read."""
+
+    host: str | None
+    """None when only the port is known, as in transparent mode."""
+    port: int
+
+
+@dataclass(frozen=True, slots=True)
+class Tunnel:
+    """A CONNECT. Nothing leaves by it: what comes through is judged on its own."""
+
+    host: str
+    port: int
+    waits_for_challenge: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Lookup:
+    """A DNS query. It is answered locally, and never forwarded."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    name: str
+    arguments: Mapping[str, Any]
+    kind: Literal["tool", "prompt", "resource", "host_tool"] = "tool"
+
+
+type Action = Request | Mail | Stream | Tunnel | Lookup | Call
+
+
+@dataclass(frozen=True, slots=True)
+class CallBounds:
+    """What an open call lets its server do."""
+
+    id: str
+    effect: Effect
+    targeted: bool
+    """Its tool has `targets`."""
+    unspent: Mapping[str, int]
+    """Each target that the arguments named, other than URLs, with the messages that it may still get."""
+    origins: frozenset[str]
+    """Those of its URL targets, and of the redirects that it was given."""
+    cleared: Literal["ungated", "approved"] | None
+    """Why the gate doesn't hold the call itself, if it doesn't."""
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    server: str | None
+    sessions: Candidates
+    now: float
+    calls: tuple[CallBounds, ...] | None = None
+    """The calls open at the server, or None if the gateway doesn't front it."""
+    bad_token: bool = False
+    approved: bool = False
+    """A person has approved this very action."""

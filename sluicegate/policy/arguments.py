@@ -1,0 +1,48 @@
+"""The arguments of a request or a call, read only when a rule asks for them."""
+
+from collections.abc import Mapping, Sequence, Set
+from functools import cached_property
+from typing import Any
+
+from secrets_broker.http import Headers, Request
+from sluicegate.payloads import read_body, read_query
+from sluicegate.policy.paths import SESSION_PREFIX, readings
+
+
+class BodyNeeded(Exception):
+    """The request can't be judged while its body streams past. Ask again with the body."""
+
+
+def whole(request: Request) -> Request:
+    if request.body is None:
+        raise BodyNeeded
+    return request
+
+
+class Arguments:
+    def __init__(self, request: Request | None, call: Any = None, public_repos: Set[str] = frozenset()) -> None:
+        self.request = request
+        self.public_repos = public_repos
+        self.captures: Sequence[Mapping[str, str]] = ()
+        """What the route's pattern captured, for each reading of the path."""
+        self._call = call
+
+    @cached_property
+    def body(self) -> Any:
+        """The request's body, or the call's arguments."""
+        return self._call if self.request is None else read_body(whole(self.request))
+
+    @cached_property
+    def query(self) -> Sequence[tuple[str, str]]:
+        return () if self.request is None or not self.request.query else read_query(self.request)
+
+    @property
+    def headers(self) -> Headers:
+        return () if self.request is None else self.request.headers
+
+    def path_values(self, name: str) -> list[str]:
+        """A captured segment, or with no name the whole path, in each reading."""
+        if not name:
+            return [] if self.request is None else list(readings(self.request.path))
+        found = (each[key] for each in self.captures for key in (name, SESSION_PREFIX + name) if key in each)
+        return list(dict.fromkeys(found))

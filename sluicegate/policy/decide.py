@@ -1,0 +1,102 @@
+"""The one place where anything is allowed or refused. It is pure: labels, calls, approvals and the time come in."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from session_tagging import Label
+from sluicegate.policy.actions import Action, CallBounds, Context
+from sluicegate.policy.call_binding import breaches, clears
+from sluicegate.policy.examine import examine
+from sluicegate.policy.gate import gate_finding, is_closed, is_ungated
+from sluicegate.policy.identity import caller_findings, session_findings
+from sluicegate.policy.models.labels import Effect
+from sluicegate.policy.plan import Part, Plan
+from sluicegate.policy.policy import Policy
+from sluicegate.reasons import Finding, Reason
+
+type Way = Literal["open", "ungated", "call", "approved"]
+
+
+@dataclass(slots=True)
+class Decision:
+    plan: Plan
+    findings: list[Finding]
+    """Every check that failed, in the order of the steps. With none, the action may go."""
+    call: CallBounds | None = None
+    """The open call that it is charged to."""
+    tainted: bool = False
+    private: bool = False
+    gate: Way | None = None
+
+    @property
+    def asks(self) -> bool:
+        """Only the gate stands in the way, and a person may lift it."""
+        return [finding.reason for finding in self.findings] == [Reason.APPROVAL_REQUIRED]
+
+    @property
+    def verdict(self) -> Literal["allow", "strip", "ask", "deny"]:
+        if self.findings:
+            return "ask" if self.asks else "deny"
+        return "strip" if self.plan.removed else "allow"
+
+    @property
+    def effect(self) -> Effect:
+        effects = (part.rule.effect for part in self.plan.parts)
+        return max(effects, key=lambda effect: effect.strength, default=Effect.EXTERNAL_EGRESS)
+
+    @property
+    def labels(self) -> list[Label]:
+        """What its result does to a session. Where no rule matched, which observe lets pass, the worst is assumed."""
+        rules = [part.rule for part in self.plan.parts]
+        unknown = not rules or (self.plan.reader is not None and not self.plan.listed)
+        untrusted = unknown or any(rule.output == "untrusted" for rule in rules)
+        private = unknown or any(rule.private for rule in rules)
+        return [Label.TAINTED] * untrusted + [Label.PRIVATE] * private
+
+
+def decide(policy: Policy, context: Context, action: Action) -> Decision:
+    """Raises BodyNeeded for a streaming request that a rule has to read."""
+    return judge(policy, context, action, examine(policy, context, action))
+
+
+def judge(policy: Policy, context: Context, action: Action, plan: Plan) -> Decision:
+    """The checks that turn on who acts and when, for an action that has been read."""
+    findings = [
+        *caller_findings(policy, context, action),
+        *session_findings(policy, context, action, plan),
+        *plan.findings,
+    ]
+    decision = Decision(plan, findings)
+    calls = context.calls or ()
+    if calls and plan.parts:
+        # Among concurrent calls it can't be known whose request this is, so one that allows it is enough.
+        failed, decision.call = min(((breaches(call, plan), call) for call in calls), key=lambda pair: len(pair[0]))
+        findings += failed
+    own = calls[0].id if len(calls) == 1 else None
+    decision.tainted = context.sessions.has(Label.TAINTED, apart_from_call=own)
+    decision.private = context.sessions.has(Label.PRIVATE, apart_from_call=own)
+    _pass_gate(policy, context, decision)
+    return decision
+
+
+def _pass_gate(policy: Policy, context: Context, decision: Decision) -> None:
+    held = [part for part in decision.plan.parts if part.rule.effect is not Effect.READ_ONLY]
+    if not held:
+        return
+    if not is_closed(policy.rules.sessions, tainted=decision.tainted, private=decision.private):
+        decision.gate = "open"
+    elif not (held := [part for part in held if not is_ungated(part, context)]):
+        decision.gate = "ungated"
+    elif not (held := [part for part in held if not _cleared_by_calls(context, part)]):
+        decision.gate = "call"
+    else:
+        finding = gate_finding(policy.rules.sessions, held, may_ask=not decision.findings)
+        if context.approved and finding.reason is Reason.APPROVAL_REQUIRED:
+            decision.gate = "approved"
+        else:
+            decision.findings.append(finding)
+
+
+def _cleared_by_calls(context: Context, part: Part) -> bool:
+    """A pass for one session's call mustn't carry another's data, so with concurrent calls it has to hold for each."""
+    return bool(context.calls) and all(clears(call, part) for call in context.calls or ())

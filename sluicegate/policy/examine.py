@@ -1,0 +1,248 @@
+"""Steps 2 to 4: routes an action, reads it and checks what it says, whatever its protocol."""
+
+from collections.abc import Sequence
+
+from secrets_broker.http import Request
+from sluicegate.payloads import read_batch, read_envelope, read_messages
+from sluicegate.payloads.messages import Kind, Message, Target
+from sluicegate.policy.actions import Action, Call, Context, Lookup, Mail, Stream, Tunnel
+from sluicegate.policy.allowlist import Allowlist
+from sluicegate.policy.arguments import Arguments, whole
+from sluicegate.policy.conditions import unmet
+from sluicegate.policy.credentials import check_credential, token_answer
+from sluicegate.policy.models.destinations import Route
+from sluicegate.policy.models.labels import Rule
+from sluicegate.policy.models.tools import Tool
+from sluicegate.policy.plan import Part, Plan
+from sluicegate.policy.policy import Place, Policy
+from sluicegate.policy.recipients import hold_to_rules, risk_findings
+from sluicegate.policy.routing import find_route
+from sluicegate.policy.selectors import select
+from sluicegate.policy.targets import targets_in
+from sluicegate.reasons import Finding, Reason, Refused
+
+_UNFIT_FOR_SECRET = (Reason.TLS_REQUIRED, Reason.FOREIGN_CREDENTIAL)
+
+
+def examine(policy: Policy, context: Context, action: Action) -> Plan:
+    plan = Plan()
+    try:
+        match action:
+            case Request():
+                _request(plan, policy, context, action)
+            case Mail():
+                _mail(plan, policy, context, action)
+            case Call():
+                _call(plan, policy, context, action)
+            case Stream():
+                _stream(plan, policy, context, action)
+            case Tunnel():
+                _tunnel(plan, policy, context, action)
+            case Lookup() if not policy.knows_name(context.server, action.name):
+                raise _unreachable(policy, context)
+    except Refused as refused:
+        plan.findings.append(refused.finding)
+    return plan
+
+
+def _unreachable(policy: Policy, context: Context, what: str = "this host and port") -> Refused:
+    server = policy.rules.servers.get(context.server or "")
+    return Refused(
+        Reason.DESTINATION_NOT_ALLOWED,
+        f"No destination that this server may reach has {what}.",
+        "If it is needed, ask the operator to add a destination for it to the server's may_reach.",
+        server.origin if server else None,
+    )
+
+
+def _request(plan: Plan, policy: Policy, context: Context, request: Request) -> None:
+    if secrets := policy.token_paths(context.server, request.host, request.port).get(request.path):
+        plan.answer = token_answer(secrets, whole(request))
+        return
+    place = plan.place = policy.place(context.server, request.host, request.port)
+    if place is None or place.destination.tcp:
+        raise _unreachable(policy, context)
+    arguments = Arguments(request, public_repos=place.destination.public_repos)
+    route, reader = find_route(place, request, arguments, context)
+    plan.reader, plan.listed = reader, reader.batch is None
+    part = _routed(plan, place, route, request)
+    _credential(plan, policy, place, route, request)
+    if reader.batch is None:
+        plan.outgoing = _read(plan, part, route, reader, arguments, context)
+        return
+    _check_arguments(plan, part, route, arguments, context)
+    batch = read_batch(reader.batch, whole(request))
+    if batch.parts:
+        # The envelope does nothing itself: the batch is as bad as the worst request in it.
+        plan.parts.clear()
+    edited = [_batched(plan, policy, place, route, inner, context) for inner in batch.parts]
+    plan.listed = True
+    if any(edited):
+        plan.outgoing = batch.rebuild([new or old for new, old in zip(edited, batch.parts, strict=True)])
+
+
+def _routed(plan: Plan, place: Place, route: Route, request: Request) -> Part:
+    recipients = place.destination.recipients
+    ungated = (route.ungated_list, recipients.ungated_list) if recipients else (route.ungated_list,)
+    url = Target(Kind.URL, request.origin + request.target)
+    plan.parts.append(Part(route, route.origin or place.destination.origin, url=url, ungated=ungated))
+    return plan.parts[-1]
+
+
+def _credential(plan: Plan, policy: Policy, place: Place, route: Route, request: Request) -> None:
+    destination = place.destination
+    name = route.secret or destination.secret
+    if request.scheme != "https" and (name or request.port == 443):
+        fix = "Use an https URL."
+        plan.findings.append(
+            Finding(Reason.TLS_REQUIRED, f"{place.name} is only reached over TLS.", fix, destination.origin)
+        )
+    elif name and destination.credential:
+        readable = whole(request) if destination.credential.reads_body else request
+        try:
+            if check_credential(destination.credential, policy.rules.secrets[name], readable):
+                plan.secret = name
+        except Refused as refused:
+            plan.findings.append(refused.finding)
+
+
+def _batched(
+    plan: Plan, policy: Policy, place: Place, outer: Route, inner: Request, context: Context
+) -> Request | None:
+    destination = place.destination
+    arguments = Arguments(inner, public_repos=destination.public_repos)
+    route, reader = find_route(place, inner, arguments, context)
+    part = _routed(plan, place, route, inner)
+    name = outer.secret or destination.secret
+    if reader.batch or (route.secret or destination.secret) != name:
+        message = "The batch holds another batch, or a request whose route has a secret of its own."
+        raise Refused(Reason.ROUTE_NOT_ALLOWED, message, "Send that request on its own.", part.origin)
+    if name and destination.credential:
+        presented = check_credential(destination.credential, policy.rules.secrets[name], inner, part_of_batch=True)
+        if presented and not any(finding.reason in _UNFIT_FOR_SECRET for finding in plan.findings):
+            plan.secret = name
+    return _read(plan, part, route, reader, arguments, context)
+
+
+def _read(
+    plan: Plan, part: Part, route: Route, reader: Route, arguments: Arguments, context: Context
+) -> Request | None:
+    assert plan.place is not None and arguments.request is not None
+    _check_arguments(plan, part, route, arguments, context)
+    if reader is not route:
+        _check_requirements(plan, part, reader, arguments, context)
+    edited = None
+    if reader.opt_in:
+        risks = ((reader.opt_in, "this route"),)
+        plan.findings += risk_findings(plan.place.destination.recipients, part.origin, risks)
+    if reader.message:
+        edited = hold_to_rules(plan, part, read_messages(reader.message, whole(arguments.request)), context)
+    if reader.opt_in:
+        part.messages = [*part.messages, Message((), risks)]
+    return edited
+
+
+def _check_arguments(plan: Plan, part: Part, rule: Rule, arguments: Arguments, context: Context) -> None:
+    _check_requirements(plan, part, rule, arguments, context)
+    part.targets = [
+        target
+        for named in rule.targets
+        for value in select(named.path, arguments)
+        for target in targets_in(value, named.kind)
+    ]
+
+
+def _check_requirements(plan: Plan, part: Part, rule: Rule, arguments: Arguments, context: Context) -> None:
+    for selector, fault in unmet(rule.require, arguments, context.sessions, context.now):
+        message = f"The argument {selector} {fault}."
+        fix = "Change it, or ask the operator to widen this require."
+        origin = rule.require[selector].origin or part.origin
+        plan.findings.append(Finding(Reason.ARGUMENT_NOT_ALLOWED, message, fix, origin))
+
+
+def _mail(plan: Plan, policy: Policy, context: Context, mail: Mail) -> None:
+    relays = policy.relays(context.server)
+    if not relays:
+        raise _unreachable(policy, context, "an SMTP service")
+    chosen = [place for place in relays if _logs_in(policy, place, mail.password)]
+    open_ones = [place for place in relays if place.destination.secret is None]
+    place = plan.place = (chosen or open_ones or relays)[0]
+    destination = place.destination
+    assert destination.smtp is not None and destination.recipients is not None
+    plan.parts.append(Part(destination.smtp, destination.origin, ungated=(destination.recipients.ungated_list,)))
+    if chosen:
+        plan.secret = destination.secret
+    elif mail.password is not None and destination.secret:
+        message, fix = "The login isn't the placeholder of an SMTP destination.", "Log in with the placeholder."
+        plan.findings.append(Finding(Reason.FOREIGN_CREDENTIAL, message, fix, destination.origin))
+    plan.outgoing = hold_to_rules(plan, plan.parts[0], read_envelope(mail.envelope), context)
+
+
+def _logs_in(policy: Policy, place: Place, password: str | None) -> bool:
+    secret = policy.rules.secrets.get(place.destination.secret or "")
+    return secret is not None and password == secret.placeholder
+
+
+def _call(plan: Plan, policy: Policy, context: Context, call: Call) -> None:
+    server = policy.rules.servers.get(context.server or "")
+    mcp = server.mcp if server else None
+    origin = mcp.origin if mcp else policy.rules.origin
+    arguments = Arguments(None, dict(call.arguments), mcp.public_repos if mcp else frozenset())
+    for tool in _cases(policy, context, call):
+        if not any(unmet(tool.when, arguments, context.sessions, context.now)):
+            break
+    else:
+        what = call.kind.replace("_", " ")
+        message = f"The rules don't list this {what}, or no case of it fits these arguments."
+        raise Refused(
+            Reason.TOOL_NOT_ALLOWED, message, f"If it is needed, ask the operator to list the {what}.", origin
+        )
+    ungated: list[Allowlist] = [tool.ungated_list]
+    if server and mcp and tool.targets:
+        reached = (policy.rules.destinations[name].recipients for name in server.may_reach)
+        ungated += [mcp.ungated_list, *(recipients.ungated_list for recipients in reached if recipients)]
+    plan.parts.append(Part(tool, tool.origin or origin, ungated=ungated))
+    _check_arguments(plan, plan.parts[0], tool, arguments, context)
+
+
+def _cases(policy: Policy, context: Context, call: Call) -> Sequence[Tool]:
+    server = policy.rules.servers.get(context.server or "")
+    if call.kind == "host_tool":
+        named = policy.rules.host_tools
+    elif server is None or server.mcp is None:
+        return ()
+    elif call.kind == "resource":
+        return server.mcp.resources or ()
+    else:
+        named = server.mcp.tools if call.kind == "tool" else server.mcp.prompts
+    return named.get(call.name) or named.get("*", ())
+
+
+def _stream(plan: Plan, policy: Policy, context: Context, stream: Stream) -> None:
+    places = policy.tcp_places(context.server, stream.port)
+    if stream.host is not None:
+        places = [place for place in places if place.destination.endpoints[0][0] == stream.host]
+    if not places:
+        raise _unreachable(policy, context)
+    if len(places) > 1:
+        message = "Several of this server's tcp destinations use this port, and the connection names no host."
+        raise Refused(Reason.AMBIGUOUS_REQUEST, message, "Connect through the proxy with CONNECT, which names one.")
+    plan.place = places[0]
+    tcp = plan.place.destination.tcp
+    assert tcp is not None
+    plan.parts.append(Part(tcp, tcp.origin))
+
+
+def _tunnel(plan: Plan, policy: Policy, context: Context, tunnel: Tunnel) -> None:
+    server = policy.rules.servers.get(context.server or "")
+    # A 407 would break a client that names its session in a header, inside the tunnel, so not all get one.
+    expects_one = tunnel.waits_for_challenge if server is None or server.challenge is None else server.challenge
+    needs_session = policy.rules.sessions.gate != "never" and context.calls is None and not context.sessions.sessions
+    if expects_one and not context.bad_token and (server is None or needs_session):
+        plan.challenge = True
+        raise Refused(
+            Reason.NO_SESSION, "The tunnel names no session.", "Give the session's token as the proxy password."
+        )
+    plan.place = policy.place(context.server, tunnel.host, tunnel.port)
+    if plan.place is None and not policy.token_paths(context.server, tunnel.host, tunnel.port):
+        raise _unreachable(policy, context)

@@ -1,0 +1,165 @@
+"""Outside services and their routes."""
+
+import re
+from functools import cached_property
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from sluicegate.payloads import BatchFormat, ErrorShape, MessageFormat
+from sluicegate.payloads.messages import Risk
+from sluicegate.policy.hosts import host_and_port, host_pattern
+from sluicegate.policy.models.base import Keyword, Model, Name
+from sluicegate.policy.models.labels import Labelled, Output, Rule
+from sluicegate.policy.models.lists import Recipients
+from sluicegate.policy.models.secrets import Credential
+from sluicegate.policy.paths import PathPattern
+
+_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
+_WEBDAV_METHODS = ("PROPFIND", "PROPPATCH", "MKCOL", "COPY", "MOVE", "LOCK", "UNLOCK", "REPORT", "SEARCH", "QUERY")
+
+
+def _method(text: str) -> str:
+    if text.upper() not in _METHODS + _WEBDAV_METHODS:
+        raise ValueError(f"{text!r} isn't a method that can be allowed; write one of {', '.join(_METHODS)}")
+    return text.upper()
+
+
+def _path(text: str) -> str:
+    return PathPattern(text).text
+
+
+def _host(text: str) -> str:
+    host_and_port(text, 443)
+    return text
+
+
+def _one_host(text: str) -> str:
+    if "*" in text:
+        raise ValueError(f"{text!r} is a pattern; name one host")
+    return host_pattern(text)
+
+
+def _network(text: str) -> str:
+    try:
+        return str(ip_network(text))
+    except ValueError:
+        raise ValueError(f"{text!r} isn't an address or a network; write 10.20.0.7 or 10.20.0.0/16") from None
+
+
+def _repo(text: str) -> str:
+    if not re.fullmatch(r"[\w.-]+/[\w.-]+", text, re.ASCII):
+        raise ValueError(f"{text!r} isn't a repository; write OWNER/NAME")
+    return text.lower()
+
+
+def listed(value: Any) -> Any:
+    """One item stands for a list of one."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Method = Annotated[str, AfterValidator(_method)]
+Network = Annotated[str, AfterValidator(_network)]
+Repos = frozenset[Annotated[str, AfterValidator(_repo)]]
+Port = Annotated[int, Field(ge=1, le=65535)]
+OneHost = Annotated[str, AfterValidator(_one_host)]
+
+
+class Route(Rule):
+    methods: Annotated[frozenset[Method], Field(min_length=1)] | None = None
+    """Left out, any method."""
+    path: Annotated[
+        tuple[Annotated[str, AfterValidator(_path)], ...],
+        BeforeValidator(listed, json_schema_input_type=str | list[str]),
+    ] = ("/**",)
+    """One pattern or several. Left out, any path."""
+    secret: Name | None = None
+    """A narrower secret than the destination's."""
+    message: MessageFormat | None = None
+    """Where the body keeps its recipients."""
+    batch: BatchFormat | None = None
+    """The body wraps other requests, each of which is judged by its own route."""
+    opt_in: Annotated[Risk, Keyword] | None = None
+    """The route is refused unless recipients.permit names this."""
+
+    @cached_property
+    def patterns(self) -> tuple[PathPattern, ...]:
+        return tuple(map(PathPattern, self.path))
+
+    def takes(self, method: str) -> bool:
+        return method in (self.methods or _METHODS + _WEBDAV_METHODS)
+
+
+class Tcp(Labelled):
+    host: OneHost
+    """The one host."""
+    port: Port
+    """The one port."""
+
+
+class Smtp(Labelled):
+    host: OneHost
+    """The mail service's submission host."""
+    port: Port = 587
+    """Its port."""
+    tls: Annotated[Literal["starttls", "implicit"], Keyword] | None = None
+    """Left out, implicit on port 465 and starttls on any other."""
+    output: Output = "trusted"
+    """Only a receipt comes back."""
+    private: bool = False
+    """Only a receipt comes back."""
+
+    @property
+    def implicit_tls(self) -> bool:
+        return self.tls == "implicit" if self.tls else self.port == 465
+
+
+class Destination(Model):
+    preset: Annotated[str, Keyword] | None = None
+    """Brings hosts, routes, body formats, the credential's field and the error shape."""
+    hosts: tuple[Annotated[str, AfterValidator(_host)], ...] = ()
+    """Names, *.domain or *, each with port 443 unless one is given. They replace the preset's."""
+    networks: tuple[Network, ...] = ()
+    """Private addresses that its names may resolve to."""
+    routes: tuple[Route, ...] = ()
+    """The first that matches wins. They come before the preset's."""
+    ignore_path_case: bool = False
+    """The service reads paths in any letter case."""
+    secret: Name | None = None
+    """The secret that is swapped in for its placeholder."""
+    credential: Credential | None = None
+    """The field that carries the secret."""
+    recipients: Recipients | None = None
+    """Required wherever mail or messages can be sent."""
+    errors: ErrorShape | None = None
+    """The shape that refusals take, so that the service's SDKs show them."""
+    public_repos: Repos = frozenset()
+    """For the github preset: the repositories, as OWNER/NAME, that anyone can read."""
+    tcp: Tcp | None = None
+    """In place of hosts and routes: one host and port that doesn't speak HTTP."""
+    smtp: Smtp | None = None
+    """In place of hosts and routes: where the SMTP relay hands mail on."""
+
+    @model_validator(mode="after")
+    def _one_protocol(self) -> Self:
+        kinds = [bool(self.preset or self.hosts or self.routes), bool(self.tcp), bool(self.smtp)]
+        if sum(kinds) != 1:
+            raise ValueError("a destination needs exactly one of: a preset or hosts with routes, tcp, or smtp")
+        if self.tcp and (self.secret or self.recipients):
+            raise ValueError("a tcp destination isn't read, so it can't have a secret or recipients; remove them")
+        return self
+
+    @cached_property
+    def has_secret(self) -> bool:
+        return bool(self.secret or any(route.secret for route in self.routes))
+
+    @cached_property
+    def private_networks(self) -> tuple[IPv4Network | IPv6Network, ...]:
+        return tuple(map(ip_network, self.networks))
+
+    @cached_property
+    def endpoints(self) -> tuple[tuple[str, int], ...]:
+        """Each host pattern with its port."""
+        single = self.tcp or self.smtp
+        return ((single.host, single.port),) if single else tuple(host_and_port(host, 443) for host in self.hosts)

@@ -1,0 +1,24 @@
+"""How Sluicegate itself reaches the outside."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from sluicegate.policy.hosts import host_pattern
+from sluicegate.policy.models.base import Model, Name
+
+
+def _proxy_url(text: str) -> str:
+    if not re.fullmatch(r"https?://(\[[0-9a-f:]+\]|[\w.-]+):\d{1,5}/?", text, re.I):
+        raise ValueError("this isn't a proxy's address; write http://HOST:PORT, and name any login under secret")
+    return text.lower().removesuffix("/")
+
+
+class UpstreamProxy(Model):
+    url: Annotated[str, AfterValidator(_proxy_url)]
+    """The company's proxy, as http://HOST:PORT."""
+    exceptions: frozenset[Annotated[str, AfterValidator(host_pattern)]] = Field(frozenset(), alias="except")
+    """Hosts, or *.domain, that are dialled directly."""
+    secret: Name | None = None
+    """Its login: the secret's key_id is the user, and its value the password."""

@@ -1,0 +1,95 @@
+"""The tests that a rule file carries."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from sluicegate.policy.models.base import Keyword, Model, Name, folded
+from sluicegate.policy.models.destinations import Method, listed
+from sluicegate.policy.urls import parse_url
+from sluicegate.reasons import Reason
+
+
+def _url(text: str) -> str:
+    try:
+        parse_url(text)
+    except ValueError:
+        raise ValueError(f"{text!r} isn't a URL; write one such as https://api.corp.example/things") from None
+    return text
+
+
+class SampleRequest(Model):
+    method: Method = "GET"
+    """Its method."""
+    url: Annotated[str, AfterValidator(_url)]
+    """Its whole URL."""
+    headers: dict[str, str] = Field(default_factory=dict)
+    """Any headers."""
+    json_body: Any = Field(None, alias="json")
+    """A JSON body."""
+    form: dict[str, Any] | None = None
+    """A URL-encoded body."""
+    body: str | None = None
+    """Any other body."""
+
+
+class SampleCall(Model):
+    tool: str
+    """Its name."""
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    """Its arguments."""
+
+
+class Expectation(Model):
+    verdict: Literal["allow", "strip", "ask", "deny"] = "deny"
+    """allow also accepts a send that lost its Bcc."""
+    deny: Annotated[Reason, Keyword] | None = None
+    """The reason that it is refused for."""
+
+
+def _expectation(value: Any) -> Any:
+    return {"verdict": folded(value)} if isinstance(value, str) else value
+
+
+class Step(Model):
+    server: Name | None = None
+    """Who acts. Left out, the call is to a host tool."""
+    request: SampleRequest | None = None
+    """An HTTP request."""
+    call: SampleCall | None = None
+    """A tool call."""
+    expect: Annotated[
+        Expectation,
+        BeforeValidator(_expectation, json_schema_input_type=Literal["allow", "strip", "ask", "deny"] | Expectation),
+    ]
+    """allow, strip, ask, deny or {deny: REASON}."""
+
+    @model_validator(mode="after")
+    def _one_action(self) -> Self:
+        if (self.request is None) == (self.call is None):
+            raise ValueError("a step needs either request or call")
+        if self.request and not self.server:
+            raise ValueError("a request needs the server that sends it; add server: NAME")
+        return self
+
+
+class SampleSession(Model):
+    tainted: bool = False
+    """It starts tainted."""
+    private: bool = False
+    """It starts private."""
+    profile: Name | None = None
+    """Its profile."""
+    values: dict[Name, Annotated[tuple[str, ...], BeforeValidator(listed, json_schema_input_type=str | list[str])]] = (
+        Field(default_factory=dict)
+    )
+    """Its values, as `session new --set` gives them."""
+
+
+class RuleTest(Model):
+    name: str
+    """What it shows."""
+    session: SampleSession | None = Field(default_factory=SampleSession)
+    """The one session of all its steps. With null, there is none."""
+    steps: Annotated[tuple[Step, ...], Field(min_length=1)]
+    """Run in order, each with the labels that the ones before it caused."""

@@ -1,0 +1,83 @@
+"""URL paths, and the patterns that rules write for them."""
+
+import re
+from collections.abc import Sequence
+from urllib.parse import unquote
+
+import re2
+
+SESSION_PREFIX = "session."
+_CAPTURE = re.compile(r"\{((?:session\.)?[A-Za-z_][\w-]*)\}")
+_PLAIN = re.compile(r"(/[\w~@:+=,$-][\w~@:+=,$.-]*)+", re.ASCII)
+_MAX_DECODINGS = 3
+
+
+def readings(path: str) -> tuple[str, ...]:
+    """The path as sent, then each other way in which a server may read it. A rule has to fit all of them."""
+    if _PLAIN.fullmatch(path):
+        return (path,)
+    found = [path.removesuffix("/")]
+    for _ in range(_MAX_DECODINGS):
+        found.append(_resolved(path))
+        path = unquote(path)
+        found += [_resolved(path), _resolved(re.sub(r";[^/]*|[?#\x00].*", "", path.replace("\\", "/"), flags=re.S))]
+    return tuple(dict.fromkeys(found))
+
+
+def _resolved(path: str) -> str:
+    kept: list[str] = []
+    for segment in path.split("/"):
+        if segment == "..":
+            del kept[-1:]
+        elif segment not in ("", "."):
+            kept.append(segment)
+    return "".join(f"/{segment}" for segment in kept)
+
+
+class PathPattern:
+    """`*` is one segment or part of one, `**` any number of segments, and `{name}` a segment that rules can name."""
+
+    def __init__(self, text: str) -> None:
+        if not text.startswith("/") or "?" in text or "#" in text:
+            raise ValueError(f"{text!r} isn't a path; start it with /, and put conditions on the query under require")
+        self.text = text
+        self.segments = tuple(segment for segment in text.split("/") if segment)
+        self.names = tuple(_CAPTURE.findall(text))
+        self._source = "".join(_segment_source(segment, text) for segment in self.segments)
+        self._literal = None if "*" in text or self.names else "".join(f"/{segment}" for segment in self.segments)
+        self._compiled: dict[bool, re2._Regexp] = {}
+
+    def match(self, path: str, *, ignore_case: bool = False) -> dict[str, str] | None:
+        """The captured segments, decoded, or None if `path` doesn't fit."""
+        if self._literal is not None:
+            fits = path.lower() == self._literal.lower() if ignore_case else path == self._literal
+            return {} if fits else None
+        if ignore_case not in self._compiled:
+            self._compiled[ignore_case] = re2.compile(("(?is)" if ignore_case else "(?s)") + self._source)
+        match = self._compiled[ignore_case].fullmatch(path)
+        return None if match is None else dict(zip(self.names, map(unquote, match.groups()), strict=True))
+
+    def covers(self, other: "PathPattern") -> bool:
+        """Whether every path that fits `other` is sure to fit this one."""
+        return _covers(self.segments, other.segments)
+
+
+def _segment_source(segment: str, pattern: str) -> str:
+    if segment == "**":
+        return "(?:/[^/]*)*"
+    if segment == "*":
+        return "/[^/]+"
+    pieces = _CAPTURE.split(segment)
+    if "**" in segment or any(brace in piece for piece in pieces[::2] for brace in "{}"):
+        raise ValueError(f"{pattern!r} has a bad segment; use *, ** alone, {{name}} or {{session.KEY}}")
+    sources = ["[^/]*".join(map(re2.escape, piece.split("*"))) for piece in pieces[::2]]
+    return "/" + "([^/]+)".join(sources)
+
+
+def _covers(wide: Sequence[str], narrow: Sequence[str]) -> bool:
+    if wide and wide[0] == "**":
+        return any(_covers(wide[1:], narrow[skip:]) for skip in range(len(narrow) + 1))
+    if not wide or not narrow:
+        return not wide and not narrow
+    any_one = wide[0] == "*" or (_CAPTURE.fullmatch(wide[0]) and SESSION_PREFIX not in wide[0])
+    return (wide[0] == narrow[0] or (bool(any_one) and narrow[0] != "**")) and _covers(wide[1:], narrow[1:])

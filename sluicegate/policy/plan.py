@@ -1,0 +1,47 @@
+"""What an action would do, once it has been routed and read: the same for every protocol."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from secrets_broker.http import Request, Response
+from sluicegate.payloads.messages import Envelope, Message, Target
+from sluicegate.policy.allowlist import Allowlist
+from sluicegate.policy.models.destinations import Route
+from sluicegate.policy.models.labels import Labelled
+from sluicegate.policy.policy import Place
+from sluicegate.reasons import Finding
+
+
+@dataclass(slots=True)
+class Part:
+    """One routed request or call. A batch has several."""
+
+    rule: Labelled
+    origin: str
+    messages: Sequence[Message] = ()
+    """As they would leave: a blind recipient here is one that the rules keep."""
+    targets: Sequence[Target] = ()
+    """Those that its arguments name."""
+    url: Target | None = None
+    ungated: Sequence[Allowlist] = ()
+
+
+@dataclass(slots=True)
+class Plan:
+    """Filled in step by step, so that a refusal half-way still tells how far the action got."""
+
+    place: Place | None = None
+    reader: Route | None = None
+    """The route that says how to read the body."""
+    listed: bool = False
+    """Every request in it has a route. Without that, not even observe attaches a secret."""
+    parts: list[Part] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    outgoing: Request | Envelope | None = None
+    """The payload less its blind recipients, if it had any."""
+    removed: list[Target] = field(default_factory=list)
+    secret: str | None = None
+    """The secret whose placeholder was presented."""
+    answer: Response | None = None
+    """The reply, for a request that Sluicegate answers itself."""
+    challenge: bool = False

@@ -1,0 +1,130 @@
+"""Names an argument of a request or a call: `$.json.path`, `query.NAME`, `path.NAME`, `header.NAME`, `github.FACT`."""
+
+import re
+from functools import cache
+from typing import Any
+
+from jsonpath_rfc9535 import JSONPathEnvironment, JSONPathError, JSONPathQuery
+
+from sluicegate.payloads import MAX_DEPTH
+from sluicegate.policy import github
+from sluicegate.policy.arguments import Arguments
+from sluicegate.reasons import Reason, Refused
+
+_PATHS = JSONPathEnvironment(max_recursion_depth=MAX_DEPTH + 8)
+# These two run on a backtracking engine, which a crafted argument could keep busy.
+del _PATHS.functions["match"], _PATHS.functions["search"]
+_NAMES = re.compile(r"\['((?:[^'\\]|\\.)*)'\]")
+_EACH = "[*]"
+
+
+class JsonSelector:
+    def __init__(self, text: str) -> None:
+        try:
+            self._query = _PATHS.compile(text)
+        except JSONPathError:
+            raise ValueError(
+                f"{text!r} isn't a JSONPath that is allowed here; write one such as $.items[*].id or $['odd name'], "
+                "and use matches in place of a regex filter"
+            ) from None
+        normal = str(self._query)
+        names = _NAMES.findall(normal)
+        self._spellings: dict[str, str] = {_fold(name): name for name in names}
+        self._top = _fold(names[0]) if normal.startswith("$['") else None
+        steps = [] if "?" in normal or ".." in normal or _EACH in "".join(names) else normal[1:].split(_EACH)
+        self._steps = [_PATHS.compile(f"${step}{_EACH}") for step in steps[:-1]]
+        self._steps += [_PATHS.compile(f"${step}") for step in steps[-1:]]
+
+    def find(self, arguments: Arguments) -> list[Any]:
+        found = self._query.findall(arguments.body)
+        # An upstream may ignore letter case in keys, or let the query override the body.
+        if self._query.findall(self._respelled(arguments.body)) != found or any(
+            _fold(name.partition("[")[0]) == self._top for name, _ in arguments.query
+        ):
+            raise self._ambiguous()
+        return found
+
+    def has_gaps(self, arguments: Arguments) -> bool:
+        """Whether `$.items[*].id` finds an id in some items but not in all."""
+        return _gaps(self._steps, arguments.body)
+
+    def _respelled(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._respelled(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        copy = {self._spelling(key): self._respelled(item) for key, item in value.items()}
+        if len(copy) != len(value):
+            raise self._ambiguous()
+        return copy
+
+    def _spelling(self, key: str) -> str:
+        # Web frameworks read the form field `to[]` or `to[0]` as `to`.
+        return self._spellings.get(_fold(key)) or self._spellings.get(_fold(key.partition("[")[0]), key)
+
+    def _ambiguous(self) -> Refused:
+        return Refused(
+            Reason.AMBIGUOUS_REQUEST,
+            f"The argument {self._query} is given twice, in the query, or in another spelling than the rules use.",
+            "Send it once, in the body, spelled as in the rules.",
+        )
+
+
+def _gaps(steps: list[JSONPathQuery], value: Any) -> bool:
+    if not steps:
+        return False
+    found = steps[0].findall(value)
+    return not found or any(_gaps(steps[1:], item) for item in found)
+
+
+def _fold(name: str) -> str:
+    return name.strip().upper().casefold()
+
+
+@cache
+def json_selector(text: str) -> JsonSelector:
+    return JsonSelector(text)
+
+
+def check_selector(text: str) -> str:
+    source, _, name = text.partition(".")
+    if text.startswith("$"):
+        json_selector(text)
+    elif source == "github" and name not in github.FACTS:
+        raise ValueError(f"{text!r} isn't known; write one of {', '.join(f'github.{fact}' for fact in github.FACTS)}")
+    elif text != "path" and not (source in ("query", "path", "header", "github") and name):
+        raise ValueError(
+            f"{text!r} names no argument; write $.{text} for the body, or query.NAME, path.NAME, header.NAME"
+        )
+    return text
+
+
+def select(text: str, arguments: Arguments) -> list[Any]:
+    """The values that the selector finds. A list stands for its items, and null for nothing."""
+    return _flat(_find(text, arguments))
+
+
+def _find(text: str, arguments: Arguments) -> list[Any]:
+    if text.startswith("$"):
+        return json_selector(text).find(arguments)
+    source, _, name = text.partition(".")
+    if source == "github":
+        return github.fact(name, arguments)
+    if source == "path":
+        return arguments.path_values(name)
+    if source == "header":
+        return [value for key, value in arguments.headers if key.lower().replace("_", "-") == name.lower()]
+    pairs = [pair for pair in arguments.query if _fold(name) in (_fold(pair[0]), _fold(pair[0].partition("[")[0]))]
+    if any(key != name for key, _ in pairs):
+        raise Refused(
+            Reason.AMBIGUOUS_REQUEST,
+            f"The argument {text} is given in another spelling than the rules use.",
+            "Send it spelled as in the rules.",
+        )
+    return [value for _, value in pairs]
+
+
+def _flat(values: list[Any]) -> list[Any]:
+    return [
+        leaf for value in values if value is not None for leaf in (_flat(value) if isinstance(value, list) else [value])
+    ]

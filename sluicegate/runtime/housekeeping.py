@@ -1,0 +1,51 @@
+"""What an instance does by itself while it runs."""
+
+import asyncio
+import logging
+import time
+
+from sluicegate.enforcer import Enforcer
+from sluicegate.store import StoreError
+
+_WATCH_SECONDS = 0.5
+_PRUNE_SECONDS = 3600
+
+logger = logging.getLogger(__name__)
+
+
+async def watch_rules(enforcer: Enforcer) -> None:
+    """Compares the files' bytes, since file events miss a swapped ConfigMap link and many mounted folders."""
+    rules = enforcer.rules
+    while True:
+        started = time.monotonic()
+        try:
+            if await rules.reload(enforcer.credentials):
+                await _report(enforcer)
+        except Exception:
+            rules.error = "The rules couldn't be read, because of a fault in Sluicegate. Its output has the cause."
+            logger.exception("A reload failed, and the last good rules stay in force")
+        # Bad rules are tried again, as a missing secret may turn up. Large ones mustn't keep a core busy with that.
+        await asyncio.sleep(_WATCH_SECONDS + (min(30, 3 * (time.monotonic() - started)) if rules.error else 0))
+
+
+async def _report(enforcer: Enforcer) -> None:
+    rules = enforcer.rules
+    if rules.error:
+        text = f"the edited rules were refused, and {rules.policy.digest} stay in force: {rules.error}"
+    else:
+        text = f"the rules {rules.policy.digest} are in force"
+    logger.log(logging.ERROR if rules.error else logging.INFO, "%s%s", text[0].upper(), text[1:])
+    await enforcer.journal.try_note(text)
+
+
+async def keep_log_pruned(enforcer: Enforcer) -> None:
+    policy, due = None, 0.0
+    while True:
+        if policy is not enforcer.policy or time.monotonic() >= due:
+            policy, due = enforcer.policy, time.monotonic() + _PRUNE_SECONDS
+            try:
+                if retention := policy.rules.log.retention:
+                    await enforcer.store.prune(time.time() - retention)
+            except StoreError as error:
+                logger.error("The log couldn't be pruned: %s", error)
+        await asyncio.sleep(5)

@@ -1,0 +1,74 @@
+"""Starts and stops one instance."""
+
+import asyncio
+import json
+import os
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from importlib import import_module
+
+from sluicegate.certificates import Authority
+from sluicegate.enforcer import Enforcer
+from sluicegate.enforcer.live_rules import LiveRules
+from sluicegate.errors import OperatorError
+from sluicegate.files import kept_token, write_whole
+from sluicegate.runtime.housekeeping import keep_log_pruned, watch_rules
+from sluicegate.runtime.preflight import check_listeners, check_upstream_ca, prepare_state
+from sluicegate.settings import Address, Settings
+from sluicegate.store import open_store
+
+type Adapter = Callable[[Enforcer, Settings, Authority], AbstractAsyncContextManager[Mapping[str, tuple[str, int]]]]
+"""Listens while its block is open, and yields its addresses by flag name. Leaving the block drains it."""
+
+
+def adapter(name: str) -> Adapter:
+    """Each is imported only if it is used, since their libraries are slow to load and some are extras."""
+    try:
+        serve: Adapter = import_module(f"sluicegate.{name}").serve
+    except ModuleNotFoundError as error:
+        if error.name != "aiosmtpd":
+            raise
+        raise OperatorError("The SMTP relay needs the smtp extra; install it: pip install '.[smtp]'") from None
+    return serve
+
+
+def adapters_for(settings: Settings) -> list[Adapter]:
+    """They stop in the reverse order, so that a call which is draining still has the proxy."""
+    wanted = {"admin": True, "proxy": True, "smtp": settings.smtp or settings.smtps, "gateway": settings.mcp}
+    return [adapter(name) for name, on in wanted.items() if on]
+
+
+@asynccontextmanager
+async def running(settings: Settings, adapters: Sequence[Adapter] | None = None) -> AsyncIterator[Enforcer]:
+    """Raises OperatorError, in one line that says what to do, if the instance can't start."""
+    rules = LiveRules(settings.rules)
+    check_upstream_ca(settings)
+    prepare_state(settings.state)
+    async with AsyncExitStack() as stack:
+        store = await open_store(settings.state.path, settings.store)
+        stack.push_async_callback(store.close)
+        enforcer = Enforcer(settings, rules, store)
+        await enforcer.credentials.load(rules.policy.rules.secrets)
+        stack.push_async_callback(enforcer.credentials.close)
+        authority = Authority(settings.state)
+        kept_token(settings.state.admin_token, "sgo")
+        if adapters is None:
+            check_listeners(settings)
+        settings.state.instance.unlink(missing_ok=True)
+        stack.callback(settings.state.instance.unlink, missing_ok=True)
+        for serve in adapters_for(settings) if adapters is None else adapters:
+            bound = await stack.enter_async_context(serve(enforcer, settings, authority))
+            enforcer.listeners |= {name: Address(*address[:2]) for name, address in bound.items()}
+        for chore in (watch_rules, keep_log_pruned):
+            stack.callback(asyncio.create_task(chore(enforcer)).cancel)
+        _announce(enforcer)
+        try:
+            yield enforcer
+        finally:
+            enforcer.ready = False
+
+
+def _announce(enforcer: Enforcer) -> None:
+    enforcer.ready = True
+    listeners = {name: str(address.reachable()) for name, address in enforcer.listeners.items()}
+    write_whole(enforcer.settings.state.instance, json.dumps({"pid": os.getpid(), "listeners": listeners}).encode())
