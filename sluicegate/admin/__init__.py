@@ -1,0 +1,16 @@
+"""The operator's side: the admin API, the console, metrics and health."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from sluicegate.admin.app import build_app
+from sluicegate.asgi import serving
+from sluicegate.certificates import Authority
+from sluicegate.enforcer import Enforcer
+from sluicegate.settings import Address, Settings
+
+
+@asynccontextmanager
+async def serve(enforcer: Enforcer, settings: Settings, authority: Authority) -> AsyncIterator[dict[str, Address]]:
+    async with serving(build_app(enforcer), settings.admin, flag="admin", drain=settings.drain) as address:
+        yield {"admin": address}

@@ -1,0 +1,45 @@
+"""What a route module needs.
+
+Each module in `routes` may have a `router`, which is mounted behind the admin token, and an `open_router`, which is
+mounted with no check and does its own. A handler is `async`, and takes `enforcer: TheEnforcer`. An OperatorError
+becomes a 400 and a StoreError a 503, each as {"detail": text}.
+"""
+
+import hmac
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from sluicegate.enforcer import Enforcer
+
+_bearer = HTTPBearer(auto_error=False, description="The content of admin.token in the state folder.")
+
+
+async def _enforcer(request: Request) -> Enforcer:
+    enforcer: Enforcer = request.app.state.enforcer
+    return enforcer
+
+
+async def _token(credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> str:
+    return credentials.credentials if credentials else ""
+
+
+TheEnforcer = Annotated[Enforcer, Depends(_enforcer)]
+BearerToken = Annotated[str, Depends(_token)]
+"""Empty if the request has none."""
+
+
+def same_token(given: str, expected: str) -> bool:
+    """In constant time."""
+    return bool(expected) and hmac.compare_digest(given.encode(errors="replace"), expected.encode(errors="replace"))
+
+
+def is_admin(request: Request, token: str) -> bool:
+    return same_token(token, request.app.state.admin_token)
+
+
+async def require_admin(request: Request, token: BearerToken) -> None:
+    if not is_admin(request, token):
+        text = "The admin token is missing or wrong; send the state folder's admin.token as Authorization: Bearer"
+        raise HTTPException(401, text, {"WWW-Authenticate": "Bearer"})

@@ -1,0 +1,1 @@
+"""The admin API, a module for each topic. `sluicegate.admin.deps` says how they are mounted."""

@@ -1,0 +1,118 @@
+"""Sessions."""
+
+import time
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, HTTPException, Query
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+
+from session_tagging import Label, Session
+from sluicegate.admin.deps import TheEnforcer
+from sluicegate.policy.models.base import Name
+
+router = APIRouter(prefix="/v1/sessions", tags=["Sessions"])
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+_Value = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+_Values = Annotated[
+    list[_Value], Field(max_length=1000), BeforeValidator(_listed, json_schema_input_type=str | list[str])
+]
+
+
+class NewSession(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    tainted: bool = False
+    """It starts tainted, as when the conversation opens with a stranger's text."""
+    private: bool = False
+    """It starts with private data."""
+    values: Annotated[dict[Name, _Values], Field(max_length=100)] = {}
+    """What rules can name as {session: KEY}. They never change."""
+    bind: Annotated[list[Name], Field(max_length=1000)] = []
+    """Servers whose traffic belongs to this session until it ends."""
+    profile: Name | None = None
+    """A profile in the rules, which limits its tools and destinations."""
+
+
+class SourceView(BaseModel):
+    label: Label
+    what: str
+    at: float
+    decision: str | None
+
+
+class SessionView(BaseModel):
+    id: str
+    state: Literal["live", "expired", "ended"]
+    tainted: bool
+    private: bool
+    sources: list[SourceView]
+    values: dict[str, list[str]]
+    bind: list[str]
+    profile: str | None
+    created: float
+    expires: float
+    ended: float | None
+
+
+class CreatedSession(SessionView):
+    token: Annotated[str, Field(description="Names the session. Servers may see it.")]
+    agent_token: Annotated[str, Field(description="Opens the gateway. No server may see it.")]
+
+
+def view_of(session: Session) -> SessionView:
+    return SessionView(
+        id=session.id,
+        state="live" if session.live(time.time()) else "expired" if session.ended is None else "ended",
+        tainted=session.tainted,
+        private=session.private,
+        sources=[SourceView.model_validate(source, from_attributes=True) for source in session.sources],
+        values={key: list(values) for key, values in session.values.items()},
+        bind=list(session.binds),
+        profile=session.profile,
+        created=session.created,
+        expires=session.expires,
+        ended=session.ended,
+    )
+
+
+def found(session: Session | None) -> Session:
+    if session is None:
+        raise HTTPException(404, "No session has that id; `sluicegate session list` shows them")
+    return session
+
+
+@router.post("", status_code=201)
+async def create_session(enforcer: TheEnforcer, new: NewSession | None = None) -> CreatedSession:
+    """Starts a session. Its tokens are given only here."""
+    new = new or NewSession()
+    session, agent_token = await enforcer.sessions.create(
+        tainted=new.tainted, private=new.private, values=new.values, binds=new.bind, profile=new.profile
+    )
+    return CreatedSession(**dict(view_of(session)), token=session.token, agent_token=agent_token)
+
+
+@router.get("")
+async def list_sessions(
+    enforcer: TheEnforcer,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+) -> list[SessionView]:
+    """Newest first."""
+    return [view_of(session) for session in await enforcer.store.sessions(limit=limit, offset=offset)]
+
+
+@router.get("/{id}")
+async def show_session(enforcer: TheEnforcer, id: str) -> SessionView:
+    """Its labels, and where each came from."""
+    return view_of(found(await enforcer.store.session(id)))
+
+
+@router.post("/{id}/end")
+async def end_session(enforcer: TheEnforcer, id: str) -> SessionView:
+    """Its tokens stop working and its bindings go. Its labels stay on record."""
+    return view_of(found(await enforcer.sessions.end(id)))

@@ -1,0 +1,86 @@
+"""How the instance is."""
+
+import time
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Request
+from pydantic import BaseModel, Field
+
+from sluicegate.admin.deps import TheEnforcer
+from sluicegate.enforcer import Enforcer
+from sluicegate.store import StoreError
+from sluicegate.store.records import ApprovalState
+
+router = APIRouter(tags=["Status"])
+open_router = APIRouter(tags=["Status"])
+
+MAX_COUNTED = 1000
+
+
+class RulesStatus(BaseModel):
+    path: str
+    digest: Annotated[str, Field(description="Of the rules in force.")]
+    loaded: float
+    error: Annotated[str | None, Field(description="Why the files as they are now were refused.")]
+
+
+class StoreStatus(BaseModel):
+    shared: bool
+    error: str | None
+
+
+class Status(BaseModel):
+    version: str
+    ready: bool
+    mode: str
+    observed: Annotated[list[str], Field(description="Servers whose refusals are only recorded.")]
+    gate: str
+    rules: RulesStatus
+    store: StoreStatus
+    listeners: dict[str, str]
+    pending_approvals: Annotated[int | None, Field(description=f"Counted up to {MAX_COUNTED}.")]
+
+
+async def count_pending(enforcer: Enforcer) -> int:
+    return len(await enforcer.store.approvals(limit=MAX_COUNTED, state=ApprovalState.PENDING, live_at=time.time()))
+
+
+@router.get("/v1/status")
+async def show_status(enforcer: TheEnforcer, request: Request) -> Status:
+    """It answers when the store is down too, and says so."""
+    pending, store_error = None, None
+    try:
+        await enforcer.store.ping()
+        pending = await count_pending(enforcer)
+    except StoreError as error:
+        store_error = str(error)
+    live, policy = enforcer.rules, enforcer.policy
+    return Status(
+        version=request.app.version,
+        ready=enforcer.ready and store_error is None,
+        mode=policy.rules.mode,
+        observed=[name for name in policy.rules.servers if policy.observes(name)],
+        gate=policy.rules.sessions.gate,
+        rules=RulesStatus(path=str(live.path.absolute()), digest=policy.digest, loaded=live.loaded, error=live.error),
+        store=StoreStatus(shared=enforcer.store.shared, error=store_error),
+        listeners={name: str(address) for name, address in enforcer.listeners.items()},
+        pending_approvals=pending,
+    )
+
+
+@open_router.get("/healthz")
+async def health() -> dict[str, str]:
+    """200 while the process answers."""
+    return {"status": "ok"}
+
+
+@open_router.get("/readyz")
+async def readiness(enforcer: TheEnforcer) -> dict[str, str]:
+    """200 when every listener is up and the store answers. 503 otherwise, and from the moment it is told to stop."""
+    if not enforcer.ready:
+        raise HTTPException(503, "Sluicegate is starting or stopping")
+    try:
+        await enforcer.store.ping()
+    except StoreError:
+        raise HTTPException(503, "The store can't answer; `sluicegate status` says why") from None
+    return {"status": "ready"}
