@@ -32,7 +32,8 @@ _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _TEMPLATE = re.compile(r"\{[{%]|\$\{|\[\[|\*\||%[\w.-]+%")
 _ENCODED_WORD = re.compile(r'=\?[\w*-]+\?[bBqQ]\?[^\s?"<>]*\?=')
 _WORD = re.compile(r'[^\s"<>(),;:\\]+')
-_ADDRESS_LIKE = re.compile(r"[<>]|@.*[.\u3002]\W*\w")
+_ADDRESS_LIKE = re.compile(r"[<>]|\A[^@]*+@[^.\u3002]*+[.\u3002]\W*+\w")
+_PLAIN_DOMAIN = re.compile(r"(?!.*--)(?:[A-Za-z0-9][A-Za-z0-9-]{0,62}+(?<!-)\.)+[A-Za-z]{1,63}")
 _PHONE = re.compile(r"(?:(?:whatsapp|rcs):)?\+([1-9][0-9]{6,14})")
 _PHONE_SPACING = str.maketrans("", "", " -.()")
 
@@ -137,7 +138,8 @@ def _address(address: str) -> Target:
         raise _bad("it isn't of the form name@domain", address)
     if not _LOCAL.fullmatch(local) or not (local.isascii() or _is_stable(local)):
         raise _bad("the part before the @ has relay syntax, template syntax or other unusual characters", address)
-    return Target(Kind.MAIL, f"{local.lower()}@{_domain(domain)}")
+    name = domain.lower() if _PLAIN_DOMAIN.fullmatch(domain) else _domain(domain)
+    return Target(Kind.MAIL, f"{local.lower()}@{name}")
 
 
 def _is_stable(local: str) -> bool:
@@ -147,7 +149,7 @@ def _is_stable(local: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _domain(domain: str) -> str:
-    from email_validator import validate_email  # Slow to import, and most commands read no address.
+    from email_validator import validate_email  # Slow to import, and plain domains do without it.
 
     # The validator turns down special-use names such as corp.local, which companies do use; under a suffix it can't.
     suffix = ".example"

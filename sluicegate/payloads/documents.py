@@ -186,7 +186,7 @@ def _multipart(request: Request, data: bytes, parameters: Parameters) -> Documen
         parts = (field.source for field in forms.from_names(tree) if isinstance(field.source, Part))
         return with_content(request, multipart.write(parts))
 
-    return Document(Encoding.MULTIPART, forms.by_name(forms.read_parts(multipart.parts)), write)
+    return Document(Encoding.MULTIPART, forms.by_name(forms.read_parts(multipart)), write)
 
 
 def _mime(request: Request, data: bytes, _: Parameters) -> Document:

@@ -21,10 +21,12 @@ class ErrorShape(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
 
     status: Annotated[int, Field(ge=200, le=599)] = 403
+    """The HTTP status of a refusal."""
     headers: dict[
         Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9-]+$")],
         Annotated[str, StringConstraints(pattern=r"^[ -~]*$")],
     ] = {}
+    """Headers to send with it."""
     body: JsonValue = _DEFAULT_BODY
     """A mapping or a list is sent as JSON, and a string as XML or text. {message} and {reason} are filled in."""
     under: "dict[Annotated[str, StringConstraints(pattern='^/')], ErrorShape]" = {}

@@ -39,16 +39,18 @@ class Meaning(StrEnum):
 _RECIPIENTS = frozenset({Meaning.TO, Meaning.CC, Meaning.BCC})
 ADDRESSES = _RECIPIENTS | {Meaning.REPLY, Meaning.ERROR_REPORTS}
 MAILS = frozenset({Meaning.MIME, Meaning.MIME_BASE64, Meaning.MIME_BASE64URL})
+UNREAD = frozenset({Meaning.CONTENT, Meaning.FILE})
 _BESIDE_AN_ADDRESS = frozenset({Meaning.ROLE, Meaning.SHOWN_TO})
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Shape:
     """The fields of one object, by folded name."""
 
     named: "dict[str, Meaning | Shape]" = field(default_factory=dict)
     prefixed: "list[tuple[str, Meaning | Shape]]" = field(default_factory=list)
     """For names written with a closing *, longest first."""
+    unread: frozenset[str] = frozenset()
     is_message: bool = False
     recipients: int = 0
     """How many fields for recipients it has, at any depth."""
@@ -60,11 +62,11 @@ class Shape:
         return self.named.get(name) or next((found for start, found in self.prefixed if name.startswith(start)), None)
 
 
-def _compile(fields: Mapping[str, Any], where: str = "") -> Shape:
+def _compile(fields: Mapping[Any, Any], where: str = "") -> Shape:
     shape = Shape()
     for names, value in fields.items():
-        for name in map(fold, names.split(",")):
-            if not name or "*" in name[:-1]:
+        for name in map(fold, str(names).split(",")):
+            if not name or "*" in name[:-1] or not isinstance(names, str):
                 raise ValueError(
                     f"{where}{names} isn't a field name; part names with commas, and put * only at the end"
                 )
@@ -80,6 +82,7 @@ def _compile(fields: Mapping[str, Any], where: str = "") -> Shape:
     inner_recipients = sum(child.recipients for child in children if isinstance(child, Shape))
     shape.recipients = inner_recipients + sum(meaning in _RECIPIENTS for meaning in own)
     shape.address = own[0] if len(own) == 1 and not inner_recipients else None
+    shape.unread = frozenset(name for name, child in shape.named.items() if child in UNREAD)
     shape.has_name = Meaning.NAME in meanings
     if not shape.address and _BESIDE_AN_ADDRESS.intersection(meanings):
         raise ValueError(f"role and shown_to in {where[:-1] or 'fields'} need exactly one address field beside them")

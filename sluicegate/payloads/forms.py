@@ -8,12 +8,14 @@ from urllib.parse import quote_plus, unquote_to_bytes
 
 from sluicegate.payloads.encodings import check_charset, media_type, parameters, pieces, single_header, utf8
 from sluicegate.payloads.limits import MAX_DEPTH, MAX_FIELDS, PIECE, duplicate, malformed, too_deep, too_large
-from sluicegate.payloads.multiparts import Part
+from sluicegate.payloads.multiparts import Multipart, Part
 
 _BAD_ESCAPE = re.compile(rb"%(?![0-9A-Fa-f]{2})")
 _SEMICOLON_FIELD = re.compile(rb";[^&;=]*+=")
 _LOOKS_LIKE_JSON = re.compile(rb"(?:\xef\xbb\xbf)?\s*+[{\[]")
 _PART_NAME = re.compile(r'[^\x00-\x1f\x7f"\\%]+')
+# Form parsers are simple, and some would find a second name in such headers.
+_ODD_HEAD = re.compile(rb"(?<!\r)\n|\n[ \t]|[^\n]content-disposition:", re.IGNORECASE)
 _BASE64_SIGNS = ((b"+", b"%2B"), (b"/", b"%2F"), (b"=", b"%3D"))
 
 
@@ -61,9 +63,11 @@ def write_form(fields: Iterable[Field]) -> bytes:
     return b"&".join(field.source for field in fields if isinstance(field.source, bytes))
 
 
-def read_parts(parts: Iterable[Part]) -> list[Field]:
+def read_parts(multipart: Multipart) -> list[Field]:
     fields = []
-    for index, part in enumerate(parts):
+    for index, part in enumerate(multipart.parts):
+        if multipart.newline != b"\r\n" or _ODD_HEAD.search(part.head):
+            raise malformed("the headers of a part of the form are folded, repeated or not ended by CRLF")
         name = _name(_disposition(part).get("name", "").encode("latin-1"))
         if not _PART_NAME.fullmatch(name) or name.lower() == "_charset_":
             raise malformed("a part of the form has no name, or one that servers decode differently", name)

@@ -77,6 +77,8 @@ class Mail:
     def __init__(self, data: bytes, found: Found):
         if found.has_mail:
             raise malformed("one message holds two whole mails")
+        if not data or data.isspace():  # Gmail would send the stored draft in its place.
+            raise malformed("the mail is empty")
         block = read_headers(data, "the mail")
         if block.newline == b"\n" and b"\r" in data:
             _check_crlf_reading(data)

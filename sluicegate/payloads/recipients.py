@@ -2,14 +2,14 @@
 
 from collections.abc import Set
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import Any
 
 from sluicegate.payloads.addresses import Mailbox
 from sluicegate.payloads.messages import Message, Risk, Role, Target
 
 
-class Place(Enum):
+class Place(IntEnum):
     TO = auto()
     """Delivered to, and shown unless a mail or a custom header says otherwise. So is CC."""
     CC = auto()
@@ -23,7 +23,7 @@ class Place(Enum):
     REPLY = auto()
 
 
-_HEADERS = (Place.TO_HEADER, Place.CC_HEADER, Place.OTHER_HEADER)
+_ROLES = {Place.TO: Role.VISIBLE, Place.CC: Role.VISIBLE, Place.BLIND: Role.BLIND, Place.REPLY: Role.REPLY}
 _OVERRIDES = {Place.TO_HEADER: Place.TO, Place.CC_HEADER: Place.CC}
 
 
@@ -40,8 +40,8 @@ class Entry:
 
     def without(self, targets: Set[Target]) -> str | None:
         """The list with the blind ones among `targets` gone, or None if that changes nothing."""
-        gone = self.blind and self.blind & targets
-        return ", ".join(box.text for box in self.mailboxes if box.target not in gone) if gone else None
+        kept = [text for text, target in self.mailboxes if not (target in targets and target in self.blind)]
+        return ", ".join(kept) if len(kept) < len(self.mailboxes) else None
 
 
 @dataclass(slots=True)
@@ -54,23 +54,25 @@ class Found:
 
 
 def resolve(found: Found) -> Message:
-    # These reach someone without showing it, so they are held against the headers.
-    unshown = [Place.ENVELOPE, Place.TO, Place.CC] if found.has_mail else [Place.ENVELOPE]
-    unshown += {_OVERRIDES[entry.place] for entry in found.entries if entry.place in _HEADERS[:2]}
-    compared = [entry for entry in found.entries if entry.place in unshown]
-    header_role = _compare(compared, found.entries, unshown) if compared else Role.VISIBLE
-    recipients: dict[tuple[Role, Target], None] = {}
+    places = {entry.place for entry in found.entries}
+    header_role = _compare(found, places) if found.has_mail or not places <= _ROLES.keys() else Role.VISIBLE
+    recipients: dict[tuple[Role, str], tuple[Role, Target]] = {}
     for entry in found.entries:
-        if entry.place is Place.BLIND:
-            entry.blind = {box.target for box in entry.mailboxes}
-        role = Role.REPLY if entry.place is Place.REPLY else header_role if entry.place in _HEADERS else Role.VISIBLE
+        usual = _ROLES.get(entry.place, header_role)
+        if usual is Role.BLIND:
+            entry.blind = {target for _, target in entry.mailboxes}
         for _, target in entry.mailboxes:
-            recipients[Role.BLIND if entry.blind and target in entry.blind else role, target] = None
-    return Message(tuple(recipients), tuple(dict.fromkeys(found.risks)))
+            role = Role.BLIND if entry.blind and target in entry.blind else usual
+            recipients[role, target.value] = role, target
+    return Message(tuple(recipients.values()), tuple(dict.fromkeys(found.risks)) if found.risks else ())
 
 
-def _compare(compared: list[Entry], entries: list[Entry], unshown: list[Place]) -> Role:
-    """Marks the blind ones in an envelope, and gives the role of the addresses in the headers."""
+def _compare(found: Found, places: Set[Place]) -> Role:
+    """Marks as blind those whom the message reaches and its headers don't show. Gives the role of those they show."""
+    entries = found.entries
+    overridden = [place for header, place in _OVERRIDES.items() if found.has_mail or header in places]
+    unshown = (Place.ENVELOPE, *overridden)
+    compared = [entry for entry in entries if entry.place in unshown]
     hidden = (*unshown, Place.BLIND, Place.REPLY)
     shown = {box.target for entry in entries if entry.place not in hidden for box in entry.mailboxes}
     for entry in compared:

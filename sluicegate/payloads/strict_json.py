@@ -45,7 +45,7 @@ def fold(key: str) -> str:
 
 def folded(mapping: Mapping[str, Any]) -> dict[str, str]:
     """The mapping's keys, by their folded forms, which have to differ."""
-    keys = {fold(key): key for key in mapping}
+    keys = {key.lower().strip() if key.isascii() else fold(key): key for key in mapping}
     if len(keys) < len(mapping):
         raise duplicate(next(key for key in mapping if keys[fold(key)] != key))
     return keys
@@ -145,8 +145,11 @@ def _write(value: Any, write: Callable[[bytes], int]) -> None:
     elif isinstance(value, dict):
         before = b"{"
         for key, item in value.items():
-            write(before + _string(key) + b":")
-            _write(item, write)
+            if isinstance(item, str) and len(item) <= PIECE:  # Most fields; a call less for each.
+                write(before + f"{encode_basestring(key)}:{encode_basestring(item)}".encode(errors="backslashreplace"))
+            else:
+                write(before + _string(key) + b":")
+                _write(item, write)
             before = b","
         write(b"}" if value else b"{}")
     elif isinstance(value, list):

@@ -7,7 +7,7 @@ from sluicegate.payloads import mime
 from sluicegate.payloads.addresses import check_name, read_targets
 from sluicegate.payloads.documents import Path, bytes_of, text_of
 from sluicegate.payloads.encodings import from_base64
-from sluicegate.payloads.formats import ADDRESSES, MAILS, Meaning, MessageFormat, Shape
+from sluicegate.payloads.formats import ADDRESSES, MAILS, UNREAD, Meaning, MessageFormat, Shape
 from sluicegate.payloads.forms import Field
 from sluicegate.payloads.limits import MAX_RECIPIENTS, excerpt, malformed, too_large
 from sluicegate.payloads.messages import Kind, Risk
@@ -22,7 +22,7 @@ _PLACES = {
     Meaning.ERROR_REPORTS: Place.REPLY,
 }
 _RISKS = {meaning: Risk(meaning.value) for meaning in Meaning if meaning.value in Risk}
-_UNREAD = (Meaning.CONTENT, Meaning.FILE)
+_NOT_VALUES = UNREAD | {Meaning.HEADERS, Meaning.HEADER, Meaning.NAME, Meaning.ROLE, Meaning.SHOWN_TO}
 _HEADER_NAME = re.compile(r"[A-Za-z0-9_.-]+")
 _FOLD = re.compile(r"\r?\n(?=[ \t])")
 _NEW_HEADER = re.compile(r"[\r\n][!-9;-~]++[ \t]*+:")
@@ -70,7 +70,7 @@ class Walker:
         self.messages[first:] = [self._joined(shared, own) for own in self.messages[first:]] or [shared]
 
     def _joined(self, shared: Found, own: Found) -> Found:
-        self._tally(1 + len(shared.risks) + sum(len(entry.mailboxes) or 1 for entry in shared.entries))
+        self._tally(1 + len(shared.risks) + _size(shared.entries))
         return Found(shared.entries + own.entries, shared.risks + own.risks, shared.has_mail or own.has_mail)
 
     def _tally(self, count: int) -> None:
@@ -80,25 +80,24 @@ class Walker:
 
     def _object(self, shape: Shape, value: dict[str, Any], path: Path, found: Found, owner: Path | None) -> None:
         first = len(found.entries)
-        beside: list[tuple[Meaning, Any]] = []
+        beside: list[tuple[Meaning | Shape, Any]] = []
         for name, key in folded(value).items():
             item = value[key]
-            meaning = shape.find(name)
-            if item is None or meaning in _UNREAD:
+            if item is None or name in shape.unread:
                 continue
+            meaning = shape.named.get(name) or shape.find(name)
             if meaning is None:
                 if not _is_empty(item):
                     found.risks.append((Risk.UNKNOWN_FIELDS, _dotted((*path, key))))
-            elif meaning in (Meaning.NAME, Meaning.ROLE, Meaning.SHOWN_TO):
-                assert isinstance(meaning, Meaning)
-                beside.append((meaning, item))
+            elif meaning not in _NOT_VALUES:
+                self._value(meaning, item, (*path, key), found, owner)
+            elif meaning is Meaning.HEADERS:
+                self._headers(item, (*path, key), found)
             elif meaning is Meaning.HEADER:
                 prefix = next((start for start, _ in shape.prefixed if name.startswith(start)), "")
                 self._header(key.strip()[len(prefix) :], item, (*path, key), None, found)
-            elif meaning is Meaning.HEADERS:
-                self._headers(item, (*path, key), found)
-            else:
-                self._value(meaning, item, (*path, key), found, owner)
+            elif meaning not in UNREAD:
+                beside.append((meaning, item))
         if beside:
             self._beside(beside, found.entries[first:], found)
 
@@ -115,8 +114,9 @@ class Walker:
         elif meaning in MAILS:
             leaf = _leaf(value, path)
             data = bytes_of(leaf) if meaning is Meaning.MIME else from_base64(bytes_of(leaf))
-            if data:
-                self.mails.append(Embedded(path, leaf, meaning, data, mime.Mail(data, found)))
+            first = len(found.entries)
+            self.mails.append(Embedded(path, leaf, meaning, data, mime.Mail(data, found)))
+            self._tally(_size(found.entries[first:]))
         else:
             if meaning in _RISKS and not _is_empty(value):
                 found.risks.append((_RISKS[meaning], _dotted(path)))
@@ -142,7 +142,7 @@ class Walker:
         self._tally(len(boxes) or 1)
         found.entries.append(Entry(place, boxes, slot))
 
-    def _beside(self, fields: list[tuple[Meaning, Any]], entries: list[Entry], found: Found) -> None:
+    def _beside(self, fields: list[tuple[Meaning | Shape, Any]], entries: list[Entry], found: Found) -> None:
         """The fields that say more about the address in the same object."""
         own = next((box.target.value for entry in entries for box in entry.mailboxes), "")
         for meaning, value in fields:
@@ -154,6 +154,7 @@ class Walker:
                 elif meaning is Meaning.SHOWN_TO and text:
                     _move(entries, Place.ENVELOPE)
                     found.entries.append(Entry(Place.OTHER_HEADER, read_targets(Kind.MAIL, text)))
+                    self._tally(_size(found.entries[-1:]))
 
     def _headers(self, value: Any, path: Path, found: Found) -> None:
         """Custom headers: {"X-A": "1"}, or a list of {"name": "X-A", "value": "1"}."""
@@ -183,10 +184,15 @@ class Walker:
             text = _FOLD.sub("", text_of(value)).rstrip("\r\n")
             if "\r" in text or "\n" in text:
                 raise malformed("the value of a custom header holds a line break", name)
-            self._tally(text.count("@") if mime.is_read(name) else 0)
+            first = len(found.entries)
             mime.read_header(name, text, Slot(path, value, owner or path), found)
+            self._tally(_size(found.entries[first:]))
         elif value is not None and mime.is_read(name):
             raise malformed("the value of a custom header isn't text", name)
+
+
+def _size(entries: list[Entry]) -> int:
+    return sum(len(entry.mailboxes) or 1 for entry in entries)
 
 
 def _move(entries: list[Entry], place: Place) -> None:

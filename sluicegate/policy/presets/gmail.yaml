@@ -19,7 +19,7 @@ x-mail: &mail
 x-draft: &draft {id: content, message: *mail}
 x-send: &send {methods: [POST], effect: external_egress, output: trusted, private: false}
 x-save: &save {effect: internal_write, output: trusted, private: false}
-x-whole: &whole {query.uploadType: {one_of: [media, multipart]}}
+x-whole: &whole {query.uploadType: {one_of: [media, multipart]}, query.upload_id: {absent: true}}
 
 routes:
   - <<: *send
@@ -44,11 +44,11 @@ routes:
     message: {body: [mime, related], query: *query, fields: *draft}
   - <<: *save
     methods: [POST, PUT]
-    path: [/gmail/v1/users/*/drafts, /gmail/v1/users/*/drafts/r*]
+    path: [/gmail/v1/users/*/drafts, /gmail/v1/users/*/drafts/*]
     message: {query: *query, fields: *draft}
   - <<: *save
     methods: [POST, PUT]
-    path: [/upload/gmail/v1/users/*/drafts, /upload/gmail/v1/users/*/drafts/r*]
+    path: [/upload/gmail/v1/users/*/drafts, /upload/gmail/v1/users/*/drafts/*]
     when: *whole
     message: {body: [mime, related], query: *query, fields: *draft}
   # A resumable upload fixes its length first and then comes in pieces, so it can be neither read nor edited.
