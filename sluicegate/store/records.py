@@ -102,6 +102,10 @@ class Verification:
     head: Link
     problems: tuple[str, ...] = ()
 
+    def as_json(self) -> dict[str, Any]:
+        counts = {"rows": self.rows, "pruned": self.pruned}
+        return {"ok": not self.problems, **counts, "head": str(self.head), "problems": self.problems}
+
 
 class ApprovalState(StrEnum):
     """pending -> approved -> spent, or pending -> rejected. Expiry is read from the clock, not stored."""

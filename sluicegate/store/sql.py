@@ -131,7 +131,7 @@ class SqlStore(Store):
             "at >= ?": where.since,
             "at < ?": where.until,
             "verdict = ?": _key(where.verdict),
-            "verdict NOT IN ('allow', ?)": "note" if where.refused else None,
+            "verdict != 'allow' AND verdict != ?": "note" if where.refused else None,
             "observed = ?": None if where.observed is None else int(where.observed),
             "server = ?": _key(where.server),
             "destination = ?": _key(where.destination),

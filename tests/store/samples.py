@@ -1,5 +1,6 @@
 """Records for the store's tests, and a way to reach behind the store's back."""
 
+import asyncio
 import sqlite3
 from contextlib import closing
 from dataclasses import dataclass
@@ -74,3 +75,15 @@ def approval(name="a", **fields):
 async def fill(store, count):
     for number in range(1, count + 1):
         await store.record(entry(number))
+
+
+def write(place, *entries, sessions=()):
+    async def run():
+        store = await place.open()
+        for each in sessions:
+            await store.add_session(each, each.id)
+        for each in entries:
+            await store.record(each)
+        await store.close()
+
+    asyncio.run(run())
