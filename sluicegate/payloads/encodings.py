@@ -19,8 +19,8 @@ _TO_STANDARD = bytes.maketrans(b"-_", b"+/")
 _TO_URL_SAFE = bytes.maketrans(b"+/", b"-_")
 
 
-def pieces(data: bytes, size: int = PIECE) -> Iterator[bytes]:
-    return (data[start : start + size] for start in range(0, len(data), size))
+def pieces(data: bytes | memoryview, size: int = PIECE) -> Iterator[bytes]:
+    return (bytes(data[start : start + size]) for start in range(0, len(data), size))
 
 
 def content(request: Request) -> bytes:

@@ -45,7 +45,7 @@ class Field:
     def with_data(self, data: bytes) -> "Field":
         if isinstance(self.source, Part):
             return replace(self, source=self.source.with_body(data))
-        return replace(self, source=self.source.partition(b"=")[0] + b"=" + _quote(data))
+        return replace(self, source=b"=".join((_raw_name(self.source), _quote(data))))
 
 
 def read_form(data: bytes) -> list[Field]:
@@ -56,7 +56,7 @@ def read_form(data: bytes) -> list[Field]:
     pairs = data.split(b"&", MAX_FIELDS)
     if len(pairs) > MAX_FIELDS:
         raise too_large(f"{MAX_FIELDS:,} fields")
-    return [Field(index, _name(_unquote(pair.partition(b"=")[0])), pair) for index, pair in enumerate(pairs) if pair]
+    return [Field(index, _name(_unquote(_raw_name(pair))), pair) for index, pair in enumerate(pairs) if pair]
 
 
 def write_form(fields: Iterable[Field]) -> bytes:
@@ -145,6 +145,11 @@ def _disposition(part: Part) -> dict[str, str]:
     if kind != "form-data":
         raise malformed("a part of the form has no Content-Disposition: form-data")
     return dict(given)
+
+
+def _raw_name(pair: bytes) -> bytes:
+    end = pair.find(b"=")
+    return pair if end < 0 else pair[:end]
 
 
 def _name(data: bytes) -> str:

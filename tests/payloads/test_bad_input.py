@@ -72,6 +72,30 @@ def test_the_limits_leave_honest_bodies_alone():
     assert len(read_body(post([7] * 1_200_000))) == 1_200_000
 
 
+LONG = "QUJD" * PIECE
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f'{{"a":"{LONG}","b":["x","{LONG}=="],"c":"y"}}',
+        f'{{"a":"{LONG}","b":"NaN"}}',
+        f'{{"{LONG}":1}}',
+        f'{{"a":"x\\"{LONG}","b":"{LONG}"}}',
+        f'{{"a":"{LONG}\\n","b":"é{LONG}"}}',
+    ],
+    ids=lambda text: text.replace(LONG, "..."),
+)
+def test_long_base64_is_read_like_any_string(text):
+    assert read_body(post(text)) == json.loads(text)
+
+
+@pytest.mark.parametrize("text", ['["a"LONG"b",NaN]', '["a"LONG"b"]', '["LONG",Infinity]', '[-"LONG"]', '["LONG\n"]'])
+def test_long_base64_hides_no_bad_json(text):
+    with refused("malformed_body"):
+        read_body(post(text.replace("LONG", LONG)))
+
+
 @pytest.mark.parametrize(
     ("content_type", "reason"),
     [

@@ -100,6 +100,11 @@ def test_an_edit_keeps_numbers_and_half_emoji():
     assert stripped(POSTMARK, request).body.decode() == f'{{"TemplateModel":{model}}}'
 
 
+def test_an_edit_keeps_long_strings():
+    rest = {"TextBody": 'é"\n' * 200_000, "Attachments": [{"Content": "QUJD" * 200_000}]}
+    assert json.loads(stripped(POSTMARK, post({"Bcc": SPY, **rest})).body) == rest
+
+
 def test_shared_fields_count_for_every_message_of_a_batch():
     body = {"Globals": {"Cc": [{"Email": BOB}]}, "Messages": [{"To": [{"Email": ALICE}]}, {"Bcc": [{"Email": SPY}]}]}
     assert [set(message.recipients) for message in read_messages(MAILJET, post(body)).messages] == [
