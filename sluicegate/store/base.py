@@ -117,6 +117,10 @@ class Store(ABC):
         """Newest first. With `live_at`, only those that haven't expired by then."""
 
     @abstractmethod
+    async def pending_approvals(self, now: float) -> Sequence[str]:
+        """The ids of those that are pending and unexpired, oldest first."""
+
+    @abstractmethod
     async def approval_by_digest(self, digest: str, now: float) -> Approval | None:
         """The one that is unexpired and unspent."""
 

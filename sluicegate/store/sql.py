@@ -201,6 +201,13 @@ class SqlStore(Store):
         rows = await self.database.query(f"{_APPROVALS} {clause} ORDER BY created DESC, id DESC LIMIT ?", *args, limit)
         return [codec.load_approval(*row) for row in rows]
 
+    async def pending_approvals(self, now: float) -> Sequence[str]:
+        # Sorted here, or SQLite would walk every old approval in order of age instead of seeking the unexpired ones.
+        rows = await self.database.query(
+            "SELECT created, id FROM approvals WHERE state = 'pending' AND expires > ?", now
+        )
+        return [codec.unkey(approval_id) for _, approval_id in sorted(map(tuple, rows))]
+
     async def approval_by_digest(self, digest: str, now: float) -> Approval | None:
         rows = await self.database.query(_STANDING, key(digest), now)
         return codec.load_approval(*rows[0]) if rows else None

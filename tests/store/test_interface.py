@@ -162,7 +162,9 @@ async def test_a_rejection_stands_until_it_expires(store):
 async def test_listing_approvals(store):
     await store.add_approval(approval("a"))
     await store.add_approval(approval("b", created=101.0, expires=300.0, sessions=("ses_ab",)))
+    assert [await store.pending_approvals(now) for now in (150.0, 250.0)] == [["apr_a", "apr_b"], ["apr_b"]]
     await store.decide_approval("apr_b", ApprovalState.APPROVED, "ada", 120.0)
+    assert await store.pending_approvals(150.0) == ["apr_a"]
     for where, ids in [
         ({}, ["apr_b", "apr_a"]),
         ({"state": ApprovalState.PENDING}, ["apr_a"]),
