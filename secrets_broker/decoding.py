@@ -1,8 +1,8 @@
-"""Undoes a response's content codings as it streams, in pieces of bounded size whatever the compression ratio."""
+"""Undoes a response's content coding as it streams, in pieces of bounded size whatever the compression ratio."""
 
 import sys
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
 import brotli
@@ -15,7 +15,8 @@ else:
     from backports import zstd
 
 PIECE = 256 * 1024
-_MOST_CODINGS = 2
+_SLICE = 16 * 1024
+"""Input is taken in slices, since each new gzip member or zstd frame copies what is left of it."""
 
 
 class _Coding(Protocol):
@@ -117,31 +118,25 @@ _CODINGS: dict[str, Callable[[], _Coding]] = {
 
 
 def can_decode(codings: Sequence[str]) -> bool:
-    return len(codings) <= _MOST_CODINGS and all(coding in _CODINGS for coding in codings)
+    """Stacked codings aren't read: the outer one could inflate to endless input for which the inner gives nothing."""
+    return len(codings) == 1 and codings[0] in _CODINGS
 
 
 class Decoder:
-    """Decodes one body. `codings` are in the order in which they were applied, as the headers list them."""
+    """Decodes one body."""
 
-    def __init__(self, codings: Sequence[str]) -> None:
-        self._codings = [_CODINGS[coding]() for coding in reversed(codings)]
+    def __init__(self, coding: str) -> None:
+        self._coding = _CODINGS[coding]()
         self._started = False
 
     def feed(self, data: bytes) -> Iterator[bytes]:
         self._started = self._started or bool(data)
-        pieces: Iterable[bytes] = (data[start : start + PIECE] for start in range(0, len(data), PIECE))
-        for coding in self._codings:
-            pieces = _through(coding, pieces)
         try:
-            yield from pieces
+            for start in range(0, len(data), _SLICE):
+                yield from filter(None, self._coding.feed(data[start : start + _SLICE]))
         except (zlib.error, brotli.error, zstd.ZstdError):
             raise Undecodable from None
 
     def finish(self) -> None:
-        if self._started and not all(coding.finished for coding in self._codings):
+        if self._started and not self._coding.finished:
             raise Truncated
-
-
-def _through(coding: _Coding, pieces: Iterable[bytes]) -> Iterator[bytes]:
-    for piece in pieces:
-        yield from filter(None, coding.feed(piece))

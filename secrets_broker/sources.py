@@ -56,7 +56,7 @@ class File:
     """Read at every use. That costs microseconds, and unlike a timestamp it can't miss a rotation."""
 
     def __init__(self, path: str) -> None:
-        self._path = os.path.expanduser(path)
+        self._path = path
         self._raw: bytes | None = None
         self._value = ""
 

@@ -57,7 +57,7 @@ class Release:
         headers = self._clean_headers()
         if not self._can_decode():
             return headers
-        self._decoder = Decoder(self._codings)
+        self._decoder = Decoder(self._codings[0])
         return _framed(headers, None)
 
     def feed(self, chunk: bytes) -> Iterator[bytes]:
@@ -95,7 +95,7 @@ class Release:
     async def _hides_a_secret(self, body: bytes) -> bool:
         stream, size = self._scrubber.stream(), 0
         try:
-            for piece in Decoder(self._codings).feed(body):
+            for piece in Decoder(self._codings[0]).feed(body):
                 if (size := size + len(piece)) > _MAX_SEARCHED:
                     raise _too_large(_MAX_SEARCHED)
                 await self._look_at(stream.feed(piece), pause=size > PIECE)
@@ -112,7 +112,7 @@ class Release:
             await asyncio.sleep(0)
 
     async def _decoded(self, body: bytes) -> bytes:
-        decoder, stream, plain = Decoder(self._codings), self._scrubber.stream(), bytearray()
+        decoder, stream, plain = Decoder(self._codings[0]), self._scrubber.stream(), bytearray()
         for piece in decoder.feed(body):
             plain += stream.feed(piece)
             if len(plain) > MAX_BODY:

@@ -22,7 +22,6 @@ CODINGS = {
     "br": ("br", lambda data: brotli.compress(data, quality=2)),
     "zstd": ("zstd", zstd.compress),
     "zstd, two frames": ("zstd", lambda data: zstd.compress(data[:3010]) + zstd.compress(data[3010:])),
-    "stacked": ("gzip, br", lambda data: brotli.compress(gzip.compress(data), quality=2)),
 }
 each_coding = pytest.mark.parametrize(("coding", "compress"), CODINGS.values(), ids=CODINGS)
 
@@ -113,7 +112,7 @@ def test_a_response_with_no_body_keeps_its_headers():
     [
         [("Content-Encoding", "compress")],
         [("Content-Encoding", "gzip")],
-        [("Content-Encoding", "gzip, gzip, gzip")],
+        [("Content-Encoding", "gzip, br")],
         [("Content-Encoding", "br"), ("Content-Range", "bytes 5-9/100")],
     ],
 )

@@ -12,6 +12,7 @@ import pytest
 
 from sluicegate.reasons import Reason, Refused
 from tests.secrets.broker import REAL, broker
+from tests.secrets.company_proxy import CompanyProxy
 
 pytestmark = pytest.mark.anyio
 VAULT = Path(__file__).parents[2] / ".tools/secrets/vault/bin/vault"
@@ -110,3 +111,14 @@ async def test_a_vault_that_is_down_or_silent_is_a_refusal():
             assert "within 0.3 s" in await cause_of(credentials)
     async with broker(value={**rule, "timeout": 60}) as credentials:
         assert "can't be reached" in await cause_of(credentials)
+
+
+async def test_the_companys_proxy_is_used_when_the_dialer_says_so(vault):
+    async def dial(host, port):
+        return proxy.url
+
+    with CompanyProxy(vault.port) as proxy:
+        async with broker(ca=vault.ca, dial=dial, value=source(vault)) as credentials:
+            assert await credentials.login("mail") == (None, REAL)
+    assert proxy.heads[0].startswith(f"CONNECT localhost:{vault.port} ")
+    assert ROOT_TOKEN not in proxy.heads[0]

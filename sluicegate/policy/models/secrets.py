@@ -1,11 +1,12 @@
 """Where a secret comes from (`secrets:`), and where a request carries it (a destination's `credential:`)."""
 
 import ipaddress
+import os
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, ValidationInfo, model_validator
 
 from secrets_broker.fields import FieldNames, Layout
 from sluicegate.policy.models.base import Duration, Keyword, Model
@@ -33,6 +34,10 @@ def _safe_url(url: str) -> str:
     return url
 
 
+def _from_rules_folder(path: str, info: ValidationInfo) -> str:
+    return os.path.join((info.context or {}).get("folder", ""), os.path.expanduser(path))
+
+
 def _not_inline(value: Any) -> Any:
     if not isinstance(value, dict | Model):
         raise ValueError("a secret isn't written in the rules; say where it is, as in {env: NAME} or {file: PATH}")
@@ -48,12 +53,15 @@ class Vault(Model):
     """One field of a secret in HashiCorp Vault or OpenBao."""
 
     url: SafeUrl
+    """The server, such as https://vault.corp.example:8200."""
     path: Text
     """The API path after /v1/, such as secret/data/mail."""
     field: Text
+    """The field that holds the value."""
     token: Annotated["Source", BeforeValidator(_not_inline)]
     """Where Sluicegate's own Vault token is."""
     namespace: Text | None = None
+    """The Vault namespace, if the secret is in one."""
 
 
 class Source(Model):
@@ -61,11 +69,12 @@ class Source(Model):
 
     env: Text | None = None
     """An environment variable of `sluicegate serve`."""
-    file: Text | None = None
-    """A file that holds the value on one line. It is read at every use."""
+    file: Annotated[Text, AfterValidator(_from_rules_folder)] | None = None
+    """A file that holds the value on one line. It is read at every use. A relative path starts at the rules."""
     command: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     """A program and its arguments, run with no shell, that prints the value."""
     vault: Vault | None = None
+    """A field of a secret in Vault or OpenBao."""
     ttl: Duration = 300
     """How long the answer of a command or of Vault is kept."""
     timeout: Annotated[Duration, Field(gt=0)] = 10
@@ -87,10 +96,15 @@ class OAuth(Model):
     """Gets access tokens with a refresh token if there is one, and with the client's credentials if not."""
 
     token_url: SafeUrl
+    """The token endpoint."""
     client_id: Text | Source
+    """The client's ID, or where it is kept."""
     client_secret: Kept | None = None
+    """Where the client's secret is kept."""
     refresh_token: Kept | None = None
+    """Where the refresh token is kept."""
     scopes: Texts = ()
+    """The scopes to ask for."""
     client_auth: Annotated[Literal["body", "basic"], Keyword] = "body"
     """Where the token endpoint wants the client's id and secret."""
     also_answer: Annotated[tuple[SafeUrl, ...], BeforeValidator(_listed, json_schema_input_type=str | list[str])] = ()
@@ -115,11 +129,13 @@ class Secret(Model):
     placeholder: Text
     """What a server is given in place of the secret."""
     value: Kept | None = None
+    """Where the secret is kept."""
     key_id: Text | Source | None = None
     """The public half of a two-part credential: an AWS access key ID, an account SID, an SMTP user name."""
     session_token: Kept | None = None
     """The third part of temporary AWS credentials."""
     oauth: OAuth | None = None
+    """In place of value: how to get access tokens."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -146,7 +162,9 @@ class Fields(Model):
     """Places in a request. Each key takes a name or a list of names."""
 
     header: Texts = ()
+    """Headers. A key may be bare, follow Bearer or token, or be inside Basic."""
     query: Texts = ()
+    """Query parameters."""
     body: Texts = ()
     """Top-level fields of a JSON, form or multipart body."""
 

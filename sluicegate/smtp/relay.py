@@ -1,0 +1,109 @@
+"""Takes one mail through the enforcer to the mail service, and words the reply to the client."""
+
+import asyncio
+import re
+import textwrap
+from dataclasses import replace
+
+from sluicegate.enforcer import Caller, Enforcer, Permit, Refusal
+from sluicegate.payloads import Envelope
+from sluicegate.policy.actions import Mail
+from sluicegate.reasons import Reason, Refused
+from sluicegate.smtp.dialing import connect
+from sluicegate.smtp.mail_data import split_tokens, unstuffed
+from sluicegate.smtp.upstream import Login, NotDelivered, Reply, Service, deliver
+
+_LARGE = 256 * 1024
+_MOST_QUOTED = 1000
+_LINE_WIDTH = 480
+_TRY_LATER = frozenset(
+    {
+        Reason.APPROVAL_REQUIRED,
+        Reason.INTERNAL_ERROR,
+        Reason.RATE_LIMITED,
+        Reason.SECRET_UNAVAILABLE,
+        Reason.STORE_UNAVAILABLE,
+        Reason.TOO_SLOW,
+        Reason.UPSTREAM_FAILED,
+    }
+)
+
+
+class Relay:
+    def __init__(self, enforcer: Enforcer) -> None:
+        self._enforcer = enforcer
+
+    def caller_at(self, peer: tuple[str, int]) -> Caller:
+        return Caller(peer[0], peer[1], workload=self._enforcer.callers.pinned(peer[:2]))
+
+    async def submit(self, caller: Caller, sent: Envelope, password: str | None) -> str:
+        """The reply to the end of DATA. It is 250 only once the service has said so."""
+        try:
+            tokens, data = await asyncio.to_thread(_read, sent.data) if len(sent.data) > _LARGE else _read(sent.data)
+        except Exception as error:
+            return await self.refuse(caller, error)
+        outcome = await self._enforcer.admit(replace(caller, tokens=tokens), Mail(replace(sent, data=data), password))
+        if isinstance(outcome, Refusal):
+            return _refused(outcome)
+        try:
+            receipt = await self._deliver(outcome)
+        except NotDelivered as failure:
+            return await self._failed(outcome, failure)
+        except Exception as error:
+            return _refused(await outcome.fail(error))
+        return _reply(250, await self._released(outcome, receipt) or "2.0.0 Sent")
+
+    async def refuse(self, caller: Caller, error: Exception) -> str:
+        return _refused(await self._enforcer.refuse(caller, "smtp", "a mail that can't be read", error))
+
+    async def _deliver(self, permit: Permit) -> Reply:
+        plan = permit.decision.plan
+        assert permit.dial and plan.place and plan.place.destination.smtp and isinstance(permit.edited, Envelope)
+        service = Service(permit.dial.host, plan.place.destination.smtp.implicit_tls, self._enforcer.credentials.tls())
+        login = None
+        if permit.login and plan.secret:
+            is_token = permit.policy.rules.secrets[plan.secret].oauth is not None
+            login = Login(permit.login[0] or "", permit.login[1], is_token)
+        return await deliver(*await connect(self._enforcer, permit.dial), service, login, permit.edited)
+
+    async def _failed(self, permit: Permit, failure: NotDelivered) -> str:
+        if not failure.maybe_sent:
+            permit.undelivered()
+        for_good = failure.reply is not None and failure.reply.code >= 500
+        fix = "Don't retry it unchanged." if for_good else "Try again later, or tell the operator."
+        detail = f"code {failure.reply.code}" if failure.reply else None
+        refusal = await permit.fail(
+            Refused(Reason.UPSTREAM_FAILED, f"The mail service {failure.step}.", fix, detail=detail)
+        )
+        said = await self._released(permit, failure.reply) if failure.reply else ""
+        code = failure.reply.code if failure.reply and for_good else 451
+        return _reply(code, refusal.text + (f" It said: {said}" if said else ""))
+
+    async def _released(self, permit: Permit, reply: Reply) -> str:
+        """The service's own words, once the sessions are labelled. If they can't be, the words are left out."""
+        words = self._enforcer.credentials.scrubber.bytes(b" ".join(reply.lines))[:_MOST_QUOTED]
+        try:
+            await permit.label()
+            if scan := permit.scan():
+                await scan(words)
+        except Exception:
+            return ""
+        return words.decode("latin-1").strip()
+
+
+def _read(sent: bytes) -> tuple[tuple[str, ...], bytes]:
+    return split_tokens(unstuffed(sent))
+
+
+def _refused(refusal: Refusal) -> str:
+    if refusal.reason in _TRY_LATER:
+        return _reply(451, f"4.7.1 {refusal.text}")
+    if refusal.reason is Reason.TOO_LARGE:
+        return _reply(552, f"5.3.4 {refusal.text}")
+    return _reply(550, f"5.7.1 {refusal.text}")
+
+
+def _reply(code: int, text: str) -> str:
+    """Printable ASCII in lines that SMTP allows, so that no text can start a reply of its own."""
+    *first, last = textwrap.wrap(re.sub(r"[^ -~]", "?", text), _LINE_WIDTH, break_on_hyphens=False)
+    return "".join(f"{code}-{line}\r\n" for line in first) + f"{code} {last}"
