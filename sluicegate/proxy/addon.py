@@ -1,0 +1,108 @@
+"""The addon. It takes over each connection that mitmproxy accepts, so mitmproxy itself never forwards a byte.
+
+mitmproxy logs a hook's exception and carries on, so every hook here refuses in its first statement.
+"""
+
+import asyncio
+import time
+
+from mitmproxy import connection, exceptions
+from mitmproxy.master import Master
+from mitmproxy.proxy.server_hooks import ServerConnectionHookData
+
+from sluicegate.enforcer import Enforcer
+from sluicegate.enforcer.callers import Caller
+from sluicegate.enforcer.refusals import Refusal
+from sluicegate.proxy import limits
+from sluicegate.proxy.conversation import Conversation
+from sluicegate.proxy.faults import too_busy
+from sluicegate.proxy.internals import streams_of
+from sluicegate.proxy.options import MODES, unsafe_options
+from sluicegate.proxy.peer import Peer
+from sluicegate.proxy.replies import Reply
+from sluicegate.proxy.wire import Wire, WireError
+
+_MAX_TURNED_AWAY = 64
+"""How many clients at once are told why there is no room. The others are only closed."""
+
+
+class Guard:
+    """For any master that has Proxyserver and TlsConfig. Until `enforcer` is set, it closes every connection.
+
+    With `watched`, the other addons get a copy of each flow.
+    """
+
+    name = "sluicegate"
+
+    def __init__(self, master: Master, enforcer: Enforcer | None = None, *, watched: bool = False) -> None:
+        self.enforcer = enforcer
+        self._master = master
+        self._watched = watched
+        self._seats = limits.Quota(limits.CONNECTIONS, limits.CONNECTIONS_PER_CLIENT)
+        self._held = limits.Quota(limits.HELD_BYTES, limits.HELD_BYTES_PER_SERVER)
+        self._open: set[Conversation] = set()
+        self._turned_away = 0
+        self._floods: dict[str, tuple[float, asyncio.Task[Refusal]]] = {}
+
+    def configure(self, updated: set[str]) -> None:
+        if problems := unsafe_options(self._master.options):
+            raise exceptions.OptionsError(" ".join(problems))
+
+    def server_connect(self, data: ServerConnectionHookData) -> None:
+        """Permitted connections don't come this way. A replay's would."""
+        data.server.error = "Sluicegate makes no connection that its rules haven't allowed."
+
+    async def client_connected(self, client: connection.Client) -> None:
+        blocked, client.error = client.error, "Sluicegate has handled this connection."
+        if blocked or self.enforcer is None or client.proxy_mode.type_name not in MODES:
+            return
+        wire = await Wire.adopt(*streams_of(self._master, client))
+        caller = Caller(*client.peername[:2])
+        peer = Peer(self.enforcer, self._master, self._held, self._watched, client, wire, caller)
+        seat = limits.Share(self._seats, caller.address)
+        if not seat.take(1):
+            await self._turn_away(peer)
+            return
+        conversation = Conversation(peer, self._seats, seat)
+        self._open.add(conversation)
+        try:
+            await asyncio.wait([conversation.task])
+        finally:
+            self._open.discard(conversation)
+            conversation.task.cancel()
+            client.error = client.error or "closed"
+
+    async def drain(self, seconds: float) -> None:
+        """Takes no more connections, and gives the open requests that long to finish."""
+        self.enforcer = None
+        tasks = [conversation.task for conversation in self._open]
+        for conversation in list(self._open):
+            conversation.wind_down()
+        if tasks:
+            await asyncio.wait(tasks, timeout=seconds)
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+    async def _turn_away(self, peer: Peer) -> None:
+        self._turned_away += 1
+        try:
+            refusal = await asyncio.shield(self._flood_refusal(peer))
+            # A redirected client may be about to speak TLS.
+            if self._turned_away <= _MAX_TURNED_AWAY and peer.client.proxy_mode.type_name == "regular":
+                await Reply(peer, None).refuse(refusal, None)
+                await peer.wire.close(1)
+        except WireError:
+            pass
+        finally:
+            self._turned_away -= 1
+            peer.wire.abort()
+
+    def _flood_refusal(self, peer: Peer) -> asyncio.Task[Refusal]:
+        """One decision stands for all that an address opens in a second, so that a flood can't fill the log."""
+        now, address = time.monotonic(), peer.caller.address
+        if address not in self._floods or self._floods[address][0] < now:
+            self._floods = {key: flood for key, flood in self._floods.items() if flood[0] >= now}
+            refuse = peer.enforcer.refuse(peer.caller, "connect", "a connection", too_busy("The number of connections"))
+            self._floods[address] = (now + 1, asyncio.create_task(refuse))
+        return self._floods[address][1]

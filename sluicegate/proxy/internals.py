@@ -1,0 +1,91 @@
+"""Every use of what mitmproxy doesn't document. tests/proxy/test_internals.py fails when a release moves one."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+
+from h11._receivebuffer import ReceiveBuffer
+from mitmproxy import connection, http
+from mitmproxy.master import Master
+from mitmproxy.net.http import http1
+from mitmproxy.net.http.validate import validate_headers
+from mitmproxy.proxy.context import Context
+from mitmproxy.proxy.layers.http import HttpErrorHook as ErrorHook
+from mitmproxy.proxy.layers.http import HttpRequestHeadersHook as RequestHeadersHook
+from mitmproxy.proxy.layers.http import HttpRequestHook as RequestHook
+from mitmproxy.proxy.layers.http import HttpResponseHeadersHook as ResponseHeadersHook
+from mitmproxy.proxy.layers.http import HttpResponseHook as ResponseHook
+from mitmproxy.proxy.layers.http._http1 import make_body_reader
+from mitmproxy.proxy.layers.tls import parse_client_hello
+from mitmproxy.proxy.mode_specs import ProxyMode
+from mitmproxy.tls import TlsData
+from OpenSSL import SSL
+
+__all__ = [
+    "ErrorHook",
+    "ReceiveBuffer",
+    "RequestHeadersHook",
+    "RequestHook",
+    "ResponseHeadersHook",
+    "ResponseHook",
+    "make_body_reader",
+    "parse_client_hello",
+]
+
+CHUNKED = None
+UNTIL_CLOSED = -1
+"""With CHUNKED, the sizes of a body whose length isn't stated."""
+
+_HTTP_1 = b"http/1.1"
+
+
+def streams_of(master: Master, client: connection.Client) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    """The socket of a client that mitmproxy has accepted, and hasn't begun to read."""
+    streams = master.addons.get("proxyserver").connections[client.id].transports[client]
+    return streams.reader, streams.writer
+
+
+async def start_listening(master: Master, modes: Sequence[str]) -> list[tuple[str, int] | Exception]:
+    """Where each mode listens, or why it can't. The `mode` option would refuse two that both ask for port 0."""
+    proxy = master.addons.get("proxyserver")
+    await proxy.servers.update(map(ProxyMode.parse, modes))
+    return [server.last_exception or server.listen_addrs[0][:2] for server in proxy.servers]
+
+
+async def stop_listening(master: Master) -> None:
+    await master.addons.get("proxyserver").servers.update([])
+
+
+def tls_for_client(master: Master, client: connection.Client, host: str) -> SSL.Connection:
+    """With a certificate for `host`, and for the name in the client's hello."""
+    context = Context(client, master.options)
+    context.server.address = (host, 0)
+    client.alpn = _HTTP_1
+    return _tls(master.addons.get("tlsconfig").tls_start_client, TlsData(client, context))
+
+
+def tls_for_upstream(master: Master, client: connection.Client, host: str) -> SSL.Connection:
+    """Its hello holds nothing that the client chose, and it accepts only a trusted certificate for `host`."""
+    server = connection.Server(address=(host, 0), sni=host, alpn_offers=(_HTTP_1,))
+    tls = _tls(master.addons.get("tlsconfig").tls_start_server, TlsData(server, Context(client, master.options)))
+    tls.set_verify(SSL.VERIFY_PEER)  # Whatever ssl_insecure says.
+    return tls
+
+
+def _tls(start: Callable[[TlsData], None], data: TlsData) -> SSL.Connection:
+    start(data)
+    assert data.ssl_conn is not None
+    return data.ssl_conn
+
+
+def parse_request(lines: Sequence[bytes]) -> tuple[http.Request, int | None]:
+    """The head, and the size of its body. Raises ValueError, whose text quotes the input."""
+    request = http1.read_request_head(list(lines))
+    validate_headers(request)
+    return request, http1.expected_http_body_size(request)
+
+
+def parse_response(lines: Sequence[bytes], request: http.Request) -> tuple[http.Response, int | None]:
+    """The head, and the size of its body. Raises ValueError, whose text quotes the input."""
+    response = http1.read_response_head(list(lines))
+    validate_headers(response)
+    return response, http1.expected_http_body_size(request, response)

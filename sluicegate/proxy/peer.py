@@ -1,0 +1,26 @@
+"""A client's connection, and what its requests share."""
+
+from dataclasses import dataclass
+
+from mitmproxy import connection
+from mitmproxy.master import Master
+
+from sluicegate.enforcer import Enforcer
+from sluicegate.enforcer.callers import Caller
+from sluicegate.proxy.limits import Quota
+from sluicegate.proxy.wire import Wire
+
+
+@dataclass(slots=True, eq=False)
+class Peer:
+    enforcer: Enforcer
+    master: Master
+    held: Quota
+    """For the bodies that are in memory."""
+    watched: bool
+    """Other addons are to be shown its flows."""
+    client: connection.Client
+    wire: Wire
+    caller: Caller
+    leaving: bool = False
+    """The instance is stopping, so the open request is the last."""

@@ -1,0 +1,74 @@
+"""The response that a client gets: Sluicegate's own, or an upstream's once it has been released."""
+
+import asyncio
+from http.client import responses
+
+from secrets_broker.http import Headers, Request, Response, replacing, without
+from sluicegate.enforcer.refusals import Refusal
+from sluicegate.enforcer.release import Release
+from sluicegate.proxy import limits
+from sluicegate.proxy.flows import Shown
+from sluicegate.proxy.framing import LAST_CHUNK, Body, chunk, head_bytes, is_chunked, listed
+from sluicegate.proxy.heads import Head
+from sluicegate.proxy.peer import Peer
+
+
+class Reply:
+    """`head` is None for a request that couldn't be read."""
+
+    def __init__(self, peer: Peer, head: Head | None) -> None:
+        self.shown = Shown(peer, head.request) if head and peer.watched else None
+        self.begun = False
+        self.closes = head is None or head.closes
+        self._peer = peer
+        self._head = head
+
+    async def refuse(self, refusal: Refusal, request: Request | None) -> None:
+        if self.shown:
+            await self.shown.judged(refusal.entry, request)
+        await self.own(refusal.response(request))
+
+    async def own(self, response: Response) -> None:
+        headers = replacing(response.headers, "Content-Length", str(len(response.body)))
+        body = b"" if self._head and self._head.request.method == "HEAD" else response.body
+        await self.whole(response.status, responses.get(response.status, ""), headers, body)
+
+    async def whole(self, status: int, phrase: str, headers: Headers, body: bytes) -> None:
+        await self._peer.wire.send(await self._begin(status, phrase, headers) + body)
+        if self.shown:
+            self.shown.add(body)
+
+    async def stream(self, status: int, phrase: str, release: Release, body: Body) -> None:
+        wire, headers = self._peer.wire, release.start()
+        if self._head and self._head.is_old:
+            headers = without(headers, ("transfer-encoding",))
+        chunked = is_chunked(headers)
+        await wire.send(await self._begin(status, phrase, headers))
+        while True:
+            arrived = await body.read(limits.QUIET_SECONDS)
+            for number, piece in enumerate(release.feed(arrived)):
+                if number:
+                    await asyncio.sleep(0)  # A few compressed bytes can stand for any number of pieces.
+                if release.inspect:
+                    await release.inspect(piece)
+                await wire.send(chunk(piece) if chunked else piece)
+                if self.shown:
+                    self.shown.add(piece)
+            if not arrived:
+                break
+        if chunked:
+            await wire.send(LAST_CHUNK)
+
+    async def end(self, error: str | None = None) -> None:
+        if self.shown:
+            await self.shown.ended(error)
+
+    async def _begin(self, status: int, phrase: str, headers: Headers) -> bytes:
+        self.closes = self.closes or self._peer.leaving
+        if self.closes and "close" not in listed(headers, "connection"):
+            headers = replacing(headers, "Connection", "close")
+        head = head_bytes(f"HTTP/1.1 {status} {phrase}", headers)
+        self.begun = True
+        if self.shown:
+            await self.shown.answered(status, phrase, headers)
+        return head

@@ -1,0 +1,108 @@
+"""Connects to the addresses that a permit names, and to no others."""
+
+import asyncio
+import os
+import re
+from base64 import b64encode
+from urllib.parse import unquote, urlsplit
+
+from OpenSSL import SSL
+
+from sluicegate.enforcer.dialing import Dial
+from sluicegate.enforcer.permits import Permit
+from sluicegate.proxy import limits
+from sluicegate.proxy.framing import head_bytes, read_head
+from sluicegate.proxy.internals import tls_for_upstream
+from sluicegate.proxy.peer import Peer
+from sluicegate.proxy.wire import Wire, WireError
+from sluicegate.reasons import Reason, Refused
+from sluicegate.settings import Address
+
+_STATUS_LINE = re.compile(rb"HTTP/1\.[01] (\d{3})\b")
+_HOST = "The host"
+_PROXY = "The company's proxy"
+
+
+class Link:
+    """The connection that a client's last request used, which its next may use again. No other client ever does."""
+
+    def __init__(self, peer: Peer) -> None:
+        self._peer = peer
+        self._wire: Wire | None = None
+        self._to: tuple[Dial | None, bool] | None = None
+
+    def reuse(self, permit: Permit, *, tls: bool) -> Wire | None:
+        wire = self._wire
+        # Bytes that came unasked would be taken for the next response.
+        return wire if wire and not wire.ended and not wire.buffer and self._to == (permit.dial, tls) else None
+
+    async def open(self, permit: Permit, *, tls: bool) -> Wire:
+        """Raises Refused. By then nothing of the request has left, and the permit has been told so."""
+        self.drop()
+        dial = permit.dial
+        assert dial is not None
+        try:
+            wire = await (self._tunnel(dial) if dial.via else self._connect(dial.addresses, _HOST))
+            if tls:
+                await self._secure(wire, dial.host, _HOST)
+        except BaseException:
+            self.drop()
+            permit.undelivered()
+            raise
+        self._to = (dial, tls)
+        return wire
+
+    def drop(self) -> None:
+        if self._wire:
+            self._wire.abort()
+        self._wire = self._to = None
+
+    async def _connect(self, addresses: tuple[tuple[str, int], ...], who: str) -> Wire:
+        causes = []
+        for address in addresses:
+            try:
+                async with asyncio.timeout(limits.CONNECT_SECONDS):
+                    _, self._wire = await asyncio.get_running_loop().create_connection(Wire, *address)
+                return self._wire
+            except OSError as error:
+                causes.append(f"{Address(*address)}: {os.strerror(error.errno) if error.errno else 'timed out'}")
+        raise _unsent(f"{who} can't be reached", "Try again later.", "; ".join(causes))
+
+    async def _secure(self, wire: Wire, host: str, who: str) -> None:
+        tls = tls_for_upstream(self._peer.master, self._peer.client, host)
+        try:
+            await wire.start_tls(tls, wire.after(limits.HEAD_SECONDS))
+        except (SSL.Error, WireError) as error:
+            if "certificate verify failed" in str(error):
+                fix = "If a private CA signed it, ask the operator to add that CA with --upstream-ca."
+                raise _unsent(f"{who} has no trusted certificate for its name", fix) from None
+            raise _unsent(f"{who} didn't complete a TLS handshake", "Try again later.", str(error)) from None
+
+    async def _tunnel(self, dial: Dial) -> Wire:
+        assert dial.via is not None
+        enforcer = self._peer.enforcer
+        proxy = urlsplit(await enforcer.proxy_url(dial.via))
+        assert proxy.hostname and proxy.port is not None
+        wire = await self._connect(await enforcer.dialer.direct(proxy.hostname, proxy.port), _PROXY)
+        if proxy.scheme == "https":
+            await self._secure(wire, proxy.hostname, _PROXY)
+        target = str(Address(dial.host, dial.port))
+        headers = [("Host", target)]
+        if proxy.password is not None:
+            login = f"{unquote(proxy.username or '')}:{unquote(proxy.password)}"
+            headers.append(("Proxy-Authorization", f"Basic {b64encode(login.encode()).decode()}"))
+        try:
+            await wire.send(head_bytes(f"CONNECT {target} HTTP/1.1", tuple(headers)))
+            answer = _STATUS_LINE.match((await read_head(wire, limits.STALL_SECONDS))[0])
+        except WireError:
+            answer = None
+        if answer is None:
+            raise _unsent(f"{_PROXY} didn't answer", "Try again later.")
+        if not answer[1].startswith(b"2"):
+            fix = "Ask the operator to check upstream_proxy, its login, and what that proxy allows."
+            raise _unsent(f"{_PROXY} answered {answer[1].decode()}", fix)
+        return wire
+
+
+def _unsent(cause: str, fix: str, detail: str | None = None) -> Refused:
+    return Refused(Reason.UPSTREAM_FAILED, f"{cause}, so nothing was sent.", fix, detail=detail)

@@ -1,0 +1,250 @@
+"""One socket, with or without TLS, that is read and written a bounded piece at a time."""
+
+import asyncio
+import socket
+import struct
+from collections.abc import Callable
+from contextlib import suppress
+from enum import Enum, auto
+from typing import cast
+
+from OpenSSL import SSL
+
+from sluicegate.proxy import limits
+from sluicegate.proxy.internals import ReceiveBuffer
+
+_INBOX = memoryview(bytearray(limits.PIECE_BYTES))
+"""Shared by all sockets: the event loop fills it and hands it over in one step."""
+_TLS_RECORD = 16 * 1024
+_TLS_OUTPUT = limits.PIECE_BYTES + _TLS_RECORD
+
+
+class Fault(Enum):
+    CLOSED = auto()
+    SILENT = auto()
+    """It didn't send in time."""
+    STALLED = auto()
+    """It didn't read in time."""
+    OVERSIZED = auto()
+    GARBLED = auto()
+
+
+class WireError(Exception):
+    """It never holds bytes from the wire, which could be a secret's."""
+
+    def __init__(self, wire: "Wire", fault: Fault) -> None:
+        super().__init__(fault.name)
+        self.wire = wire
+        self.fault = fault
+
+
+class Wire(asyncio.BufferedProtocol):
+    """At any time one task may read, and one may write."""
+
+    def __init__(self) -> None:
+        self.buffer = ReceiveBuffer()
+        self.ended = False
+        """Nothing more will arrive."""
+        self.broken = False
+        """Nothing more can be sent either."""
+        self.on_end: Callable[[], None] | None = None
+        self._tls: list[SSL.Connection] = []
+        """Outermost first. There are two through a company's https proxy."""
+        self._loop = asyncio.get_running_loop()
+        self._readable: asyncio.Future[bool] | None = None
+        self._writable: asyncio.Future[bool] | None = None
+        self._full = False
+        self._discarding = False
+
+    @classmethod
+    async def adopt(cls, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> "Wire":
+        wire = cls()
+        writer.transport.set_protocol(wire)
+        wire.connection_made(writer.transport)
+        reader.feed_eof()
+        wire.buffer += await reader.read()
+        wire.ended = wire.broken = writer.transport.is_closing()
+        return wire
+
+    async def fill(self, seconds: float) -> bool:
+        """Waits until `buffer` has grown or the peer has ended. False if it had ended before."""
+        if self.ended:
+            return False
+        self._transport.resume_reading()
+        self._readable = self._loop.create_future()
+        await self._wait(self._readable, seconds, Fault.SILENT)
+        return True
+
+    async def more(self, deadline: float) -> None:
+        """As `fill`, for the rest of a head or a hello: it has to come, and may only be so long."""
+        if len(self.buffer) > limits.HEAD_BYTES:
+            raise WireError(self, Fault.OVERSIZED)
+        if not await self.fill(deadline - self._loop.time()):
+            raise WireError(self, Fault.CLOSED)
+
+    async def ready(self, seconds: float) -> bool:
+        """Whether there is something to take, as opposed to the end."""
+        while not self.buffer:
+            if not await self.fill(seconds):
+                return False
+        return True
+
+    def take(self) -> bytes:
+        return bytes(self.buffer.maybe_extract_at_most(len(self.buffer)) or b"")
+
+    def after(self, seconds: float) -> float:
+        return self._loop.time() + seconds
+
+    async def send(self, data: bytes, seconds: float | None = None) -> None:
+        """Waits for the peer to make room, but for at most `seconds` at each piece."""
+        for start in range(0, len(data), limits.PIECE_BYTES):
+            if self._full and not self.broken:
+                self._writable = self._loop.create_future()
+                await self._wait(self._writable, seconds or limits.STALL_SECONDS, Fault.STALLED)
+            elif start:
+                await asyncio.sleep(0)
+            if self.broken:
+                raise WireError(self, Fault.CLOSED)
+            self._write(data[start : start + limits.PIECE_BYTES], len(self._tls))
+
+    async def start_tls(self, tls: SSL.Connection, deadline: float) -> None:
+        """Raises SSL.Error if the handshake fails."""
+        while True:
+            if self.buffer:
+                tls.bio_write(self.take())
+            try:
+                tls.do_handshake()
+                break
+            except SSL.WantReadError:
+                pass
+            finally:
+                self._write(_output(tls), len(self._tls))
+            await self.more(deadline)
+        self._tls.append(tls)
+        self._receive(b"", len(self._tls) - 1)
+
+    def keep_alive(self) -> None:
+        with suppress(OSError):
+            self._transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+
+    def finish(self) -> None:
+        """Says that nothing more will be sent."""
+        with suppress(SSL.Error, OSError):
+            for depth in reversed(range(len(self._tls))):
+                self._tls[depth].shutdown()
+                self._write(_output(self._tls[depth]), depth)
+            self._transport.write_eof()
+
+    async def close(self, linger: float) -> None:
+        """Lets the peer read what was sent. To close with its bytes unread would reset the connection instead."""
+        self._discarding = True
+        self.take()
+        self.finish()
+        with suppress(WireError):
+            self._transport.set_write_buffer_limits(0)
+            while self._full and not self.broken:
+                self._writable = self._loop.create_future()
+                await self._wait(self._writable, limits.STALL_SECONDS, Fault.STALLED)
+            deadline = self.after(linger)
+            while True:
+                await self.more(deadline)
+        self.abort(reset=self._full)
+
+    def abort(self, *, reset: bool = False) -> None:
+        """With `reset`, the peer can't take what it got so far for the whole."""
+        if reset and not self._transport.is_closing():
+            with suppress(OSError):
+                linger = struct.pack("ii", 1, 0)
+                self._transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
+        self._transport.abort()
+        self.connection_lost(None)
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return _INBOX
+
+    def buffer_updated(self, nbytes: int) -> None:
+        if not (self._discarding or self.ended):
+            self._receive(bytes(_INBOX[:nbytes]), 0)
+            if len(self.buffer) >= limits.PIECE_BYTES:
+                self._transport.pause_reading()
+
+    def eof_received(self) -> bool:
+        self.ended = True
+        _settle(self._readable, True)
+        on_end, self.on_end = self.on_end, None
+        if on_end:
+            on_end()
+        return True
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.broken = True
+        self.eof_received()
+        _settle(self._writable, True)
+
+    def pause_writing(self) -> None:
+        self._full = True
+
+    def resume_writing(self) -> None:
+        self._full = False
+        _settle(self._writable, True)
+
+    async def _wait(self, event: asyncio.Future[bool], seconds: float, fault: Fault) -> None:
+        timer = self._loop.call_later(seconds, _settle, event, False)
+        try:
+            if not await event:
+                raise WireError(self, fault)
+        finally:
+            timer.cancel()
+
+    def _write(self, data: bytes, depth: int) -> None:
+        """Sends it through the first `depth` layers of TLS."""
+        if not data or self._transport.is_closing():
+            return
+        try:
+            for tls in reversed(self._tls[:depth]):
+                tls.sendall(data)
+                data = _output(tls)
+            self._transport.write(data)
+        except (SSL.Error, RuntimeError):
+            self.abort()
+
+    def _receive(self, data: bytes, outermost: int) -> None:
+        for depth in range(outermost, len(self._tls)):
+            data = self._decrypt(data, depth)
+        if data:
+            self.buffer += data
+            _settle(self._readable, True)
+
+    def _decrypt(self, data: bytes, depth: int) -> bytes:
+        tls, records = self._tls[depth], []
+        try:
+            if data:
+                tls.bio_write(data)
+            while True:
+                records.append(tls.recv(_TLS_RECORD))
+        except SSL.WantReadError:
+            if not records:
+                self._write(_output(tls), depth)  # TLS's own messages may want an answer.
+        except SSL.ZeroReturnError:
+            self.eof_received()
+        except SSL.Error:
+            self.abort()
+        return b"".join(records)
+
+
+def _output(tls: SSL.Connection) -> bytes:
+    pieces: list[bytes] = []
+    try:
+        while not pieces or len(pieces[-1]) == _TLS_OUTPUT:
+            pieces.append(tls.bio_read(_TLS_OUTPUT))
+    except SSL.WantReadError:
+        pass
+    return b"".join(pieces)
+
+
+def _settle(event: asyncio.Future[bool] | None, in_time: bool) -> None:
+    if event is not None and not event.done():
+        event.set_result(in_time)
