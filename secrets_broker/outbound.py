@@ -1,4 +1,4 @@
-"""The broker's own calls to token endpoints and Vault: verified TLS, no redirects, no ambient proxy settings."""
+"""Sluicegate's own calls, as to a token endpoint or Vault: verified TLS, no redirects, no ambient proxy settings."""
 
 import json
 import ssl
@@ -19,7 +19,13 @@ class Outbound:
         self._dial = dial
 
     async def call(
-        self, method: str, url: str, headers: Mapping[str, str], form: Mapping[str, str] | None = None
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        form: Mapping[str, str] | None = None,
+        *,
+        content: bytes | None = None,
     ) -> tuple[int, dict[str, Any]]:
         """The status, and the JSON object in the answer, which is empty if there is none."""
         import httpx2  # Slow to import, and most rule files never need it.
@@ -41,7 +47,9 @@ class Outbound:
             extensions = {} if proxy else {"sni_hostname": host}
             async with (
                 httpx2.AsyncClient(verify=self._tls(), trust_env=False, proxy=proxy, timeout=None) as client,
-                client.stream(method, target, headers=headers, data=form, extensions=extensions) as response,
+                client.stream(
+                    method, target, headers=headers, data=form, content=content, extensions=extensions
+                ) as response,
             ):
                 body = b""
                 async for chunk in response.aiter_raw():

@@ -28,7 +28,7 @@ class Credentials:
         self.scrubber = Scrubber()
         self.tls = cache(lambda: _client_context(upstream_ca))
         """Gives the context that verifies every upstream to which a secret is sent from here."""
-        self._outbound = Outbound(self.tls, dial)
+        self.outbound = Outbound(self.tls, dial)
         self._lineages: Lineages = {}
         self._held: dict[str, _HeldSecret] = {}
 
@@ -91,7 +91,7 @@ class Credentials:
         old = self._held.get(name)
         if old is not None and old.rule.model_dump() == rule.model_dump():
             return old
-        return _HeldSecret(rule, self._outbound, self._lineages, self.scrubber)
+        return _HeldSecret(rule, self.outbound, self._lineages, self.scrubber)
 
     def _secret(self, name: str) -> "_HeldSecret":
         if name not in self._held:
