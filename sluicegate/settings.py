@@ -68,7 +68,7 @@ class StateFolder:
 
     @property
     def instance(self) -> Path:
-        """JSON that exists while an instance serves: its `pid`, and its `listeners` by name, as HOST:PORT."""
+        """JSON, there while an instance serves: `pid`, the path of its `rules`, and `listeners` by name."""
         return self.path / "instance.json"
 
 

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import settings
 
@@ -19,3 +21,12 @@ def upstream(shared_upstream):
     """The module's upstream, with nothing received yet."""
     shared_upstream.reset()
     return shared_upstream
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """A test that is skipped in CI proves nothing, so there it fails."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr}"
+    return report

@@ -29,6 +29,8 @@ class OpenCall:
     id: str = field(default_factory=lambda: new_id("c"))
     unspent: Counter[str] = field(default_factory=Counter)
     origins: set[str] = field(default_factory=set)
+    sightings: Counter[object] = field(default_factory=Counter)
+    """The scanner's hits, for each view of what the call brought in."""
     prepaid_sends: int = 0
     """The call itself counted against max_sends, so the send that carries it out doesn't count again."""
 

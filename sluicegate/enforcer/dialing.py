@@ -17,6 +17,7 @@ from sluicegate.settings import ConnectTo
 _KEEP_SECONDS = 30
 _MAX_KEPT = 4096
 _LOOKUP_SECONDS = 10
+_AS_IS = ConnectTo("", None, "", None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,17 +56,22 @@ class Dialer:
         """For a host that the operator named for Sluicegate's own use, such as Vault. It may be private."""
         return (await self._route(policy, host, port))[0]
 
+    async def direct(self, host: str, port: int) -> tuple[tuple[str, int], ...]:
+        """The addresses of a host, with no guard and no proxy: for the company's proxy itself."""
+        rule = self._rule(host, port)
+        return tuple((address, rule.to_port or port) for address in await self._resolve(rule.to_host or host))
+
     async def _route(self, policy: Policy, host: str, port: int) -> tuple[Dial, bool]:
         """The way to the host, and whether its address is the operator's own word."""
-        name, to_port, trusted = host, port, False
-        for rule in self._connect_to:
-            if rule.host in ("", host) and rule.port in (None, port):
-                name, to_port, trusted = rule.to_host or host, rule.to_port or port, bool(rule.to_host)
-                break
-        proxy = policy.rules.upstream_proxy
+        trusted, proxy = bool(self._rule(host, port).to_host), policy.rules.upstream_proxy
         if proxy and not trusted and proxy.exceptions.isdisjoint(patterns_for(host)):
             return Dial(host, port, via=proxy), False
-        return Dial(host, port, tuple((address, to_port) for address in await self._resolve(name))), trusted
+        return Dial(host, port, await self.direct(host, port)), trusted
+
+    def _rule(self, host: str, port: int) -> ConnectTo:
+        return next(
+            (rule for rule in self._connect_to if rule.host in ("", host) and rule.port in (None, port)), _AS_IS
+        )
 
     async def _resolve(self, name: str) -> tuple[str, ...]:
         until, addresses = self._known.get(name, (0.0, ()))

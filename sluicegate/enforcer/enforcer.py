@@ -14,6 +14,8 @@ from sluicegate.enforcer.callers import Agent, Caller, Callers
 from sluicegate.enforcer.calls import Calls, Lane, lane_of
 from sluicegate.enforcer.credentials import Credentials
 from sluicegate.enforcer.dialing import Dialer
+from sluicegate.enforcer.handoffs import Handoffs
+from sluicegate.enforcer.hosts import Hosts
 from sluicegate.enforcer.journal import MAX_TEXT, Journal, summary
 from sluicegate.enforcer.limits import RateLimits
 from sluicegate.enforcer.live_rules import LiveRules
@@ -40,16 +42,18 @@ class Enforcer:
         self.store = store
         self.journal = Journal(store)
         self.sessions = Sessions(store, rules, self.journal)
-        self.approvals = Approvals(store, self.journal)
         self.calls = Calls()
         self.callers = Callers(store, self.calls, gateway=settings.mcp is not None)
         self.dialer = Dialer(settings.connect_to)
         self.credentials = Credentials(settings.upstream_ca, self._dial_for_secret)
+        self.approvals = Approvals(store, self.journal, self.credentials.scrubber)
         self.rate_limits = RateLimits()
         self.listeners: dict[str, Address] = {}
         """Where each listener is bound, by its flag's name."""
         self.ready = False
         """Every listener is up, and the instance hasn't been told to stop."""
+        self.hosts = Hosts(self)
+        self.handoffs = Handoffs(self)
 
     @property
     def policy(self) -> Policy:

@@ -159,13 +159,13 @@ class Passage:
         if decision.gate == "approved":
             await self._spend_approval()
         await self._count_sends()
+        if isinstance(self._who, Agent) and self._who.server:
+            self._call = OpenCall.of(self._who.session, self._context, decision)
         entry = self._entry()
         if decision.findings or not self._carries_nothing:
             await enforcer.journal.record(entry)
         permit = Permit(enforcer, self._policy, self._who, self._action, decision, entry, dial)
         permit.call, permit.alone, permit.spent = self._call, len(self._attribution.calls) <= 1, self._spent
-        if isinstance(self._who, Agent) and self._who.server:
-            permit.call = OpenCall.of(self._who.session, self._context, decision)
         return permit
 
     async def _dial(self) -> Dial | None:
@@ -244,7 +244,7 @@ class Passage:
             decision.tainted,
             decision.private,
             decision.gate,
-            decision.call.id if decision.call else None,
+            call.id if (call := self._call or decision.call) else None,
             self._approval.id if self._approval else None,
             self._digest,
             self._policy.digest,

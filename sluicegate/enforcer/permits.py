@@ -67,7 +67,8 @@ class Permit:
         async def taint(sessions: Sequence[str], what: str) -> None:
             await self._label(set(sessions), [Label.TAINTED], what)
 
-        return Scan(rules, self.enforcer.store, self.enforcer.journal, self.entry, taint)
+        sightings = self.call.sightings if self.call and self.alone else None
+        return Scan(rules, self.enforcer.store, self.enforcer.journal, self.entry, taint, sightings)
 
     async def respond(self, status: int, headers: Headers) -> Release:
         """For an HTTP response: labels the sessions, and returns what its headers and body have to go through."""

@@ -1,7 +1,7 @@
 """Makes, ends and labels sessions."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 
 from session_tagging import Label, Session, Source, fingerprint, new_id, new_token
 from sluicegate.enforcer.journal import Journal
@@ -18,6 +18,8 @@ class Sessions:
         self._store = store
         self._rules = rules
         self._journal = journal
+        self.before_label: list[Callable[[str, Sequence[Label]], Awaitable[None]]] = []
+        """Each is told of the labels that a session is about to get for the first time."""
 
     async def create(
         self,
@@ -82,6 +84,9 @@ class Sessions:
             session = await self._store.session(session_id)
             if session is None:
                 raise StoreError(f"the session {session_id} is missing from the store")
+            if new := [label for label in labels if not session.has(label)]:
+                for tell in self.before_label:
+                    await tell(session_id, new)
             lacking += [(session_id, source) for source in sources if session.lacks(source)]
         if lacking:
             await self._store.add_sources(lacking)

@@ -1,7 +1,7 @@
 """Whether a target is on a list. The cost doesn't grow with the list."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from session_tagging import Candidates
@@ -17,7 +17,8 @@ ANYONE = "*"
 
 
 class Allowlist:
-    def __init__(self, entries: Iterable["ListEntry"]) -> None:
+    def __init__(self, entries: Sequence["ListEntry"]) -> None:
+        self.entries = entries
         # Each maps to the time at which the entry lapses.
         self._values: dict[str, float] = {}
         self._session_keys: dict[str, float] = {}

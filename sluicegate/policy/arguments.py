@@ -1,12 +1,16 @@
 """The arguments of a request or a call, read only when a rule asks for them."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from secrets_broker.http import Headers, Request
-from sluicegate.payloads import read_body, read_query
+from secrets_broker.http import Headers, Request, values_of
+from sluicegate.payloads import body_field, read_body, read_query
+from sluicegate.policy.models.repositories import Repositories
 from sluicegate.policy.paths import SESSION_PREFIX, readings
+
+if TYPE_CHECKING:
+    from sluicegate.policy.github_graphql import Operation
 
 
 class BodyNeeded(Exception):
@@ -20,9 +24,10 @@ def whole(request: Request) -> Request:
 
 
 class Arguments:
-    def __init__(self, request: Request | None, call: Any = None, public_repos: Set[str] = frozenset()) -> None:
+    def __init__(self, request: Request | None, call: Any = None, repos: Repositories | None = None) -> None:
         self.request = request
-        self.public_repos = public_repos
+        self.repos = repos or Repositories()
+        self.graphql: Operation | None = None
         self.captures: Sequence[Mapping[str, str]] = ()
         """What the route's pattern captured, for each reading of the path."""
         self._call = call
@@ -39,6 +44,13 @@ class Arguments:
     @property
     def headers(self) -> Headers:
         return () if self.request is None else self.request.headers
+
+    def has_body_field(self, name: str) -> bool:
+        """Many frameworks merge a form or a JSON body with the query."""
+        types = " ".join(values_of(self.headers, "content-type")).lower()
+        if self.request is None or not ("form" in types or "json" in types):
+            return False
+        return bool(body_field(whole(self.request), name))
 
     def path_values(self, name: str) -> list[str]:
         """A captured segment, or with no name the whole path, in each reading."""

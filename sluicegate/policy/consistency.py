@@ -6,6 +6,7 @@ from ipaddress import ip_network
 from itertools import pairwise
 
 from sluicegate.policy.documents import Document
+from sluicegate.policy.handoffs import handoff_problems
 from sluicegate.policy.hosts import ANY_HOST
 from sluicegate.policy.models.destinations import Destination, Route
 from sluicegate.policy.models.labels import Rule
@@ -20,8 +21,10 @@ _EXTRA_MODULES = {"smtp": "aiosmtpd", "aws": "botocore"}
 
 def problems(rules: Rules, document: Document) -> list[Problem]:
     found = [*_references(rules, document), *_shared_addresses(rules), *_missing_extras(rules)]
+    found += handoff_problems(rules)
     for name, destination in rules.destinations.items():
         found += _destination(name, destination)
+        found += _two_part_secrets(destination, rules)
     for name, server in rules.servers.items():
         found += _server(name, server, rules)
     for name, cases in rules.host_tools.items():
@@ -48,6 +51,8 @@ def _references(rules: Rules, document: Document) -> Iterator[Problem]:
             yield from check("destinations", rules.destinations, reached, "profiles", name, "destinations")
         for tool in sorted(profile.tools):
             yield from check("tools", _tool_names(rules), tool, "profiles", name, "tools")
+    if rules.approvals.webhook:
+        yield from check("secrets", rules.secrets, rules.approvals.webhook.secret, "approvals", "webhook", "secret")
     if rules.upstream_proxy:
         yield from check("secrets", rules.secrets, rules.upstream_proxy.secret, "upstream_proxy", "secret")
     for number, test in enumerate(rules.tests):
@@ -91,6 +96,15 @@ def _destination(name: str, destination: Destination) -> Iterator[Problem]:
                 f"this route can never match, because the one at {shadow.origin} takes it all; move it above that one"
             )
             yield Problem(route.origin, text)
+
+
+def _two_part_secrets(destination: Destination, rules: Rules) -> Iterator[Problem]:
+    signs = destination.credential is not None and destination.credential.sigv4
+    for name in {destination.secret, *(route.secret for route in destination.routes)}:
+        secret = rules.secrets.get(name or "")
+        if secret and secret.key_id is None and (destination.smtp or signs):
+            part = "access key ID" if signs else "SMTP user name"
+            yield Problem(secret.origin, f"{name} is only half a login; add key_id, with the {part}")
 
 
 def _selectors(rule: Rule) -> list[str]:

@@ -39,13 +39,13 @@ def examine(policy: Policy, context: Context, action: Action) -> Plan:
             case Tunnel():
                 _tunnel(plan, policy, context, action)
             case Lookup() if not policy.knows_name(context.server, action.name):
-                raise _unreachable(policy, context)
+                raise unreachable(policy, context)
     except Refused as refused:
         plan.findings.append(refused.finding)
     return plan
 
 
-def _unreachable(policy: Policy, context: Context, what: str = "this host and port") -> Refused:
+def unreachable(policy: Policy, context: Context, what: str = "this host and port") -> Refused:
     server = policy.rules.servers.get(context.server or "")
     return Refused(
         Reason.DESTINATION_NOT_ALLOWED,
@@ -61,11 +61,11 @@ def _request(plan: Plan, policy: Policy, context: Context, request: Request) -> 
         return
     place = plan.place = policy.place(context.server, request.host, request.port)
     if place is None or place.destination.tcp:
-        raise _unreachable(policy, context)
-    arguments = Arguments(request, public_repos=place.destination.public_repos)
+        raise unreachable(policy, context)
+    arguments = Arguments(request, repos=place.destination)
     route, reader = find_route(place, request, arguments, context)
     plan.reader, plan.listed = reader, reader.batch is None
-    part = _routed(plan, place, route, request)
+    part = route_part(plan, place, route, request)
     _credential(plan, policy, place, route, request)
     if reader.batch is None:
         plan.outgoing = _read(plan, part, route, reader, arguments, context)
@@ -81,7 +81,7 @@ def _request(plan: Plan, policy: Policy, context: Context, request: Request) -> 
         plan.outgoing = batch.rebuild([new or old for new, old in zip(edited, batch.parts, strict=True)])
 
 
-def _routed(plan: Plan, place: Place, route: Route, request: Request) -> Part:
+def route_part(plan: Plan, place: Place, route: Route, request: Request) -> Part:
     recipients = place.destination.recipients
     ungated = (route.ungated_list, recipients.ungated_list) if recipients else (route.ungated_list,)
     url = Target(Kind.URL, request.origin + request.target)
@@ -110,9 +110,9 @@ def _batched(
     plan: Plan, policy: Policy, place: Place, outer: Route, inner: Request, context: Context
 ) -> Request | None:
     destination = place.destination
-    arguments = Arguments(inner, public_repos=destination.public_repos)
+    arguments = Arguments(inner, repos=destination)
     route, reader = find_route(place, inner, arguments, context)
-    part = _routed(plan, place, route, inner)
+    part = route_part(plan, place, route, inner)
     name = outer.secret or destination.secret
     if reader.batch or (route.secret or destination.secret) != name:
         message = "The batch holds another batch, or a request whose route has a secret of its own."
@@ -130,7 +130,7 @@ def _read(
     assert plan.place is not None and arguments.request is not None
     _check_arguments(plan, part, route, arguments, context)
     if reader is not route:
-        _check_requirements(plan, part, reader, arguments, context)
+        check_requirements(plan, part, reader, arguments, context)
     edited = None
     if reader.opt_in:
         risks = ((reader.opt_in, "this route"),)
@@ -143,7 +143,7 @@ def _read(
 
 
 def _check_arguments(plan: Plan, part: Part, rule: Rule, arguments: Arguments, context: Context) -> None:
-    _check_requirements(plan, part, rule, arguments, context)
+    check_requirements(plan, part, rule, arguments, context)
     part.targets = [
         target
         for named in rule.targets
@@ -152,7 +152,7 @@ def _check_arguments(plan: Plan, part: Part, rule: Rule, arguments: Arguments, c
     ]
 
 
-def _check_requirements(plan: Plan, part: Part, rule: Rule, arguments: Arguments, context: Context) -> None:
+def check_requirements(plan: Plan, part: Part, rule: Rule, arguments: Arguments, context: Context) -> None:
     for selector, fault in unmet(rule.require, arguments, context.sessions, context.now):
         message = f"The argument {selector} {fault}."
         fix = "Change it, or ask the operator to widen this require."
@@ -163,7 +163,7 @@ def _check_requirements(plan: Plan, part: Part, rule: Rule, arguments: Arguments
 def _mail(plan: Plan, policy: Policy, context: Context, mail: Mail) -> None:
     relays = policy.relays(context.server)
     if not relays:
-        raise _unreachable(policy, context, "an SMTP service")
+        raise unreachable(policy, context, "an SMTP service")
     chosen = [place for place in relays if _logs_in(policy, place, mail.password)]
     open_ones = [place for place in relays if place.destination.secret is None]
     place = plan.place = (chosen or open_ones or relays)[0]
@@ -185,9 +185,15 @@ def _logs_in(policy: Policy, place: Place, password: str | None) -> bool:
 
 def _call(plan: Plan, policy: Policy, context: Context, call: Call) -> None:
     server = policy.rules.servers.get(context.server or "")
+    arguments = Arguments(None, dict(call.arguments), server.mcp if server else None)
+    tool, part = tool_part(plan, policy, context, call, arguments)
+    _check_arguments(plan, part, tool, arguments, context)
+
+
+def tool_part(plan: Plan, policy: Policy, context: Context, call: Call, arguments: Arguments) -> tuple[Tool, Part]:
+    server = policy.rules.servers.get(context.server or "")
     mcp = server.mcp if server else None
     origin = mcp.origin if mcp else policy.rules.origin
-    arguments = Arguments(None, dict(call.arguments), mcp.public_repos if mcp else frozenset())
     for tool in _cases(policy, context, call):
         if not any(unmet(tool.when, arguments, context.sessions, context.now)):
             break
@@ -202,7 +208,7 @@ def _call(plan: Plan, policy: Policy, context: Context, call: Call) -> None:
         reached = (policy.rules.destinations[name].recipients for name in server.may_reach)
         ungated += [mcp.ungated_list, *(recipients.ungated_list for recipients in reached if recipients)]
     plan.parts.append(Part(tool, tool.origin or origin, ungated=ungated))
-    _check_arguments(plan, plan.parts[0], tool, arguments, context)
+    return tool, plan.parts[0]
 
 
 def _cases(policy: Policy, context: Context, call: Call) -> Sequence[Tool]:
@@ -223,7 +229,7 @@ def _stream(plan: Plan, policy: Policy, context: Context, stream: Stream) -> Non
     if stream.host is not None:
         places = [place for place in places if place.destination.endpoints[0][0] == stream.host]
     if not places:
-        raise _unreachable(policy, context)
+        raise unreachable(policy, context)
     if len(places) > 1:
         message = "Several of this server's tcp destinations use this port, and the connection names no host."
         raise Refused(Reason.AMBIGUOUS_REQUEST, message, "Connect through the proxy with CONNECT, which names one.")
@@ -245,4 +251,4 @@ def _tunnel(plan: Plan, policy: Policy, context: Context, tunnel: Tunnel) -> Non
         )
     plan.place = policy.place(context.server, tunnel.host, tunnel.port)
     if plan.place is None and not policy.token_paths(context.server, tunnel.host, tunnel.port):
-        raise _unreachable(policy, context)
+        raise unreachable(policy, context)

@@ -59,8 +59,10 @@ class JsonSelector:
         return copy
 
     def _spelling(self, key: str) -> str:
-        # Web frameworks read the form field `to[]` or `to[0]` as `to`.
-        return self._spellings.get(_fold(key)) or self._spellings.get(_fold(key.partition("[")[0]), key)
+        # Web frameworks read the form field `to[]` or `to[name]` as a part of `to`.
+        if _fold(key) not in self._spellings and _fold(key.partition("[")[0]) in self._spellings:
+            raise self._ambiguous()
+        return self._spellings.get(_fold(key), key)
 
     def _ambiguous(self) -> Refused:
         return Refused(
@@ -115,11 +117,11 @@ def _find(text: str, arguments: Arguments) -> list[Any]:
     if source == "header":
         return [value for key, value in arguments.headers if key.lower().replace("_", "-") == name.lower()]
     pairs = [pair for pair in arguments.query if _fold(name) in (_fold(pair[0]), _fold(pair[0].partition("[")[0]))]
-    if any(key != name for key, _ in pairs):
+    if any(key != name for key, _ in pairs) or arguments.has_body_field(name):
         raise Refused(
             Reason.AMBIGUOUS_REQUEST,
-            f"The argument {text} is given in another spelling than the rules use.",
-            "Send it spelled as in the rules.",
+            f"The argument {text} is given in the body, or in another spelling than the rules use.",
+            "Send it in the query alone, spelled as in the rules.",
         )
     return [value for _, value in pairs]
 

@@ -20,6 +20,7 @@ async def watch_rules(enforcer: Enforcer) -> None:
         started = time.monotonic()
         try:
             if await rules.reload(enforcer.credentials):
+                enforcer.hosts.publish()
                 await _report(enforcer)
         except Exception:
             rules.error = "The rules couldn't be read, because of a fault in Sluicegate. Its output has the cause."

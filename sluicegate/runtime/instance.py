@@ -39,9 +39,15 @@ def adapters_for(settings: Settings) -> list[Adapter]:
 
 
 @asynccontextmanager
-async def running(settings: Settings, adapters: Sequence[Adapter] | None = None) -> AsyncIterator[Enforcer]:
-    """Raises OperatorError, in one line that says what to do, if the instance can't start."""
-    rules = LiveRules(settings.rules)
+async def running(
+    settings: Settings, adapters: Sequence[Adapter] | None = None, rules: LiveRules | None = None
+) -> AsyncIterator[Enforcer]:
+    """Raises OperatorError, in one line that says what to do, if the instance can't start.
+
+    `rules` that are given are fixed: the files aren't watched.
+    """
+    watch = rules is None
+    rules = rules or LiveRules(settings.rules)
     check_upstream_ca(settings)
     prepare_state(settings.state)
     async with AsyncExitStack() as stack:
@@ -59,7 +65,7 @@ async def running(settings: Settings, adapters: Sequence[Adapter] | None = None)
         for serve in adapters_for(settings) if adapters is None else adapters:
             bound = await stack.enter_async_context(serve(enforcer, settings, authority))
             enforcer.listeners |= {name: Address(*address[:2]) for name, address in bound.items()}
-        for chore in (watch_rules, keep_log_pruned):
+        for chore in (watch_rules, keep_log_pruned) if watch else ():
             stack.callback(asyncio.create_task(chore(enforcer)).cancel)
         _announce(enforcer)
         try:
@@ -69,6 +75,8 @@ async def running(settings: Settings, adapters: Sequence[Adapter] | None = None)
 
 
 def _announce(enforcer: Enforcer) -> None:
+    enforcer.hosts.publish()
     enforcer.ready = True
     listeners = {name: str(address.reachable()) for name, address in enforcer.listeners.items()}
-    write_whole(enforcer.settings.state.instance, json.dumps({"pid": os.getpid(), "listeners": listeners}).encode())
+    facts = {"pid": os.getpid(), "rules": str(enforcer.settings.rules.absolute()), "listeners": listeners}
+    write_whole(enforcer.settings.state.instance, json.dumps(facts).encode())

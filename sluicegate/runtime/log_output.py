@@ -3,6 +3,7 @@
 import logging
 
 from secrets_broker.scrubbing import Scrubber
+from sluicegate.display import visible
 
 
 class _Scrubbing(logging.Formatter):
@@ -12,8 +13,7 @@ class _Scrubbing(logging.Formatter):
         self._scrubber = scrubber
 
     def format(self, record: logging.LogRecord) -> str:
-        text = self._scrubber.text(self._inner.format(record))
-        return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
+        return visible(self._scrubber.text(self._inner.format(record)), keep="\n")
 
 
 def scrub_log_output(scrubber: Scrubber) -> None:

@@ -1,6 +1,5 @@
 """Outside services and their routes."""
 
-import re
 from functools import cached_property
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import Annotated, Any, Literal, Self
@@ -10,9 +9,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from sluicegate.payloads import BatchFormat, ErrorShape, MessageFormat
 from sluicegate.payloads.messages import Risk
 from sluicegate.policy.hosts import host_and_port, host_pattern
-from sluicegate.policy.models.base import Keyword, Model, Name
+from sluicegate.policy.models.base import Keyword, Name
 from sluicegate.policy.models.labels import Labelled, Output, Rule
 from sluicegate.policy.models.lists import Recipients
+from sluicegate.policy.models.repositories import Repos as Repos
+from sluicegate.policy.models.repositories import Repositories
 from sluicegate.policy.models.secrets import Credential
 from sluicegate.policy.paths import PathPattern
 
@@ -48,12 +49,6 @@ def _network(text: str) -> str:
         raise ValueError(f"{text!r} isn't an address or a network; write 10.20.0.7 or 10.20.0.0/16") from None
 
 
-def _repo(text: str) -> str:
-    if not re.fullmatch(r"[\w.-]+/[\w.-]+", text, re.ASCII):
-        raise ValueError(f"{text!r} isn't a repository; write OWNER/NAME")
-    return text.lower()
-
-
 def listed(value: Any) -> Any:
     """One item stands for a list of one."""
     return value if isinstance(value, list | tuple) else [value]
@@ -61,7 +56,6 @@ def listed(value: Any) -> Any:
 
 Method = Annotated[str, AfterValidator(_method)]
 Network = Annotated[str, AfterValidator(_network)]
-Repos = frozenset[Annotated[str, AfterValidator(_repo)]]
 Port = Annotated[int, Field(ge=1, le=65535)]
 OneHost = Annotated[str, AfterValidator(_one_host)]
 
@@ -115,7 +109,7 @@ class Smtp(Labelled):
         return self.tls == "implicit" if self.tls else self.port == 465
 
 
-class Destination(Model):
+class Destination(Repositories):
     preset: Annotated[str, Keyword] | None = None
     """Brings hosts, routes, body formats, the credential's field and the error shape."""
     hosts: tuple[Annotated[str, AfterValidator(_host)], ...] = ()
@@ -134,8 +128,6 @@ class Destination(Model):
     """Required wherever mail or messages can be sent."""
     errors: ErrorShape | None = None
     """The shape that refusals take, so that the service's SDKs show them."""
-    public_repos: Repos = frozenset()
-    """For the github preset: the repositories, as OWNER/NAME, that anyone can read."""
     tcp: Tcp | None = None
     """In place of hosts and routes: one host and port that doesn't speak HTTP."""
     smtp: Smtp | None = None

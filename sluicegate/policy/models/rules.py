@@ -7,6 +7,8 @@ from pydantic import Field
 from sluicegate.policy.models.approvals import ApprovalRules
 from sluicegate.policy.models.base import Duration, Model, Name
 from sluicegate.policy.models.destinations import Destination
+from sluicegate.policy.models.handoffs import Handoff
+from sluicegate.policy.models.hooks import HookRules
 from sluicegate.policy.models.labels import Mode
 from sluicegate.policy.models.network import UpstreamProxy
 from sluicegate.policy.models.scanner import ScannerRules
@@ -37,6 +39,10 @@ class Rules(Model):
     """Placeholders, and where their real values come from."""
     host_tools: dict[str, Cases] = Field(default_factory=dict)
     """The agent host's built-in tools. "*" stands for every other one."""
+    hooks: HookRules = Field(default_factory=HookRules)
+    """How `sluicegate hook` behaves."""
+    handoffs: dict[Name, Handoff] = Field(default_factory=dict)
+    """Typed handoffs from a session that reads untrusted text to a clean one."""
     profiles: dict[Name, Profile] = Field(default_factory=dict)
     """Limits that a session can be given when it is made."""
     approvals: ApprovalRules = Field(default_factory=ApprovalRules)

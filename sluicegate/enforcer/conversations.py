@@ -1,0 +1,85 @@
+"""Which session stands for a conversation of an agent host.
+
+A conversation gets a clean session once at most: when it is first seen, and only if it began with no history.
+"""
+
+import asyncio
+import time
+from collections.abc import Sequence
+
+from session_tagging import Label, Session
+from sluicegate.enforcer.journal import Journal
+from sluicegate.enforcer.sessions import Sessions
+from sluicegate.hooks.folder import STARTED, HookFolder
+from sluicegate.store import Store, StoreError
+
+_FIRST = "conversation"
+"""From a conversation to its first session."""
+_NEXT = "next_session"
+"""From an expired session to the one that took its place."""
+_OWNER = "session_conversation"
+"""From a session to its conversation."""
+
+
+class Conversations:
+    def __init__(self, store: Store, sessions: Sessions, journal: Journal, folder: HookFolder) -> None:
+        self._store = store
+        self._sessions = sessions
+        self._journal = journal
+        self._folder = folder
+        sessions.before_label.append(self._mark_session)
+
+    async def session(self, conversation: str, *, fresh: bool = False) -> str:
+        """Its session, with every label that the hook noted by itself. One that the operator ended stays ended."""
+        session = await self._find(_FIRST, conversation)
+        if session is None:
+            clean = fresh or self._folder.marked(conversation, STARTED) is not None
+            why = None if clean else "the conversation's history is unknown, as after a fork"
+            session = await self._add(_FIRST, conversation, conversation, why)
+        while session.ended is None and not session.live(now := time.time()):
+            why = f"the conversation outlived its session {session.id}"
+            session = await self._find(_NEXT, session.id) or await self._add(_NEXT, session.id, conversation, why)
+            if session.created >= now:
+                break
+        await self._agree(conversation, session)
+        return session.id
+
+    async def _find(self, kind: str, key: str) -> Session | None:
+        session_id = await self._store.document(kind, key)
+        if session_id is None:
+            return None
+        if (session := await self._store.session(session_id)) is None:
+            raise StoreError(f"the session {session_id} is missing from the store")
+        return session
+
+    async def _add(self, kind: str, key: str, conversation: str, why_tainted: str | None) -> Session:
+        """Of racing callers, all get the session of the one that came first."""
+        unknown = why_tainted is not None
+        session, _ = await self._sessions.create(tainted=unknown, private=unknown, why=why_tainted or "")
+        await self._store.put_document(_OWNER, session.id, conversation)
+        if not await self._store.add_document(kind, key, session.id):
+            await self._store.end_session(session.id, time.time())
+            first = await self._find(kind, key)
+            assert first is not None
+            return first
+        await self._journal.note(f"session made for the conversation {conversation}", sessions=[session.id])
+        if not unknown:
+            await asyncio.to_thread(self._folder.mark, conversation, STARTED)
+        return session
+
+    async def _agree(self, conversation: str, session: Session) -> None:
+        """Raises the store's labels and the folder's marks, each to the other's."""
+        for label in Label:
+            why = self._folder.marked(conversation, label)
+            if why is None and session.has(label):
+                await asyncio.to_thread(self._folder.mark, conversation, label)
+            elif why is not None and not session.has(label):
+                why = why or "the state folder has it on record"
+                noted = await self._journal.note(f"{label} by {why}", sessions=[session.id])
+                await self._sessions.label([session.id], [label], why, noted)
+
+    async def _mark_session(self, session_id: str, labels: Sequence[Label]) -> None:
+        """However a label comes, the hook can read it even if the instance dies right after."""
+        if (conversation := await self._store.document(_OWNER, session_id)) is not None:
+            for label in labels:
+                await asyncio.to_thread(self._folder.mark, conversation, label)

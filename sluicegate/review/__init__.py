@@ -1,0 +1,1 @@
+"""Reads the decision log beside the rules: what a change would flip, and which rules are missing."""

@@ -1,0 +1,122 @@
+"""Turns refusals into the narrowest additions to the rules that would have let them pass."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from sluicegate.policy.hosts import ANY_HOST, patterns_for
+from sluicegate.policy.policy import Policy
+from sluicegate.policy.preset_files import DESTINATIONS, destination_preset, preset_names
+from sluicegate.policy.urls import parse_url
+from sluicegate.reasons import Finding, Reason
+from sluicegate.store.records import Entry
+
+# What comes from traffic is written into rules only if it can't be read as a pattern or as anything but itself.
+_PLAIN_SEGMENT = re.compile(r"[\w~@:+=,$-][\w~@:+=,$.-]*|\.\w[\w.-]*", re.ASCII)
+_PLAIN_RECIPIENT = re.compile(r"[\w.+'-]+@[\w.-]+|\+\d+|[#@]?[\w-]+", re.ASCII)
+_PLAIN_TOOL = re.compile(r"[\w./-]{1,128}", re.ASCII)
+_IDENTIFIER = re.compile(r"\d{1,20}|[0-9a-f-]{16,}", re.I)
+_STRICTEST = {"effect": "external_egress", "output": "untrusted", "private": True}
+
+
+@dataclass(frozen=True)
+class Addition:
+    """An item for the list at `place`, or with `key`, an entry for the mapping there."""
+
+    place: tuple[str, ...]
+    value: Any = field(compare=False)
+    key: str | None = None
+    identity: str = ""
+
+
+def _item(value: Any, *place: str) -> Addition:
+    return Addition(place, value, identity=repr(value))
+
+
+class Suggestions:
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self.additions: Counter[Addition] = Counter()
+        self.declined: Counter[str] = Counter()
+        """Refusals that no rule is suggested for, by reason."""
+
+    def learn(self, entry: Entry) -> None:
+        server = entry.server or (self._policy.server_at(entry.client) if entry.client else None)
+        if server not in self._policy.rules.servers and entry.client:
+            server = f"server-{re.sub(r'[^0-9a-f]+', '-', entry.client).strip('-')}"
+            self.additions[Addition(("servers",), {"addresses": [entry.client]}, server)] += 1
+        for finding in entry.findings:
+            try:
+                found = list(self._for(finding, entry, server))
+            except ValueError:
+                found = []
+            self.additions.update(found)
+            if not found and finding.reason is not Reason.UNKNOWN_SERVER:
+                self.declined[finding.reason] += 1
+        if entry.removed and not entry.findings:
+            self.declined["a Bcc was removed"] += 1
+
+    def _for(self, finding: Finding, entry: Entry, server: str | None) -> Iterator[Addition]:
+        match finding.reason:
+            case Reason.DESTINATION_NOT_ALLOWED | Reason.ROUTE_NOT_ALLOWED if server and entry.kind == "http":
+                yield from self._request(server, entry.action)
+            case Reason.RECIPIENT_NOT_ALLOWED:
+                yield from self._recipients(entry, (finding.detail or "").split(", "))
+            case Reason.TOOL_NOT_ALLOWED if _PLAIN_TOOL.fullmatch(entry.action):
+                rules = self._policy.rules
+                mcp = rules.servers[server].mcp if server in rules.servers else None
+                if entry.kind == "host_tool" and entry.action not in rules.host_tools:
+                    yield Addition(("host_tools",), _STRICTEST, entry.action)
+                elif server and mcp and entry.action not in mcp.tools:
+                    yield Addition(("servers", server, "mcp", "tools"), _STRICTEST, entry.action)
+
+    def _recipients(self, entry: Entry, refused: list[str]) -> Iterator[Addition]:
+        destination = self._policy.rules.destinations.get(entry.destination or "")
+        if entry.destination and destination and destination.recipients:
+            listed = {each.value for each in destination.recipients.allow}
+            for value in filter(_PLAIN_RECIPIENT.fullmatch, refused):
+                if value not in listed:
+                    yield _item(value, "destinations", entry.destination, "recipients", "allow")
+
+    def _request(self, server: str, line: str) -> Iterator[Addition]:
+        method, _, text = line.partition(" ")
+        url = parse_url(text)
+        rules, place = self._policy.rules, self._policy.place(server, url.host, url.port)
+        name = place.name if place else self._naming(url.host, url.port)
+        preset = rules.destinations[name].preset if name else _preset_for(url.host)
+        if name is None:
+            name = preset or (url.host if url.port == 443 else f"{url.host}-{url.port}").replace(":", "-")[-64:]
+            name = name.lstrip(".-_") + "-2" * (name in rules.destinations)
+            yield Addition(("destinations",), _new_destination(preset, url.host, url.port), name)
+        if place is None:
+            yield _item(name, "servers", server, "may_reach")
+        # What a preset leaves out, it leaves out on purpose.
+        if preset is None and (place or name not in rules.destinations):
+            route = {"methods": [method], "path": _path_pattern(url.path), **_STRICTEST}
+            yield _item(route, "destinations", name, "routes")
+
+    def _naming(self, host: str, port: int) -> str | None:
+        wanted = {(pattern, port) for pattern in patterns_for(host) if pattern != ANY_HOST}
+        known = self._policy.rules.destinations.items()
+        return next((name for name, each in known if each.routes and wanted.intersection(each.endpoints)), None)
+
+
+def _preset_for(host: str) -> str | None:
+    hosts = {name: {each for each, _ in destination_preset(name).endpoints} for name in preset_names(DESTINATIONS)}
+    return next((name for name, known in hosts.items() if known.intersection(patterns_for(host))), None)
+
+
+def _new_destination(preset: str | None, host: str, port: int) -> dict[str, Any]:
+    if preset is None:
+        host = f"[{host}]" if ":" in host else host
+        return {"hosts": [host if port == 443 else f"{host}:{port}"]}
+    sends = any(route.message for route in destination_preset(preset).routes)
+    return {"preset": preset} | ({"recipients": {"allow": []}} if sends else {})
+
+
+def _path_pattern(path: str) -> str:
+    segments = [each for each in path.split("/") if each]
+    plain = (each if _PLAIN_SEGMENT.fullmatch(each) and not _IDENTIFIER.fullmatch(each) else "*" for each in segments)
+    return "/" + "/".join(plain)

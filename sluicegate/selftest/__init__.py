@@ -1,0 +1,1 @@
+"""Proves with real traffic, in a throwaway instance, that the deployed rules refuse what they should."""

@@ -1,0 +1,96 @@
+from pathlib import Path
+
+import pytest
+
+from sluicegate.policy.actions import Call
+from sluicegate.policy.decide import decide
+from tests.support.rules import context, outcome, policy_of, request, session
+
+POLICY = policy_of(Path("rules/github.yaml").read_text())
+API = "https://api.github.com"
+PUBLIC, ANYTHING = ("read_only", ["tainted"]), ("read_only", ["tainted", "private"])
+SITE = 'repository(owner: "corp", name: "website")'
+
+
+def labels(action, policy=POLICY):
+    decision = decide(policy, context("coder", session()), action)
+    return outcome(decision) if decision.findings else (decision.effect, decision.labels)
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "expected"),
+    [
+        ("GET", "/repos/Corp/Website/issues/7", PUBLIC),
+        ("GET", "/repos/corp/website/contents/a/b.md", PUBLIC),
+        ("GET", "/repos/corp/website/issues/7/timeline", ANYTHING),
+        ("GET", "/repos/corp/website/issues/events", ANYTHING),
+        ("GET", "/repos/corp/website/secret-scanning/alerts", ANYTHING),
+        ("GET", "/repos/corp/payroll/contents/a", ("read_only", ["private"])),
+        ("GET", "/repos/corp/payroll/issues/1", ANYTHING),
+        ("GET", "/repos/stranger/tool/contents/README.md", ANYTHING),
+        ("GET", "/repos/corp/website/contents/../../payroll/contents/a", "ambiguous_request"),
+        ("GET", "/search/code", ANYTHING),
+        ("POST", "/repos/corp/website/issues/7/comments", ("external_egress", [])),
+        ("PATCH", "/repos/corp/website/issues/7", ("external_egress", ["tainted"])),
+        ("PUT", "/repos/corp/payroll/contents/a", ("internal_write", ["private"])),
+        ("POST", "/repos/stranger/tool/issues", ("external_egress", ["tainted", "private"])),
+        ("POST", "/repos/corp/payroll/keys", "route_not_allowed"),
+        ("POST", "/repos/corp/payroll/hooks", "route_not_allowed"),
+        ("PUT", "/repos/corp/payroll/collaborators/spy", "route_not_allowed"),
+        ("PATCH", "/repos/corp/payroll", "route_not_allowed"),
+    ],
+)
+def test_rest(method, path, expected):
+    assert labels(request(method, API + path)) == expected
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        (f"{{ {SITE} {{ issue(number: 7) {{ body author {{ login }} }} }} rateLimit {{ cost }} }}", PUBLIC),
+        ("query($o: String!, $n: String!) { repository(owner: $o, name: $n) { description } }", PUBLIC),
+        (f"{{ {SITE} {{ ...F }} }} fragment F on Repository {{ issues {{ nodes {{ title }} }} ...F }}", PUBLIC),
+        (f'{{ {SITE} {{ name }} b: repository(owner: "corp", name: "payroll") {{ name }} }}', ANYTHING),
+        (f"{{ {SITE} {{ owner {{ repositories {{ nodes {{ name }} }} }} }} }}", ANYTHING),
+        (
+            f"{{ {SITE} {{ issue(number: 7) {{ author {{ ... on User {{ issues {{ nodes {{ body }} }} }} }} }} }} }}",
+            ANYTHING,
+        ),
+        (f"{{ {SITE} {{ issues: forks {{ nodes {{ name }} }} }} }}", ANYTHING),
+        ('{ repository: node(owner: "corp", name: "website") { id } }', ANYTHING),
+        ("{ viewer { login } }", ANYTHING),
+        (
+            "# query\nmutation { addComment(input: {}) { clientMutationId } }",
+            ("external_egress", ["tainted", "private"]),
+        ),
+        ("query A { viewer { login } } mutation B { createIssue { x } }", ("external_egress", ["tainted", "private"])),
+        ("mutation { addComment: transferIssue(input: {}) { x } }", "argument_not_allowed"),
+        ("mutation { ...M } fragment M on Mutation { updateRepository { x } }", "argument_not_allowed"),
+        ("{ unclosed", "malformed_body"),
+        ("{ a " * 4000 + "}" * 4000, "malformed_body"),
+    ],
+    ids=lambda value: str(value)[:60],
+)
+def test_graphql(query, expected):
+    assert (
+        labels(request("POST", f"{API}/graphql", {"query": query, "variables": {"o": "corp", "n": "website"}}))
+        == expected
+    )
+
+
+def test_graphql_in_two_places_is_refused():
+    assert (
+        labels(request("POST", f"{API}/graphql?query=mutation", {"query": "{ viewer { login } }"})) == "malformed_body"
+    )
+    assert labels(request("POST", f"{API}/graphql", [{"query": "{ viewer { login } }"}])) == "malformed_body"
+
+
+def test_the_tool_preset_labels_by_repository():
+    policy = policy_of("""
+        version: 1
+        servers:
+          coder: {mcp: {command: [x], preset: github, public_repos: [corp/website], trusted_repos: [corp/payroll]}}
+        """)
+    calls = [Call("get_file_contents", {"owner": "corp", "repo": repo}) for repo in ("website", "payroll", "other")]
+    assert [labels(call, policy) for call in calls] == [PUBLIC, ("read_only", ["private"]), ANYTHING]
+    assert labels(Call("delete_repository", {}), policy) == "tool_not_allowed"
