@@ -1,14 +1,19 @@
 """Text from traffic, made safe to put before a person: nothing in it can hide, reorder or overwrite anything."""
 
+import json
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from typing import Any
 
 # Python calls these printable, but they draw nothing: fillers, variation selectors and blank cells.
 _BLANK = re.compile(
     r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc\U0001d159\U000e0100-\U000e01ef]"
 )
-_NOT_PLAIN = re.compile(r"[^ -~]")
+_MAX_NAMES = 100_000
+"""Characters that the paths of a document's fields may come to. A long name over many children repeats in each."""
+
+type FieldPath = tuple[str | int, ...]
 
 
 def is_hidden(char: str) -> bool:
@@ -17,19 +22,43 @@ def is_hidden(char: str) -> bool:
 
 
 def pieces(text: str, *, keep: str = "") -> Iterator[tuple[str, bool]]:
-    """The text in order, as runs that can be seen and single characters (True) that can't, other than `keep`."""
-    start = 0
-    for found in _NOT_PLAIN.finditer(text):
-        if found[0] not in keep and is_hidden(found[0]):
-            yield text[start : found.start()], False
-            yield found[0], True
-            start = found.end()
-    yield text[start:], False
+    """The text in order, as runs that can be seen and runs (True) that can't. What is in `keep` counts as seen."""
+    hidden = "".join(char for char in set(text) if char not in keep and is_hidden(char))
+    runs = re.split(f"([{re.escape(hidden)}]+)", text) if hidden else [text]
+    return ((run, index % 2 == 1) for index, run in enumerate(runs) if run)
 
 
 def visible(text: str, *, keep: str = "") -> str:
     r"""With each hidden character written as an escape, such as \x1b or \u202e."""
     return "".join(ascii(piece)[1:-1] if hidden else piece for piece, hidden in pieces(text, keep=keep))
+
+
+def plain_lines(text: str) -> str:
+    """With LF for CRLF, but only if every line ends so. A mixture could carry a message."""
+    return text.replace("\r\n", "\n") if text.count("\r\n") == text.count("\n") else text
+
+
+def leaves(document: Any) -> list[tuple[FieldPath, Any]]:
+    """Every value with its path, in order. A document with too many to list comes whole, as one text."""
+    found, size = [], 0
+    for path, value in _walk(document, ()):
+        size += 20 + sum(len(str(step)) for step in path)
+        if size > _MAX_NAMES:
+            return [((), json.dumps(document, ensure_ascii=False))]
+        found.append((path, value))
+    return found
+
+
+def _walk(value: Any, path: FieldPath) -> Iterator[tuple[FieldPath, Any]]:
+    if value and isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _walk(item, (*path, step))
+    else:
+        yield path, value
+
+
+def path_name(path: FieldPath) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
 
 
 def timestamp(at: float) -> str:

@@ -1,6 +1,5 @@
 """Puts the admin site together."""
 
-import json
 import pkgutil
 from importlib import import_module
 from importlib.metadata import version
@@ -8,23 +7,20 @@ from typing import Any
 
 from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse, Response
+from fastapi.responses import Response
 from starlette.exceptions import HTTPException
 
 from sluicegate.admin import routes
-from sluicegate.admin.deps import require_admin
+from sluicegate.admin.console import entrance, pages
+from sluicegate.admin.console.logins import LINK_SECONDS, LOGIN_SECONDS, Passes
+from sluicegate.admin.console.rendering import page
+from sluicegate.admin.deps import AsciiJSON, require_admin
 from sluicegate.admin.guard import Guard
+from sluicegate.admin.metrics import Metrics
 from sluicegate.enforcer import Enforcer
 from sluicegate.errors import OperatorError
 from sluicegate.files import kept_token
 from sluicegate.store import StoreError
-
-
-class _AsciiJSON(JSONResponse):
-    """Text from traffic may hold half a surrogate pair, which only an escape can carry."""
-
-    def render(self, content: Any) -> bytes:
-        return json.dumps(content).encode()
 
 
 def build_app(enforcer: Enforcer) -> FastAPI:
@@ -34,10 +30,12 @@ def build_app(enforcer: Enforcer) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
-        default_response_class=_AsciiJSON,
+        default_response_class=AsciiJSON,
     )
     app.state.enforcer = enforcer
     app.state.admin_token = kept_token(enforcer.settings.state.admin_token, "sgo")
+    app.state.metrics = Metrics(enforcer)
+    app.state.logins, app.state.links = Passes(LOGIN_SECONDS), Passes(LINK_SECONDS)
     app.add_middleware(Guard)
     for kind in (HTTPException, RequestValidationError, OperatorError, StoreError):
         app.add_exception_handler(kind, _answer_error)
@@ -47,12 +45,18 @@ def build_app(enforcer: Enforcer) -> FastAPI:
             app.include_router(router, dependencies=[Depends(require_admin)])
         if router := getattr(module, "open_router", None):
             app.include_router(router)
+    app.include_router(entrance.router)
+    app.include_router(pages.router)
     return app
 
 
 async def _answer_error(request: Request, error: Exception) -> Response:
     status, text = _status_and_text(error)
-    return _AsciiJSON({"detail": text}, status, error.headers if isinstance(error, HTTPException) else None)
+    for_a_person = request.url.path.startswith("/console")
+    response = page("error", status, text=text) if for_a_person else AsciiJSON({"detail": text}, status)
+    if isinstance(error, HTTPException):
+        response.headers.update(error.headers or {})
+    return response
 
 
 def _status_and_text(error: Exception) -> tuple[int, str]:

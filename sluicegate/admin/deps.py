@@ -6,14 +6,33 @@ becomes a 400 and a StoreError a 503, each as {"detail": text}.
 """
 
 import hmac
-from typing import Annotated
+import json
+from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
+from fastapi.responses import JSONResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import AfterValidator
 
+from sluicegate.display import visible
 from sluicegate.enforcer import Enforcer
 
 _bearer = HTTPBearer(auto_error=False, description="The content of admin.token in the state folder.")
+
+
+class AsciiJSON(JSONResponse):
+    """Text from traffic may hold half a surrogate pair, which only an escape can carry."""
+
+    def render(self, content: Any) -> bytes:
+        return json.dumps(content).encode()
+
+
+def person(name: str) -> str:
+    """A name for the record."""
+    name = name.strip()
+    if not 0 < len(name) <= 100 or visible(name) != name:
+        raise ValueError("give a name of 1 to 100 visible characters")
+    return name
 
 
 async def _enforcer(request: Request) -> Enforcer:
@@ -25,6 +44,7 @@ async def _token(credentials: Annotated[HTTPAuthorizationCredentials | None, Dep
     return credentials.credentials if credentials else ""
 
 
+Person = Annotated[str, AfterValidator(person)]
 TheEnforcer = Annotated[Enforcer, Depends(_enforcer)]
 BearerToken = Annotated[str, Depends(_token)]
 """Empty if the request has none."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from sluicegate.display import visible
+from sluicegate.display import timestamp, visible
 
 
 def print_json(value: Any, *, one_line: bool = False) -> None:
@@ -38,3 +38,11 @@ def cell(value: object) -> str:
     if isinstance(value, list | tuple):
         return ", ".join(map(cell, value)) or "-"
     return "-" if value is None else visible(str(value))
+
+
+def print_sources(sources: Sequence[dict[str, Any]]) -> None:
+    """Why a session has its labels."""
+    if sources:
+        print_line()
+        rows = ((source["label"], timestamp(source["at"]), source["decision"], source["what"]) for source in sources)
+        print_table(("LABEL", "SINCE", "DECISION", "SOURCE"), rows)

@@ -6,8 +6,10 @@ import json
 import time
 from typing import Any
 
+from secrets_broker.scrubbing import Scrubber
 from session_tagging import new_id
 from sluicegate.enforcer.journal import Journal
+from sluicegate.enforcer.subjects import identity_of
 from sluicegate.errors import OperatorError
 from sluicegate.policy.actions import Context
 from sluicegate.policy.models.approvals import ApprovalRules
@@ -21,27 +23,47 @@ _POLL_SECONDS = 0.1
 
 
 class Approvals:
-    def __init__(self, store: Store, journal: Journal) -> None:
+    def __init__(self, store: Store, journal: Journal, scrubber: Scrubber | None = None) -> None:
         self._store = store
         self._journal = journal
+        self._scrubber = scrubber or Scrubber()
+        self._adding = asyncio.Lock()
 
     async def standing(
         self, rules: ApprovalRules, context: Context, subject: dict[str, Any], decision: str
     ) -> Approval:
         """The approval that covers this very action, which is asked for if there is none yet."""
-        text = json.dumps([context.server, context.sessions.ids, subject], sort_keys=True)
-        if len(text) > MAX_SUBJECT:
+        if len(json.dumps(subject, ensure_ascii=False)) > MAX_SUBJECT:
             message = "The gate is closed, and this action has more than 2 MB of text for a person to approve."
             raise Refused(Reason.TOO_LARGE, message, "Send less, or do it in a new conversation.")
+        sessions, now = context.sessions.ids, context.now
+        text = json.dumps([context.server, sessions, identity_of(subject)], sort_keys=True)
         digest = hashlib.sha256(text.encode()).hexdigest()
-        if known := await self._store.approval_by_digest(digest, context.now):
-            return known
-        for session in context.sessions.ids:
-            await self._require_room(rules, session, context.now)
-        expires = context.now + rules.expires
-        sessions, action = context.sessions.ids, subject["action"]
-        new = Approval(new_id("a"), digest, sessions, context.server, decision, action, subject, context.now, expires)
-        return await self._store.add_approval(new)
+        # One at a time, or a burst of different actions would all find room.
+        async with self._adding:
+            if known := await self._store.approval_by_digest(digest, now):
+                return known
+            for session in sessions:
+                await self._require_room(rules, session, now)
+            shown, expires = self._masked(subject), now + rules.expires
+            new = Approval(
+                new_id("a"), digest, sessions, context.server, decision, shown["action"], shown, now, expires
+            )
+            return await self._store.add_approval(new)
+
+    def _masked(self, value: Any) -> Any:
+        """An agent may have come by a real secret, which mustn't reach the store."""
+        if isinstance(value, dict):
+            masked: dict[str, Any] = {}
+            for key, item in value.items():
+                name = self._masked(key)
+                while name != key and (name in value or name in masked):
+                    name += "*"
+                masked[name] = self._masked(item)
+            return masked
+        if isinstance(value, list | tuple):
+            return [self._masked(item) for item in value]
+        return self._scrubber.text(value) if isinstance(value, str) else value
 
     async def _require_room(self, rules: ApprovalRules, session: str, now: float) -> None:
         limit = rules.max_pending
@@ -58,8 +80,10 @@ class Approvals:
         if approval is None:
             raise KeyError(approval_id)
         if not changed:
-            was = "has expired" if approval.state is ApprovalState.PENDING else f"is already {approval.state}"
-            raise OperatorError(f"{approval_id} {was}; have the agent try again if the action is still wanted")
+            if approval.state is ApprovalState.PENDING:
+                raise OperatorError(f"{approval_id} has expired; have the agent try again if it is still wanted")
+            was = "rejected" if approval.state is ApprovalState.REJECTED else "approved"
+            raise OperatorError(f"{approval_id} was already {was} by {approval.decided_by}, and that can't be changed")
         text = f"{state} by {by}: {approval.action}"
         await self._journal.note(text, sessions=approval.sessions, server=approval.server, approval=approval.id)
         return approval

@@ -1,5 +1,7 @@
 """An action as a person is shown it, which is also what makes a retry the same action."""
 
+import hashlib
+import re
 from typing import Any
 
 from secrets_broker.http import Request
@@ -15,6 +17,7 @@ _VOLATILE_HEADERS = frozenset(
     [
         "amz-sdk-invocation-id",
         "amz-sdk-request",
+        "b3",
         "client-request-id",
         "connection",
         "content-length",
@@ -26,6 +29,7 @@ _VOLATILE_HEADERS = frozenset(
         "keep-alive",
         "proxy-connection",
         "request-id",
+        "retry-attempt",
         "sentry-trace",
         "traceparent",
         "tracestate",
@@ -33,8 +37,18 @@ _VOLATILE_HEADERS = frozenset(
         "x-amz-content-sha256",
         "x-amz-date",
         "x-amzn-trace-id",
+        "x-cloud-trace-context",
         "x-request-id",
+        "x-stainless-retry-count",
     ]
+)
+_MAX_VOLATILE = 256
+"""A longer value, or a second one, has to stay the same: these headers mustn't carry much past a person unseen."""
+_CREDENTIAL_HEADERS = frozenset(["api-key", "authorization", "cookie", "x-api-key"])
+_BOUNDARY = re.compile(r';\s*boundary=(?:"[^"]{1,70}"|[^\s;"]{1,70})', re.IGNORECASE)
+_SIGV4 = re.compile(
+    r"(AWS4-HMAC-SHA256 Credential=[^/]+)/\d{8}(/[a-z0-9/-]+/aws4_request), ?"
+    r"SignedHeaders=[a-z0-9;_.-]{1,500}, ?Signature=[0-9a-f]{64}"
 )
 
 
@@ -47,7 +61,8 @@ def subject_of(action: Action, plan: Plan) -> dict[str, Any]:
         request = plan.outgoing if isinstance(plan.outgoing, Request) else whole(action)
         reader = plan.reader
         body = describe(request, reader.message if reader else None, reader.batch if reader else None)
-        subject |= {"url": request.origin + request.target, "headers": _steady_headers(request), "body": body}
+        steady, varying = _headers(request, brokered=plan.secret is not None)
+        subject |= {"url": request.origin + request.target, "body": body, "headers": steady, "varying": varying}
     elif isinstance(action, Mail):
         mail = plan.outgoing if isinstance(plan.outgoing, Envelope) else action.envelope
         subject |= {"sender": mail.sender, "recipients": list(mail.recipients), "body": describe_mail(mail.data)}
@@ -56,15 +71,30 @@ def subject_of(action: Action, plan: Plan) -> dict[str, Any]:
     return subject
 
 
-def _steady_headers(request: Request) -> list[list[str]]:
-    fields = ((name.lower(), value) for name, value in request.headers)
-    steady = ([name, _steady_value(name, value)] for name, value in fields if name not in _VOLATILE_HEADERS)
-    return sorted(steady, key=lambda field: field[0])
+def identity_of(subject: dict[str, Any]) -> dict[str, Any]:
+    """What a retry has to repeat."""
+    return {name: value for name, value in subject.items() if name != "varying"}
 
 
-def _steady_value(name: str, value: str) -> str:
+def _headers(request: Request, *, brokered: bool) -> tuple[list[list[str]], list[list[str]]]:
+    """Those that a retry has to repeat, and those that it may change."""
+    steady: list[list[str]] = []
+    varying: dict[str, str] = {}
+    for name, value in sorted(((name.lower(), value) for name, value in request.headers), key=lambda pair: pair[0]):
+        if name in _VOLATILE_HEADERS and name not in varying and len(value) <= _MAX_VOLATILE:
+            varying[name] = value
+        else:
+            steady.append([name, _steady_value(name, value, brokered)])
+    return steady, [list(pair) for pair in varying.items()]
+
+
+def _steady_value(name: str, value: str, brokered: bool) -> str:
     if name == "content-type" and value.lower().startswith("multipart/"):
-        return value.partition(";")[0]
-    if name == "authorization" and value.startswith("AWS4-"):
-        return value.partition("/")[0]
+        return _BOUNDARY.sub("", value, count=1)
+    if name == "authorization" and (signed := _SIGV4.fullmatch(value)):
+        return signed[1] + signed[2]
+    if name in _CREDENTIAL_HEADERS and not brokered:
+        # It isn't a placeholder, so it may be the server's own key.
+        digest = hashlib.sha256(value.encode(errors="backslashreplace")).hexdigest()
+        return f"(a credential of {len(value)} characters, not stored; SHA-256 {digest})"
     return value

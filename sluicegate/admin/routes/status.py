@@ -3,18 +3,16 @@
 import time
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Request
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 
 from sluicegate.admin.deps import TheEnforcer
-from sluicegate.enforcer import Enforcer
+from sluicegate.admin.metrics import CONTENT_TYPE
 from sluicegate.store import StoreError
-from sluicegate.store.records import ApprovalState
 
 router = APIRouter(tags=["Status"])
 open_router = APIRouter(tags=["Status"])
-
-MAX_COUNTED = 1000
 
 
 class RulesStatus(BaseModel):
@@ -38,11 +36,7 @@ class Status(BaseModel):
     rules: RulesStatus
     store: StoreStatus
     listeners: dict[str, str]
-    pending_approvals: Annotated[int | None, Field(description=f"Counted up to {MAX_COUNTED}.")]
-
-
-async def count_pending(enforcer: Enforcer) -> int:
-    return len(await enforcer.store.approvals(limit=MAX_COUNTED, state=ApprovalState.PENDING, live_at=time.time()))
+    pending_approvals: int | None
 
 
 @router.get("/v1/status")
@@ -51,7 +45,7 @@ async def show_status(enforcer: TheEnforcer, request: Request) -> Status:
     pending, store_error = None, None
     try:
         await enforcer.store.ping()
-        pending = await count_pending(enforcer)
+        pending = len(await enforcer.store.pending_approvals(time.time()))
     except StoreError as error:
         store_error = str(error)
     live, policy = enforcer.rules, enforcer.policy
@@ -84,3 +78,9 @@ async def readiness(enforcer: TheEnforcer) -> dict[str, str]:
     except StoreError:
         raise HTTPException(503, "The store can't answer; `sluicegate status` says why") from None
     return {"status": "ready"}
+
+
+@open_router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(request: Request) -> Response:
+    """For Prometheus. It wants no token, so that a scraper holds nothing that could approve."""
+    return Response(await request.app.state.metrics.text(), media_type=CONTENT_TYPE)

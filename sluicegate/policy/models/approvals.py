@@ -1,10 +1,28 @@
 """How a person is asked."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from sluicegate.policy.models.base import Duration, Model
+from sluicegate.policy.models.base import Duration, Model, Name
+from sluicegate.policy.models.secrets import SafeUrl
+
+
+class Webhook(Model):
+    """Where each new approval is announced, as JSON with a `text` that Slack and its like can post."""
+
+    url: SafeUrl | None = None
+    """The URL to post to."""
+    secret: Name | None = None
+    """In place of url: a secret whose value is the URL."""
+    console: Annotated[str, Field(pattern=r"^https?://[^\s<>|?#]+$")] | None = None
+    """The URL at which people reach the admin port. With it, an announcement links to the approval."""
+
+    @model_validator(mode="after")
+    def _has_one_url(self) -> Self:
+        if (self.url is None) == (self.secret is None):
+            raise ValueError("give either url, or the name of a secret that holds the URL as secret")
+        return self
 
 
 class ApprovalRules(Model):
@@ -14,3 +32,5 @@ class ApprovalRules(Model):
     """How long an action waits for a decision before it is refused."""
     max_pending: Annotated[int, Field(ge=1)] = 20
     """How many of a session's actions may wait for a person."""
+    webhook: Webhook | None = None
+    """Announces each new approval."""

@@ -1,0 +1,1 @@
+"""The console: pages for the person who approves, rendered on the server."""

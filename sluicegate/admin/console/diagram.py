@@ -1,0 +1,117 @@
+"""Where each box and line of the trifecta diagram goes: sources, the session, the guards, and the ways out."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from sluicegate.policy.trifecta import Capability, Guard, Trifecta
+
+WIDTH = 1160
+_BOX, _STEP, _HEADING, _GAP = 48, 56, 28, 24
+_SOURCES, _SESSION, _GUARDS, _WAYS = (1, 250), (370, 160), (630, 180), (909, 250)
+"""Each column's left edge and width."""
+_MAX_TITLE = 28
+GUARDS = {
+    Guard.NOTHING: ("Nothing", "it passes"),
+    Guard.UNGATED: ("Ungated targets", "only those pass"),
+    Guard.APPROVAL: ("Approval", "a person decides"),
+    Guard.GATE: ("Gate", "it is refused"),
+}
+
+
+@dataclass(frozen=True)
+class Box:
+    x: int
+    width: int
+    y: float
+    tone: str
+    name: str
+    detail: str
+    height: int = _BOX
+
+    @property
+    def title(self) -> str:
+        return self.name if len(self.name) <= _MAX_TITLE else self.name[: _MAX_TITLE - 1] + "\u2026"
+
+    @property
+    def middle(self) -> float:
+        return self.y + self.height / 2
+
+
+@dataclass
+class Diagram:
+    height: float
+    width: int = WIDTH
+    headings: list[tuple[int, float, str]] = field(default_factory=list)
+    boxes: list[Box] = field(default_factory=list)
+    lines: list[tuple[str, str]] = field(default_factory=list)
+    """Each one's tone and SVG path."""
+
+    def join(self, left: Box, right: Box, tone: str) -> None:
+        start, end = left.x + left.width, right.x
+        bend = (start + end) / 2
+        self.lines.append(
+            (tone, f"M{start} {left.middle} C{bend} {left.middle} {bend} {right.middle} {end} {right.middle}")
+        )
+
+    def stack(self, column: tuple[int, int], top: float, tone: str, groups: dict[str, str]) -> list[Box]:
+        boxes = [Box(*column, top + index * _STEP, tone, *group) for index, group in enumerate(groups.items())]
+        self.boxes += boxes
+        return boxes
+
+
+def place_of(capability: Capability) -> str:
+    server = capability.server or "agent host"
+    return f"{server} \u2192 {capability.destination}" if capability.destination else server
+
+
+def diagram_of(survey: Trifecta) -> Diagram:
+    sources = {"tainted": _grouped(survey.untrusted), "private": _grouped(survey.private)}
+    ways = {guard: _grouped([each for each in survey.ways_out if each.guard is guard]) for guard in Guard}
+    ways = {guard: groups for guard, groups in ways.items() if groups}
+    left = sum(_HEADING + max(len(groups), 1) * _STEP for groups in sources.values()) + _GAP
+    right = _HEADING + max(sum(len(groups) * _STEP + _GAP for groups in ways.values()) - _GAP, _STEP)
+    diagram = Diagram(max(left, right))
+    session = Box(*_SESSION, (diagram.height + _HEADING - 72) / 2, "session", "One session", "has read both", 64)
+    diagram.boxes.append(session)
+    _draw_sources(diagram, session, sources, (diagram.height - left) / 2)
+    _draw_ways(diagram, session, ways, (diagram.height - right) / 2)
+    return diagram
+
+
+def _draw_sources(diagram: Diagram, session: Box, sources: dict[str, dict[str, str]], top: float) -> None:
+    for (tone, groups), heading in zip(
+        sources.items(), ("Brings in untrusted text", "Reads private data"), strict=True
+    ):
+        diagram.headings.append((_SOURCES[0], top + 16, heading))
+        for box in diagram.stack(_SOURCES, top + _HEADING, tone, groups):
+            diagram.join(box, session, tone)
+        if not groups:
+            diagram.stack(_SOURCES, top + _HEADING, "none", {"None": "no rule does"})
+        top += _HEADING + max(len(groups), 1) * _STEP + _GAP
+
+
+def _draw_ways(diagram: Diagram, session: Box, ways: dict[Guard, dict[str, str]], top: float) -> None:
+    diagram.headings += [(_GUARDS[0], top + 16, "What stands between"), (_WAYS[0], top + 16, "Writes or sends")]
+    top += _HEADING
+    if not ways:
+        diagram.stack(_WAYS, top, "none", {"None": "no rule does"})
+    for guard, groups in ways.items():
+        between = Box(*_GUARDS, top + (len(groups) - 1) * _STEP / 2, f"guard {guard}", *GUARDS[guard])
+        diagram.boxes.append(between)
+        diagram.join(session, between, "nothing" if guard is Guard.NOTHING else "session")
+        for box in diagram.stack(_WAYS, top, guard, groups):
+            diagram.join(between, box, f"past {guard}")
+        top += len(groups) * _STEP + _GAP
+
+
+def _grouped(capabilities: Sequence[Capability]) -> dict[str, str]:
+    """A preset brings dozens of routes, so there is one box for a server's tools and one for each destination."""
+    kinds: dict[str, Counter[str]] = {}
+    for each in capabilities:
+        noun = {"host_tool": "tool", "smtp": "SMTP relay", "tcp": "TCP port"}.get(each.kind, each.kind)
+        kinds.setdefault(place_of(each), Counter())[noun] += 1
+    return {
+        place: ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+        for place, counts in kinds.items()
+    }

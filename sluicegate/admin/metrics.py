@@ -1,0 +1,50 @@
+"""Prometheus metrics. A label's value is a keyword or a name from the rules, so traffic can't add series at will."""
+
+import time
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, generate_latest
+
+from sluicegate.enforcer import Enforcer
+from sluicegate.store import StoreError
+from sluicegate.store.records import Entry, Verdict
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+_DECISION_LABELS = ("kind", "verdict", "reason", "server", "destination", "observed")
+
+
+class Metrics:
+    def __init__(self, enforcer: Enforcer) -> None:
+        self._enforcer = enforcer
+        self._registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self._decisions = Counter("sluicegate_decisions", "Decisions taken.", _DECISION_LABELS, registry=registry)
+        self.webhook_failures = Counter(
+            "sluicegate_webhook_failures", "Approvals that couldn't be announced.", registry=registry
+        )
+        self._pending = self._gauge("approvals_pending", "Actions that wait for a person.")
+        self._store_up = self._gauge("store_up", "1 if the store answers.")
+        refused = self._gauge("rules_refused", "1 while the rule files as they are now are refused.")
+        refused.set_function(lambda: enforcer.rules.error is not None)
+        loaded = self._gauge("rules_loaded_timestamp_seconds", "When the rules in force were loaded.")
+        loaded.set_function(lambda: enforcer.rules.loaded)
+        enforcer.journal.watchers.append(self._count)
+
+    async def text(self) -> bytes:
+        try:
+            await self._enforcer.store.ping()
+            self._pending.set(len(await self._enforcer.store.pending_approvals(time.time())))
+            self._store_up.set(1)
+        except StoreError:
+            self._pending.set(float("nan"))
+            self._store_up.set(0)
+        return generate_latest(self._registry)
+
+    def _gauge(self, name: str, text: str) -> Gauge:
+        return Gauge(f"sluicegate_{name}", text, registry=self._registry)
+
+    def _count(self, entry: Entry) -> None:
+        if entry.verdict is not Verdict.NOTE:
+            server = entry.server if entry.server in self._enforcer.policy.rules.servers else ""
+            observed = "true" if entry.observed else "false"
+            labels = (entry.kind, entry.verdict.value, entry.reason or "", server, entry.destination or "", observed)
+            self._decisions.labels(*labels).inc()

@@ -1,0 +1,114 @@
+"""Actions that wait for a person."""
+
+import time
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, HTTPException, Query, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from sluicegate.admin.deps import AsciiJSON, Person, TheEnforcer
+from sluicegate.admin.routes.sessions import SessionView
+from sluicegate.admin.routes.sessions import view_of as session_view
+from sluicegate.enforcer import Enforcer
+from sluicegate.errors import OperatorError
+from sluicegate.store.records import Approval, ApprovalState
+
+router = APIRouter(prefix="/v1/approvals", tags=["Approvals"])
+
+type State = Literal["pending", "approved", "rejected", "spent", "expired"]
+_UNKNOWN = "No approval has that id; `sluicegate approvals` shows those that wait"
+
+
+class ApprovalView(BaseModel):
+    id: str
+    state: State
+    action: str
+    targets: Annotated[list[str], Field(description="Whom or what it would reach.")]
+    server: str | None
+    sessions: list[str]
+    decision: Annotated[str, Field(description="The decision that first asked for it.")]
+    created: float
+    expires: float
+    decided_by: str | None
+    decided_at: float | None
+
+
+class ApprovalDetail(ApprovalView):
+    subject: Annotated[dict[str, Any], Field(description="The whole action. Its text comes from traffic.")]
+    context: Annotated[list[SessionView], Field(description="Its sessions, with what labelled them.")]
+
+
+class Decider(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    by: Annotated[Person, Field(description="Who decides, for the record.")]
+
+
+def state_of(approval: Approval) -> State:
+    unused = approval.state in (ApprovalState.PENDING, ApprovalState.APPROVED)
+    return "expired" if unused and approval.expires <= time.time() else approval.state.value
+
+
+def view_of(approval: Approval) -> ApprovalView:
+    copied = ("id", "action", "server", "sessions", "decision", "created", "expires", "decided_by", "decided_at")
+    fields = {name: getattr(approval, name) for name in copied}
+    return ApprovalView(**fields, state=state_of(approval), targets=list(dict.fromkeys(v for _, v in reach(approval))))
+
+
+def reach(approval: Approval) -> list[tuple[str, str]]:
+    """The role and value of each target, less the blind ones that were removed."""
+    removed = set(approval.subject["removed"])
+    return [(role, value) for role, _, value in approval.subject["targets"] if role != "blind" or value not in removed]
+
+
+async def find(enforcer: Enforcer, approval_id: str) -> Approval:
+    approval = await enforcer.store.approval(approval_id)
+    if approval is None:
+        raise HTTPException(404, _UNKNOWN)
+    return approval
+
+
+async def decide(enforcer: Enforcer, approval_id: str, by: str, *, approve: bool) -> Approval:
+    try:
+        return await enforcer.approvals.decide(approval_id, approve=approve, by=by)
+    except KeyError:
+        raise HTTPException(404, _UNKNOWN) from None
+    except OperatorError as error:
+        raise HTTPException(409, str(error)) from None
+
+
+async def sessions_of(enforcer: Enforcer, approval: Approval) -> list[SessionView]:
+    return [session_view(session) for each in approval.sessions if (session := await enforcer.store.session(each))]
+
+
+@router.get("", response_model=list[ApprovalView])
+async def list_approvals(
+    enforcer: TheEnforcer,
+    state: Annotated[Literal["pending", "all"], Query(description="Only those that wait, or all.")] = "pending",
+    session: str | None = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+) -> Response:
+    """Newest first."""
+    wanted, live_at = (ApprovalState.PENDING, time.time()) if state == "pending" else (None, None)
+    approvals = await enforcer.store.approvals(limit=limit, state=wanted, session=session, live_at=live_at)
+    return AsciiJSON([view_of(approval).model_dump() for approval in approvals])
+
+
+@router.get("/{id}", response_model=ApprovalDetail)
+async def show_approval(enforcer: TheEnforcer, id: str) -> Response:
+    """The whole action, and what tainted its sessions."""
+    approval = await find(enforcer, id)
+    context = [session.model_dump() for session in await sessions_of(enforcer, approval)]
+    return AsciiJSON(view_of(approval).model_dump() | {"subject": approval.subject, "context": context})
+
+
+@router.post("/{id}/approve", response_model=ApprovalView)
+async def approve(enforcer: TheEnforcer, id: str, decider: Decider) -> Response:
+    """Lets one identical retry past the gate. 409 if it is already decided, or has expired."""
+    return AsciiJSON(view_of(await decide(enforcer, id, decider.by, approve=True)).model_dump())
+
+
+@router.post("/{id}/reject", response_model=ApprovalView)
+async def reject(enforcer: TheEnforcer, id: str, decider: Decider) -> Response:
+    """Refuses its retries until it expires. 409 if it is already decided, or has expired."""
+    return AsciiJSON(view_of(await decide(enforcer, id, decider.by, approve=False)).model_dump())
