@@ -17,6 +17,8 @@ x-mail: &mail
   raw: mime_base64url
   id, threadId, labelIds: content
 x-draft: &draft {id: content, message: *mail}
+x-json-draft: &json-draft {query: *query, fields: *draft}
+x-uploaded-draft: &uploaded-draft {body: [mime, related], query: *query, fields: *draft}
 x-send: &send {methods: [POST], effect: external_egress, output: trusted, private: false}
 x-save: &save {effect: internal_write, output: trusted, private: false}
 x-whole: &whole {query.uploadType: {one_of: [media, multipart]}, query.upload_id: {absent: true}}
@@ -34,23 +36,18 @@ routes:
     path: /gmail/v1/users/*/drafts/send
     when: {$.message.raw: {absent: true}}
     opt_in: hidden_recipients
-    message: {query: *query, fields: *draft}
+    message: *json-draft
   - <<: *send
     path: /gmail/v1/users/*/drafts/send
-    message: {query: *query, fields: *draft}
+    message: *json-draft
   - <<: *send
     path: /upload/gmail/v1/users/*/drafts/send
     when: *whole
-    message: {body: [mime, related], query: *query, fields: *draft}
-  - <<: *save
-    methods: [POST, PUT]
-    path: [/gmail/v1/users/*/drafts, /gmail/v1/users/*/drafts/*]
-    message: {query: *query, fields: *draft}
-  - <<: *save
-    methods: [POST, PUT]
-    path: [/upload/gmail/v1/users/*/drafts, /upload/gmail/v1/users/*/drafts/*]
-    when: *whole
-    message: {body: [mime, related], query: *query, fields: *draft}
+    message: *uploaded-draft
+  - {<<: *save, methods: [POST], path: /gmail/v1/users/*/drafts, message: *json-draft}
+  - {<<: *save, methods: [PUT], path: /gmail/v1/users/*/drafts/*, message: *json-draft}
+  - {<<: *save, methods: [POST], path: /upload/gmail/v1/users/*/drafts, when: *whole, message: *uploaded-draft}
+  - {<<: *save, methods: [PUT], path: /upload/gmail/v1/users/*/drafts/*, when: *whole, message: *uploaded-draft}
   # A resumable upload fixes its length first and then comes in pieces, so it can be neither read nor edited.
   - <<: *send
     methods: [POST, PUT]

@@ -55,10 +55,8 @@ x-v2-content: &v2-content
   Attachments:
     RawContent: file
     FileName, ContentType, ContentDisposition, ContentDescription, ContentId, ContentTransferEncoding: line
-# All of v1 shares one path, so nothing but the body may name the action.
-x-one-action: &one-action
-  query.Action: {absent: true}
-  header.X-Amz-Target: {absent: true}
+# All of v1 shares one path, so nothing but the body may name the action. $.Action refuses one in the query.
+x-one-action: &one-action {header.X-Amz-Target: {absent: true}}
 
 routes:
   - methods: [POST]
