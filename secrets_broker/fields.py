@@ -40,6 +40,12 @@ _SIGV4 = re.compile(
     r"/aws4_request, *SignedHeaders=[^,\s]+, *Signature=[0-9a-f]{64}"
 )
 _NOISE = re.compile(r"\[.*|[^a-z0-9]", re.DOTALL)
+_FORM_TOKEN = re.compile(
+    "[&;][+ ]*{}(?:(?:\\[|%5b)[^=&;]*)?=([^&;]+)".format(
+        "".join(f"(?:{char}|%{ord(char):x}|%{ord(char.upper()):x})" for char in "access_token")
+    ).encode(),
+    re.IGNORECASE,
+)
 
 
 class BasicPair(NamedTuple):
@@ -64,6 +70,13 @@ def basic_pair(value: str) -> BasicPair | None:
     except ValueError:
         return None
     return BasicPair(user, password)
+
+
+def check_form_token(form: bytes, placeholder: str) -> None:
+    """RFC 6750 lets any OAuth API take its token from a form. This searches and doesn't parse, so no form fails."""
+    for match in _FORM_TOKEN.finditer(b"&" + form):
+        if unquote_plus(match[1].decode("latin-1")) != placeholder:
+            raise ForeignCredential("another credential in the body's access_token field")
 
 
 def _as_header(text: str) -> str:

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from secrets_broker.errors import ForeignCredential
-from secrets_broker.fields import basic_pair
+from secrets_broker.fields import basic_pair, check_form_token
 from secrets_broker.http import Request, Response, values_of
 from sluicegate.payloads import body_field
+from sluicegate.payloads.encodings import content
+from sluicegate.policy.arguments import whole
 from sluicegate.policy.models.secrets import Credential, Secret
 from sluicegate.reasons import Reason, Refused
 
@@ -20,6 +22,8 @@ def check_credential(credential: Credential, secret: Secret, request: Request, *
     try:
         in_head = credential.layout.presented(request, secret.placeholder, two_part=secret.key_id is not None)
         in_body = credential.reads_body and _in_body(credential, secret.placeholder, request)
+        if request.body != b"" and _is_form(request, "urlencoded") and "access_token" not in credential.ignore.body:
+            check_form_token(content(whole(request)), secret.placeholder)
     except ForeignCredential as error:
         raise Refused(
             Reason.FOREIGN_CREDENTIAL,
@@ -32,13 +36,17 @@ def check_credential(credential: Credential, secret: Secret, request: Request, *
     return in_head or in_body
 
 
+def _is_form(request: Request, mark: str) -> bool:
+    return any(mark in kind.lower() for kind in values_of(request.headers, "content-type"))
+
+
 def _in_body(credential: Credential, placeholder: str, request: Request) -> bool:
     if request.body is None:
         raise ForeignCredential("a body that wasn't read and could hold another credential")
     if not request.body:
         return False
     watched = [*credential.body, *credential.refuse.body]
-    if credential.sigv4 and any("form" in kind.lower() for kind in values_of(request.headers, "content-type")):
+    if credential.sigv4 and _is_form(request, "form"):
         watched += _AWS_FORM_FIELDS
     found = False
     for name in watched:

@@ -145,6 +145,7 @@ FOREIGN = {
     "a common key header": (BEARER, request(OURS, ("x-api-key", STRANGER))),
     "access_token": (BEARER, request(OURS, target=f"/?access_token={STRANGER}")),
     "access_token, escaped": (BEARER, request(OURS, target=f"/?a=1;%61ccessToken[0]={STRANGER}")),
+    "access_token in a form": (BEARER, request(FORM, body=f"a=1&%41ccess%5Ftoken[]={STRANGER}".encode())),
     "a presigned URL": (BEARER, request(target=f"/?X-Amz-Credential={STRANGER}")),
     "Authorization beside a custom header": (POSTMARK, request(auth(f"Bearer {STRANGER}"))),
     "the account token": (POSTMARK, request(("X-Postmark-Account-Token", STRANGER))),
@@ -155,8 +156,8 @@ FOREIGN = {
     "a JSON field in capitals": (SLACK, request(OURS, JSON, body=json.dumps({"TOKEN": STRANGER}).encode())),
     "a JSON list": (SLACK, request(OURS, JSON, body=json.dumps({"token": [STRANGER]}).encode())),
     "a refused body field": (
-        {**BEARER, "refuse": {"body": "access_token"}},
-        request(OURS, FORM, body=f"access_token={STRANGER}".encode()),
+        {**BEARER, "refuse": {"body": "api_user"}},
+        request(OURS, FORM, body=f"api_user={STRANGER}".encode()),
     ),
     "an unread body": (SLACK, request(OURS, body=None)),
     "another AWS key": (SES, request(sigv4("AKIASTRANGER"))),
@@ -180,9 +181,14 @@ def test_a_request_with_no_credential_passes_without_one(credential):
     assert not presented(credential, request(auth(""), target="/?page_token=abc&access_token="))
 
 
+def test_a_body_that_only_claims_to_be_a_form_passes():
+    assert presented(BEARER, request(OURS, FORM, body=b'{"text": "100% \xff my_access_token=1"}'))
+
+
 def test_the_rules_can_let_a_field_through():
-    credential = {**BEARER, "ignore": {"header": "cookie", "query": "api_key"}}
-    assert presented(credential, request(OURS, ("Cookie", "a=1"), target="/?api_key=public"))
+    credential = {**BEARER, "ignore": {"header": "cookie", "query": "api_key", "body": "access_token"}}
+    sent = request(OURS, FORM, ("Cookie", "a=1"), target="/?api_key=public", body=b"access_token=revoke-me")
+    assert presented(credential, sent)
     assert Credential(**credential).takes_cookies
     assert not Credential(**BEARER).takes_cookies
 

@@ -48,7 +48,11 @@ destinations:
   untrusted: {hosts: [untrusted.corp.example], secret: tracker, credential: *bearer, routes: [{}]}
   oauth: {hosts: [oauth.corp.example], secret: oauth, credential: *bearer, routes: [{}]}
   plain: {hosts: [plain.corp.example], routes: [{}]}
-  s3: {hosts: ["*.s3.eu-west-1.amazonaws.com"], secret: aws, credential: {sigv4: s3}, routes: [{}]}
+  s3:
+    hosts: [files.s3.eu-west-1.amazonaws.com, files.s3.amazonaws.com]
+    secret: aws
+    credential: {sigv4: s3}
+    routes: [{}]
   lambda: {hosts: [lambda.eu-west-1.amazonaws.com], secret: aws, credential: {sigv4: lambda}, routes: [{}]}
   ses: {preset: ses, secret: aws, recipients: &corp {allow: [corp.example]}}
   mandrill: {preset: mandrill, secret: wiki, recipients: *corp}
@@ -140,6 +144,13 @@ def test_promise_5_a_request_with_no_credential_gets_none(client, upstream):
 )
 def test_promise_5_nothing_leaves_without_our_own_credential_on_a_listed_route(client, upstream, url, headers, reason):
     assert_refused(client.get(url, headers=headers), reason, upstream)
+
+
+@pytest.mark.parametrize("padding", [0, 3_000_000])
+def test_promise_5_a_strangers_token_in_a_form_is_refused(client, upstream, padding):
+    form = {"text": "a" * padding, "access_token": "strangers"}
+    assert_refused(client.post(TRACKER, data=form), "foreign_credential", upstream)
+    assert client.post(TRACKER, headers=OURS, data={"text": form["text"]}).ok
 
 
 def test_promise_5_a_host_with_an_untrusted_certificate_gets_nothing(client, impostor):

@@ -7,6 +7,7 @@ import email
 import email.policy
 import json
 import random
+import re
 import smtplib
 import socket
 import ssl
@@ -42,7 +43,7 @@ def rules_for(token_url):
     destinations = {
         kind: {"smtp": {"host": f"{kind}.mail.example"}, "secret": kind, "recipients": recipients} for kind in KINDS
     }
-    destinations["implicit"]["smtp"]["port"] = 465
+    destinations["implicit"]["smtp"] |= {"port": 465, "when_gated": "ask"}
     secrets = {kind: {"placeholder": kind, "key_id": "real-user", "value": {"env": "SMTP_PASSWORD"}} for kind in KINDS}
     secrets["broken"]["value"] = {"command": ["false"]}
     oauth = {"token_url": token_url, "client_id": CLIENT_ID, "client_secret": {"env": "CLIENT_SECRET"}}
@@ -186,6 +187,16 @@ def test_a_tainted_session_reaches_ungated_recipients_only(gate, service):
     with connect(gate) as client:
         client.send_message(message(tainted, ANN))
     assert service.delivered[0].recipients == [ANN]
+
+
+def test_a_gated_mail_waits_for_a_person_and_goes_on_a_retry(gate, service):
+    tainted = gate.session(tainted=True)
+    code, text = refusal(gate, message(tainted, BOB, Date="1 Jan 2026 10:00 +0000"), "implicit")
+    assert (code, service.connections) == (451, 0)
+    assert gate.cli("approve", re.search(r"Approval:\s(\w+)", text)[1]).returncode == 0
+    with connect(gate, "implicit") as client:
+        client.send_message(message(tainted, BOB, Date="1 Jan 2026 10:05 +0000"))
+    assert service.delivered[0].recipients == [BOB]
 
 
 def test_a_binding_names_the_session_and_a_clean_token_doesnt_lift_it(gate, service, session):
