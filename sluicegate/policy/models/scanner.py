@@ -2,14 +2,20 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from sluicegate.policy.models.base import Model, Name
-from sluicegate.policy.models.conditions import Regex
+from sluicegate.policy.models.conditions import Regex, compile_regex
+
+
+def _finds_something(pattern: str) -> str:
+    if compile_regex(pattern).search(""):
+        raise ValueError(f"{pattern!r} fits empty text, so it would be found everywhere; make it require a character")
+    return pattern
 
 
 class ScannerRules(Model):
-    taint_after: Annotated[int, Field(ge=1)] = 2
-    """Which injection-shaped string in a session taints it."""
-    patterns: dict[Name, Regex] = Field(default_factory=dict)
-    """RE2 patterns of your own, by name."""
+    taint_after: Annotated[int, Field(ge=1, le=1000)] = 2
+    """Which injection-shaped string in a session taints it. Those before it are only logged."""
+    patterns: dict[Name, Annotated[Regex, AfterValidator(_finds_something)]] = Field(default_factory=dict)
+    """RE2 patterns of your own, by name. They see lower-case text with no accents, and one space between words."""

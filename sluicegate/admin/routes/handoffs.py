@@ -1,0 +1,99 @@
+"""The typed handoff. Only the host calls these: a model's output reaches them as data."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from sluicegate.admin.deps import TheEnforcer
+from sluicegate.admin.routes.sessions import CreatedSession, view_of
+from sluicegate.enforcer import Enforcer, Refusal
+from sluicegate.enforcer.handoffs import Begun
+from sluicegate.policy.models.base import Name
+
+router = APIRouter(prefix="/v1/handoffs", tags=["Handoffs"])
+
+_Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+_ByName = Annotated[dict[Name, Annotated[list[_Text], Field(max_length=10_000)]], Field(max_length=100)]
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class NewHandoff(_Body):
+    name: Name
+    """A handoff in the rules."""
+    scope: _ByName
+    """Under `action`, what the caller may ask for. Under a field's name, the values that it may have."""
+    values: _ByName = {}
+    """Values for both sessions, such as the ticket that the parser may read."""
+    verified_sender: _Text | None = None
+    """The sender, if the host has verified who that is. It becomes the clean session's value `sender`."""
+
+
+class BegunHandoff(BaseModel):
+    id: str
+    parser: CreatedSession
+    intent_schema: dict[str, Any]
+
+
+class NewIntent(_Body):
+    intent: Any
+    """What the parser's model wrote, parsed as JSON."""
+
+
+class AcceptedIntent(BaseModel):
+    intent: dict[str, Any]
+    session: CreatedSession
+    decision: str
+
+
+class RefusedIntent(BaseModel):
+    detail: str
+    reason: str
+    decision: str
+
+
+class NewReply(_Body):
+    template: Name
+    """One of the handoff's replies."""
+    public: dict[str, Any] = {}
+    """Values for the handoff's public fields."""
+
+
+class Reply(BaseModel):
+    text: str
+
+
+@router.post("", status_code=201)
+async def begin_handoff(enforcer: TheEnforcer, new: NewHandoff) -> BegunHandoff:
+    """Fixes the caller's scope, and starts the tainted session that reads the untrusted text."""
+    begun, parser, agent_token = await enforcer.handoffs.begin(new.name, new.scope, new.values, new.verified_sender)
+    created = CreatedSession(**dict(view_of(parser)), token=parser.token, agent_token=agent_token)
+    return BegunHandoff(id=begun.id, parser=created, intent_schema=enforcer.handoffs.schema(begun))
+
+
+@router.post("/{id}/intent", status_code=201, response_model=AcceptedIntent, responses={403: {"model": RefusedIntent}})
+async def submit_intent(enforcer: TheEnforcer, id: str, new: NewIntent) -> AcceptedIntent | JSONResponse:
+    """Checks the intent against the schema and the scope. The first that passes starts a clean session."""
+    outcome = await enforcer.handoffs.submit(await _found(enforcer, id), new.intent)
+    if isinstance(outcome, Refusal):
+        refused = RefusedIntent(detail=outcome.text, reason=outcome.reason, decision=outcome.entry.id)
+        return JSONResponse(refused.model_dump(), 403)
+    session = outcome.session
+    created = CreatedSession(**dict(view_of(session)), token=session.token, agent_token=outcome.agent_token)
+    return AcceptedIntent(intent=outcome.intent, session=created, decision=outcome.decision)
+
+
+@router.post("/{id}/reply")
+async def render_reply(enforcer: TheEnforcer, id: str, new: NewReply) -> Reply:
+    """Fills in a template, for the host to send to a sender who isn't verified."""
+    return Reply(text=await enforcer.handoffs.reply(await _found(enforcer, id), new.template, new.public))
+
+
+async def _found(enforcer: Enforcer, handoff_id: str) -> Begun:
+    if (begun := await enforcer.handoffs.find(handoff_id)) is None:
+        raise HTTPException(404, "No handoff has that id; use the one that POST /v1/handoffs gave")
+    return begun

@@ -1,0 +1,138 @@
+"""A client for the program that hosts an agent: sessions, and the typed handoff. It needs only the standard library.
+
+It holds the admin token, so keep it, and the state folder, out of the model's reach.
+"""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import quote, urlsplit
+
+__all__ = ["Accepted", "Client", "Handoff", "IntentRefused", "Session", "SluicegateError"]
+
+type Values = Mapping[str, str | Sequence[str]]
+
+
+class SluicegateError(Exception):
+    """The instance can't be reached, or turned the request down. The text says what to do."""
+
+
+class IntentRefused(SluicegateError):
+    """The text quotes nothing from the intent, so the parser's model may be shown it and try again."""
+
+    def __init__(self, text: str, decision: str) -> None:
+        super().__init__(text)
+        self.decision = decision
+
+
+@dataclass(frozen=True)
+class Session:
+    id: str
+    token: str = field(repr=False)
+    """Names the session to the proxy. Servers may see it."""
+    agent_token: str = field(repr=False)
+    """Opens the gateway. No server may see it."""
+    values: Mapping[str, Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Handoff:
+    id: str
+    parser: Session
+    """For the model that reads the untrusted text."""
+    schema: Mapping[str, Any]
+    """The JSON Schema of the intent, for that model's structured output."""
+
+
+@dataclass(frozen=True)
+class Accepted:
+    intent: Mapping[str, Any]
+    """All that the acting model may be told of the untrusted text."""
+    session: Session
+    decision: str
+
+
+class Client:
+    """It connects directly, whatever HTTP_PROXY says."""
+
+    def __init__(self, url: str, admin_token: str, *, timeout: float = 30) -> None:
+        self._url = urlsplit(url)
+        if self._url.scheme not in ("http", "https") or not self._url.netloc:
+            raise SluicegateError(f"{url!r} isn't the admin port's URL; write one such as http://127.0.0.1:8081")
+        self._token = admin_token.strip()
+        self._timeout = timeout
+
+    @classmethod
+    def from_state(cls, state: str | os.PathLike[str] = ".sluicegate") -> Self:
+        """For the instance that runs on this machine with that state folder."""
+        try:
+            address = json.loads(Path(state, "instance.json").read_bytes())["listeners"]["admin"]
+            return cls(f"http://{address}", Path(state, "admin.token").read_text(encoding="utf-8-sig"))
+        except OSError as error:
+            fix = "start `sluicegate serve` with that state folder, as this user"
+            raise SluicegateError(f"{error.filename} can't be read ({error.strerror}); {fix}") from None
+
+    def new_session(
+        self,
+        *,
+        tainted: bool = False,
+        private: bool = False,
+        values: Values | None = None,
+        bind: Sequence[str] = (),
+        profile: str | None = None,
+    ) -> Session:
+        """Make one for each conversation."""
+        body = {"tainted": tainted, "private": private, "values": _lists(values), "bind": bind, "profile": profile}
+        return _session(self._post("/v1/sessions", body))
+
+    def end_session(self, session: Session) -> None:
+        self._post(f"/v1/sessions/{quote(session.id, safe='')}/end", {})
+
+    def begin_handoff(
+        self, name: str, *, scope: Values, values: Values | None = None, verified_sender: str | None = None
+    ) -> Handoff:
+        """`scope` has what the caller may ask for under "action", and the identifiers that are theirs by field."""
+        body = {"name": name, "scope": _lists(scope), "values": _lists(values), "verified_sender": verified_sender}
+        begun = self._post("/v1/handoffs", body)
+        return Handoff(begun["id"], _session(begun["parser"]), begun["intent_schema"])
+
+    def submit_intent(self, handoff: Handoff, intent: object) -> Accepted:
+        """Raises IntentRefused. Only one intent of a handoff is ever accepted."""
+        accepted = self._post(f"/v1/handoffs/{quote(handoff.id, safe='')}/intent", {"intent": intent})
+        return Accepted(accepted["intent"], _session(accepted["session"]), accepted["decision"])
+
+    def reply(self, handoff: Handoff, template: str, public: Mapping[str, object] | None = None) -> str:
+        """The text for a sender who isn't verified. The host sends it."""
+        body = {"template": template, "public": dict(public or {})}
+        return str(self._post(f"/v1/handoffs/{quote(handoff.id, safe='')}/reply", body)["text"])
+
+    def _post(self, path: str, body: object) -> Any:
+        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+        connect = HTTPSConnection if self._url.scheme == "https" else HTTPConnection
+        try:
+            with closing(connect(self._url.netloc, timeout=self._timeout)) as connection:
+                connection.request("POST", self._url.path.rstrip("/") + path, json.dumps(body), headers)
+                response = connection.getresponse()
+                status, answer = response.status, json.loads(response.read())
+        except (OSError, HTTPException, json.JSONDecodeError) as error:
+            raise SluicegateError(
+                f"Sluicegate doesn't answer at {self._url.netloc} ({error}); is it running?"
+            ) from None
+        if status == 403 and "decision" in answer:
+            raise IntentRefused(answer["detail"], answer["decision"])
+        if status >= 300:
+            raise SluicegateError(answer.get("detail", f"status {status}"))
+        return answer
+
+
+def _lists(values: Values | None) -> dict[str, list[str]]:
+    return {key: [each] if isinstance(each, str) else list(each) for key, each in (values or {}).items()}
+
+
+def _session(created: Mapping[str, Any]) -> Session:
+    return Session(created["id"], created["token"], created["agent_token"], created["values"])
