@@ -91,7 +91,8 @@ async def verify(database: Database, kept: Link | None) -> Verification:
         if len(rows) < PAGE:
             break
     check.finish(newest)
-    return Verification(check.rows, check.start.number, check.last, (*check.problems, *await database.damage()))
+    problems = check.problems or await database.damage()
+    return Verification(check.rows, check.start.number, check.last, tuple(problems))
 
 
 class _Check:

@@ -53,5 +53,5 @@ class Database(ABC):
     async def head(self) -> Link: ...
 
     async def damage(self) -> list[str]:
-        """Faults below the level of rows, such as an index that hides one, where the database can tell."""
+        """Faults in an index of the log that we keep ourselves."""
         return []

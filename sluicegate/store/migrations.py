@@ -1,7 +1,7 @@
 """The stored format. A released migration never changes: add the next one.
 
 Migration N takes a database from format N - 1 to format N, in one transaction. Both databases run the same text, with
-`{row_number}` as the type that suits a table's own numbering.
+the `{names}` in it taken from their DIALECTS.
 """
 
 from sluicegate.store.base import StoreError
@@ -39,8 +39,7 @@ MIGRATIONS = (
         sessions TEXT NOT NULL,
         body TEXT NOT NULL
     );
-    -- One narrow index, only ever appended to, serves every search. One for each would cost every request a page each.
-    CREATE INDEX log_filters ON log (n, at, verdict, observed, server, destination, reasons, sessions, id);
+    {log_index}
     -- 'start' is the link before the oldest row. 'head' is the newest link, where replicas have to agree on it.
     CREATE TABLE chain (name TEXT PRIMARY KEY, n BIGINT NOT NULL, hash TEXT NOT NULL);
     INSERT INTO chain VALUES
@@ -66,10 +65,31 @@ MIGRATIONS = (
     """,
 )
 
+# One narrow index serves every search of the log. One for each filter would cost every request a page each.
+DIALECTS = {
+    "sqlite": {
+        "row_number": "INTEGER",
+        "log_index": """
+            CREATE TABLE log_index (
+                n INTEGER PRIMARY KEY, at DOUBLE PRECISION, verdict TEXT, observed INTEGER, server TEXT,
+                destination TEXT, reasons TEXT, sessions TEXT, id TEXT
+            );
+            CREATE TRIGGER log_pruned AFTER DELETE ON log BEGIN DELETE FROM log_index WHERE n = old.n; END;
+        """,
+    },
+    "postgresql": {
+        "row_number": "BIGINT",
+        "log_index": """
+            CREATE INDEX log_index ON log (n)
+                INCLUDE (at, verdict, observed, server, destination, reasons, sessions, id);
+        """,
+    },
+}
+
 VERSION_QUERY = "SELECT max(version) FROM migrations"
 
 
-def pending(version: int, *, row_number: str, read_only: bool) -> list[str]:
+def pending(version: int, dialect: str, *, read_only: bool) -> list[str]:
     """The scripts that bring a database of format `version` up to date."""
     if version > len(MIGRATIONS):
         raise StoreError(
@@ -81,6 +101,6 @@ def pending(version: int, *, row_number: str, read_only: bool) -> list[str]:
     if read_only and version < len(MIGRATIONS):
         raise StoreError(f"The store has the older format {version}. Start `sluicegate serve` once to upgrade it.")
     return [
-        f"{script.format(row_number=row_number)} INSERT INTO migrations VALUES ({number});"
+        f"{script.format_map(DIALECTS[dialect])} INSERT INTO migrations VALUES ({number});"
         for number, script in enumerate(MIGRATIONS[version:], version + 1)
     ]

@@ -89,7 +89,7 @@ class Postgres(Database):
                 await _lock(connection, "migrations")
             made = await connection.fetchval("SELECT to_regclass('migrations')")
             version = await connection.fetchval(migrations.VERSION_QUERY) if made else 0
-            for script in migrations.pending(version or 0, row_number="BIGINT", read_only=self.read_only):
+            for script in migrations.pending(version or 0, "postgresql", read_only=self.read_only):
                 await connection.execute(script)
 
     async def close(self) -> None:

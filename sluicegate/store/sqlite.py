@@ -28,11 +28,23 @@ FILE = "sluicegate.db"
 MOVED_FILE = "sluicegate.db.moved"
 LOCK_FILE = "sluicegate.lock"
 CACHED_SESSIONS = 16_384
+INDEX_BATCH = 2048
+"""Log rows are indexed so many at a time, in a table of our own. With one of SQLite's indexes, each commit would write
+another page, and its pages would lie scattered among the rows, where they are slow to read from disk."""
+
+_SEARCHED = "n, at, verdict, observed, server, destination, reasons, sessions, id"
+_INDEXED_THROUGH = "(SELECT coalesce(max(n), 0) FROM log_index)"
+_UNINDEXED = f"SELECT {_SEARCHED} FROM log WHERE n > {_INDEXED_THROUGH}"
+_MISINDEXED = f"""
+    SELECT n FROM log WHERE n <= {_INDEXED_THROUGH} AND NOT EXISTS (
+        SELECT 1 FROM log_index WHERE ({_SEARCHED}) = (log.{_SEARCHED.replace(", ", ", log.")})
+    ) LIMIT 3
+"""
 
 _SETTINGS = """
     PRAGMA synchronous = NORMAL;           -- A commit survives a kill. `transaction` asks for more.
     PRAGMA secure_delete = ON;             -- What retention removes is overwritten.
-    PRAGMA wal_autocheckpoint = 8000;
+    PRAGMA wal_autocheckpoint = 4000;
     PRAGMA journal_size_limit = 33554432;
     PRAGMA busy_timeout = 0;               -- We wait for locks ourselves, without blocking the loop.
 """
@@ -40,7 +52,7 @@ _SETTINGS = """
 
 class Sqlite(Database):
     position = "instr"
-    log_filters = "log INDEXED BY log_filters"
+    log_filters = f"(SELECT {_SEARCHED} FROM log_index UNION ALL {_UNINDEXED})"
 
     def __init__(self, path: Path, *, read_only: bool) -> None:
         self.path = path
@@ -137,6 +149,8 @@ class Sqlite(Database):
     def _append(self, columns: Sequence[object], body: str) -> None:
         number, previous = self._head or self._run(_HEAD)[0]
         link = (number + 1, link_hash(previous, number + 1, body))
+        if number % INDEX_BATCH == 0:
+            self._run(f"INSERT INTO log_index {_UNINDEXED}")
         self._head = None  # After a failure, the file knows best.
         self._run("INSERT INTO log VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*link, *columns, body))
         self._head = link
@@ -145,8 +159,13 @@ class Sqlite(Database):
         return Link(*(self._head or (await self.query(_HEAD))[0]))
 
     async def damage(self) -> list[str]:
-        faults = await self.scan("PRAGMA integrity_check(log)")
-        return [f"The file is damaged: {fault}." for (fault,) in faults[:3] if fault != "ok"]
+        hidden = [
+            f"Row {n} was altered in the index, so searches may miss it." for (n,) in await self.scan(_MISINDEXED)
+        ]
+        stray = await self.scan(
+            "SELECT n FROM log_index WHERE NOT EXISTS (SELECT 1 FROM log WHERE n = log_index.n) LIMIT 3"
+        )
+        return [*hidden, *(f"The index has a row {n}, which the log lacks." for (n,) in stray)]
 
 
 _HEAD = """
@@ -202,13 +221,12 @@ def _connect(path: Path, *, read_only: bool) -> sqlite3.Connection:
 def _migrate(connection: sqlite3.Connection, *, read_only: bool) -> None:
     made = connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'migrations'").fetchall()
     version = connection.execute(migrations.VERSION_QUERY).fetchall()[0][0] if made else 0
-    scripts = migrations.pending(version or 0, row_number="INTEGER", read_only=read_only)
+    scripts = migrations.pending(version or 0, "sqlite", read_only=read_only)
     if read_only:
         return
     import sqlite_utils  # Slow to import, and commands that only read don't need it.
 
     database = sqlite_utils.Database(connection, execute_plugins=False)
-    database.execute("PRAGMA page_size = 2048")  # Each commit writes whole pages. No effect once there are tables.
     database.enable_wal()
     for script in scripts:
         database.executescript(f"BEGIN IMMEDIATE; {script} COMMIT;")

@@ -1,5 +1,6 @@
 import pytest
 
+from sluicegate.store import sqlite
 from tests.store.samples import Place
 from tests.support.postgres import PostgresServer
 
@@ -7,6 +8,12 @@ from tests.support.postgres import PostgresServer
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
+
+
+@pytest.fixture(autouse=True)
+def small_index_batches(monkeypatch):
+    """So that a short log has both rows that are indexed and rows that aren't yet."""
+    monkeypatch.setattr(sqlite, "INDEX_BATCH", 2)
 
 
 @pytest.fixture(scope="session")

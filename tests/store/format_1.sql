@@ -38,7 +38,13 @@ CREATE TABLE log (
     );
 INSERT INTO "log" VALUES(3,'18d6852b7c9308e83e71143d2d1881bca65c65decc6ad927e4e0422e57dd67bb','dec_3',3.0,'allow',0,'','','		','		','{"id":"dec_3","at":3.0,"kind":"http","verdict":"allow","action":"POST https://api.postmarkapp.com/email"}');
 INSERT INTO "log" VALUES(4,'8d250a4e53478ea0e1894c99ba220722ea87139ab25b36196fea793a16199849','dec_4',1800000000.123456,'deny',1,'a\u0000b\ud800 ''\"; DROP TABLE log; -- ? $1 %_\\x41\t\n\u2028 \u00e9\ud83d\ude00','a\u0000b\ud800 ''\"; DROP TABLE log; -- ? $1 %_\\x41\t\n\u2028 \u00e9\ud83d\ude00','	session_tainted	bcc_not_allowed	','	ses_a	a\u0000b\ud800 ''\"; DROP TABLE log; -- ? $1 %_\\x41\t\n\u2028 \u00e9\ud83d\ude00	','{"id":"dec_4","at":1800000000.123456,"kind":"http","verdict":"deny","action":"a\u0000b\ud800 ''\"; DROP TABLE log; -- ? $1 %_\\x41\t\n\u2028 \u00e9\ud83d\ude00","server":"a\u0000b\ud800 ''\"; DROP TABLE log; -- ? $1 %_\\x41\t\n\u2028 \u00e9\ud83d\ude00","client":"a\u0000b\ud800 ''\"; DROP TABLE log; -- ? $1 %_\\x41\t\n\u2028 \u00e9\ud83d\ude00","sessions":["ses_a","a\u0000b\ud800 ''\"; DROP TABLE log; -- ? $1 %_\\x41\t\n\u2028 \u00e9\ud83d\ude00"],"destination":"a\u0000b\ud800 ''\"; DROP TABLE log; -- ? $1 %_\\x41\t\n\u2028 \u00e9\ud83d\ude00","observed":true,"findings":[{"reason":"session_tainted","message":"It was refused.","fix":"Do this.","rule":"rules.yaml:7","detail":"a\u0000b\ud800 ''\"; DROP TABLE log; -- ? $1 %_\\x41\t\n\u2028 \u00e9\ud83d\ude00"},{"reason":"bcc_not_allowed","message":"It was refused.","fix":"Do this.","rule":null,"detail":null}],"rule":"a\u0000b\ud800 ''\"; DROP TABLE log; -- ? $1 %_\\x41\t\n\u2028 \u00e9\ud83d\ude00","targets":[["to","email","a\u0000b\ud800 ''\"; DROP TABLE log; -- ? $1 %_\\x41\t\n\u2028 \u00e9\ud83d\ude00"]],"removed":["a\u0000b\ud800 ''\"; DROP TABLE log; -- ? $1 %_\\x41\t\n\u2028 \u00e9\ud83d\ude00"],"effect":"a\u0000b\ud800 ''\"; DROP TABLE log; -- ? $1 %_\\x41\t\n\u2028 \u00e9\ud83d\ude00","tainted":true,"private":true,"gate":"a\u0000b\ud800 ''\"; DROP TABLE log; -- ? $1 %_\\x41\t\n\u2028 \u00e9\ud83d\ude00","call":"a\u0000b\ud800 ''\"; DROP TABLE log; -- ? $1 %_\\x41\t\n\u2028 \u00e9\ud83d\ude00","approval":"a\u0000b\ud800 ''\"; DROP TABLE log; -- ? $1 %_\\x41\t\n\u2028 \u00e9\ud83d\ude00","digest":"a\u0000b\ud800 ''\"; DROP TABLE log; -- ? $1 %_\\x41\t\n\u2028 \u00e9\ud83d\ude00","policy":"p"}');
-INSERT INTO "log" VALUES(5,'167bda891878108397c06d599d4b9dae1270e7dcdcb0db886003ebe6579fe242','prune_028dc74680dee474',1798224957.3761475,'note',0,'','','		','		','{"id":"prune_028dc74680dee474","at":1798224957.3761475,"kind":"event","verdict":"note","action":"log pruned through row 2"}');
+INSERT INTO "log" VALUES(5,'67cb2ae441eff72fa6535e9dd77063eb2bc981956ff9f64f5f4d1f1d11c83ec5','prune_cd46930e9af584fb',1798226367.0421734,'note',0,'','','		','		','{"id":"prune_cd46930e9af584fb","at":1798226367.0421734,"kind":"event","verdict":"note","action":"log pruned through row 2"}');
+CREATE TABLE log_index (
+                n INTEGER PRIMARY KEY, at DOUBLE PRECISION, verdict TEXT, observed INTEGER, server TEXT,
+                destination TEXT, reasons TEXT, sessions TEXT, id TEXT
+            );
+INSERT INTO "log_index" VALUES(3,3.0,'allow',0,'','','		','		','dec_3');
+INSERT INTO "log_index" VALUES(4,1800000000.123456,'deny',1,'a\u0000b\ud800 ''\"; DROP TABLE log; -- ? $1 %_\\x41\t\n\u2028 \u00e9\ud83d\ude00','a\u0000b\ud800 ''\"; DROP TABLE log; -- ? $1 %_\\x41\t\n\u2028 \u00e9\ud83d\ude00','	session_tainted	bcc_not_allowed	','	ses_a	a\u0000b\ud800 ''\"; DROP TABLE log; -- ? $1 %_\\x41\t\n\u2028 \u00e9\ud83d\ude00	','dec_4');
 CREATE TABLE migrations (version INTEGER PRIMARY KEY);
 INSERT INTO "migrations" VALUES(1);
 CREATE TABLE sessions (
@@ -56,7 +62,7 @@ INSERT INTO "sessions" VALUES('ses_a','token_a','agent',100.0,NULL,'{"expires":2
 INSERT INTO "sessions" VALUES('ses_b','token_b','b',100.0,150.0,'{"expires":200.0,"values":{},"binds":[],"profile":null}','');
 CREATE INDEX sessions_by_age ON sessions (created, id);
 CREATE INDEX bindings_by_session ON bindings (session);
-CREATE INDEX log_filters ON log (n, at, verdict, observed, server, destination, reasons, sessions, id);
+CREATE TRIGGER log_pruned AFTER DELETE ON log BEGIN DELETE FROM log_index WHERE n = old.n; END;
 CREATE INDEX approvals_by_digest ON approvals (digest);
 CREATE INDEX approvals_by_age ON approvals (created, id);
 CREATE INDEX approvals_by_expiry ON approvals (expires);

@@ -162,17 +162,41 @@ async def test_a_stopped_state_is_read_from_a_read_only_mount(place):
     assert subprocess.check_output(command, cwd=ROOT) == b"3\n"
 
 
-async def test_an_index_that_hides_a_row_is_found(store, place):
-    await fill(store, 3)
-    place.sql("""
-        DROP INDEX log_filters;
-        CREATE INDEX log_filters ON log (n, at, verdict, observed, server, destination, reasons, sessions, id)
-            WHERE n != 2;
-        PRAGMA writable_schema = ON;
-        UPDATE sqlite_master SET sql = replace(sql, 'WHERE n != 2', '') WHERE name = 'log_filters';
-    """)
-    assert await store.entry("dec_2") is None
-    assert "log_filters" in (await store.verify()).problems[0]
+@pytest.mark.parametrize(
+    ("edit", "problem"),
+    [
+        ("UPDATE log_index SET id = NULL WHERE n = 2", "Row 2 was altered in the index"),
+        ("UPDATE log_index SET verdict = 'deny' WHERE n = 2", "Row 2 was altered in the index"),
+        ("DELETE FROM log_index WHERE n = 2", "Row 2 was altered in the index"),
+        ("INSERT INTO log_index (n) VALUES (9)", "Row 5 was altered in the index"),
+        ("INSERT INTO log_index (n) VALUES (0)", "The index has a row 0"),
+    ],
+)
+async def test_an_edit_to_the_index_is_found(store, place, edit, problem):
+    await fill(store, 5)
+    place.sql(edit)
+    assert (await store.verify()).problems[0].startswith(problem)
+
+
+async def test_a_page_of_the_log_costs_the_same_however_long_it_is(store, monkeypatch):
+    steps, connect = [], sqlite._connect
+
+    def counting(*args, **options):
+        connection = connect(*args, **options)
+        connection.set_progress_handler(lambda: steps.append(1), 1)
+        return connection
+
+    async def cost():
+        steps.clear()
+        for bounds in ({}, {"after": 2}, {"before": 9}, {"after": 2, "before": 10**6}):
+            assert len(await store.entries(LogFilter(since=0.0), limit=3, **bounds)) == 3
+        return len(steps)
+
+    monkeypatch.setattr(sqlite, "_connect", counting)
+    await fill(store, 20)
+    short = await cost()
+    await fill(store, 400)
+    assert await cost() == short
 
 
 async def test_a_pruned_subject_is_gone_from_the_files(place):
@@ -196,6 +220,6 @@ async def test_format_1_opens_whole(place):
     rows = await store.entries(LogFilter(), limit=9)
     assert rows[:2] == [(3, entry(3)), (4, full_entry(4, AWKWARD))]
     await store.record(entry(6))
-    result = await store.verify(Link.parse("5:167bda891878108397c06d599d4b9dae1270e7dcdcb0db886003ebe6579fe242"))
+    result = await store.verify(Link.parse("5:67cb2ae441eff72fa6535e9dd77063eb2bc981956ff9f64f5f4d1f1d11c83ec5"))
     assert (result.rows, result.pruned, result.problems) == (4, 2, ())
     await store.close()

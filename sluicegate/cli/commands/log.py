@@ -1,9 +1,6 @@
 """`sluicegate log`."""
 
 import asyncio
-import re
-import time
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +8,7 @@ import click
 from click.core import ParameterSource
 
 from sluicegate.cli import log_formats
-from sluicegate.cli.options import json_option, state_option, store_option
+from sluicegate.cli.options import json_option, moment, since_option, state_option, store_option
 from sluicegate.cli.output import print_json, print_line
 from sluicegate.cli.reading import read_store
 from sluicegate.reasons import Reason
@@ -20,19 +17,7 @@ from sluicegate.store.records import Link, LogFilter, Verdict
 from sluicegate.store.summary import summarize
 
 _SHOWN = 100
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _POLL_SECONDS = 0.25
-
-
-def _moment(text: str) -> float:
-    if ago := re.fullmatch(r"(\d+(?:\.\d+)?) *([smhd])", text.strip().lower()):
-        return time.time() - float(ago[1]) * _UNITS[ago[2]]
-    try:
-        moment = datetime.fromisoformat(text.strip().upper())
-    except ValueError:
-        forms = "15m or 7d for so long ago, or 2030-01-31, or 2030-01-31T17:00Z"
-        raise ValueError(f"{text!r} isn't a time; write {forms}") from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def _reason(text: str) -> str:
@@ -51,8 +36,8 @@ def _reason(text: str) -> str:
 @click.option("--verdict", type=click.Choice(Verdict, case_sensitive=False), help="Only those with this verdict.")
 @click.option("--reason", type=_reason, metavar="CODE", help="Only those where this check failed.")
 @click.option("--observed", is_flag=True, help="Only those that observe mode recorded and let pass.")
-@click.option("--since", type=_moment, metavar="TIME", help="From this long ago (15m), or from this time (UTC).")
-@click.option("--until", type=_moment, metavar="TIME", help="Before this time.")
+@since_option
+@click.option("--until", type=moment, metavar="TIME", help="Before this time.")
 @click.option(
     "--limit",
     type=click.IntRange(0, 10**9),
