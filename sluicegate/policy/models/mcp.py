@@ -1,26 +1,106 @@
 """How the gateway fronts a server."""
 
+import os
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from sluicegate.policy.allowlist import Allowlist
-from sluicegate.policy.models.base import Duration, Keyword, Model, Name
-from sluicegate.policy.models.destinations import Repos
+from sluicegate.policy.models.base import Duration, Keyword, Name
 from sluicegate.policy.models.lists import Entries
+from sluicegate.policy.models.repositories import Repositories
 from sluicegate.policy.models.tools import Cases
+from sluicegate.settings import Address
+
+_ONLY_FOR = {
+    "a url that speaks HTTP": ("secret", "secret_header", "headers"),
+    "command and unsafe_command": ("env", "cwd", "max_processes", "startup"),
+    "command": ("share", "share_writable"),
+    "unsafe_command": ("proxy",),
+}
 
 
-class Mcp(Model):
-    url: str | None = None
-    """Where the server speaks Streamable HTTP."""
-    command: tuple[str, ...] = ()
+def _from_rules_folder(path: Path, info: ValidationInfo) -> Path:
+    return Path(os.path.normpath(Path((info.context or {}).get("folder", Path.cwd()), os.path.expanduser(path))))
+
+
+def _as_text(value: Any) -> Any:
+    """YAML reads 8080 and true as a number and a boolean, where a program wants the words."""
+    return str(value).lower() if isinstance(value, int) else value
+
+
+def _no_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("a program can't be given a NUL character; remove it")
+    return text
+
+
+def _variable(name: str) -> str:
+    if not name or "=" in name:
+        raise ValueError(f"{name!r} can't name a variable; write NAME: value")
+    return _no_nul(name)
+
+
+def _header_text(text: str) -> str:
+    if not (text and text.isascii() and text.isprintable()):
+        raise ValueError("write a header in ASCII, on one line")
+    return text
+
+
+def _server_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https", "tcp") or not parts.hostname or "@" in parts.netloc or parts.port == 0:
+        raise ValueError("write a whole URL with no user name, such as http://mailer:8000/mcp or tcp://mailer:8000")
+    if parts.scheme == "tcp" and parts.port is None:
+        raise ValueError("a tcp URL needs a port, as in tcp://mailer:8000")
+    return url
+
+
+def _keeps_a_secret(url: str) -> bool:
+    parts = urlsplit(url)
+    try:
+        return parts.scheme == "https" or ip_address(parts.hostname or "").is_loopback
+    except ValueError:
+        return False
+
+
+LocalPath = Annotated[Path, AfterValidator(_from_rules_folder)]
+Word = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | int | bool), AfterValidator(_no_nul)]
+HeaderText = Annotated[Word, AfterValidator(_header_text)]
+Seconds = Annotated[Duration, Field(gt=0)]
+
+
+class Mcp(Repositories):
+    url: Annotated[str, AfterValidator(_server_url)] | None = None
+    """Where the server speaks Streamable HTTP, or tcp://HOST:PORT where its stdio is joined to a socket."""
+    command: tuple[Word, ...] = ()
     """Starts it over stdio, one sandboxed process for each session."""
-    unsafe_command: tuple[str, ...] = ()
+    unsafe_command: tuple[Word, ...] = ()
     """Starts it over stdio with no sandbox."""
+    env: dict[Annotated[str, AfterValidator(_variable)], Word] = Field(default_factory=dict)
+    """The process's variables, beside PATH, HOME and those for the proxy. Give it placeholders, never real keys."""
+    cwd: LocalPath = Field(Path(), validate_default=True)
+    """Where the process starts. Like every path here, it is relative to the rules' folder."""
+    share: tuple[LocalPath, ...] = ()
+    """The files and folders that the sandbox may read, beside the system's programs and libraries."""
+    share_writable: tuple[LocalPath, ...] = ()
+    """Those that it may also change."""
+    proxy: Annotated[str, AfterValidator(lambda text: str(Address.parse(text)))] | None = None
+    """Where an unsafe_command finds the proxy, as HOST:PORT. Left out, at the address of --listen."""
     secret: Name | None = None
-    """The secret with which the gateway logs in to a url."""
+    """The secret with which the gateway logs in to a url. One with oauth gets tokens for that URL alone."""
+    secret_header: HeaderText | None = None
+    """The header that carries the bare secret, in place of Authorization."""
+    headers: dict[HeaderText, HeaderText] = Field(default_factory=dict)
+    """Further headers for a url."""
+    legacy: bool = False
+    """Opens with initialize at once, for a server that can't bear being asked for the newer protocol."""
+    lock: LocalPath | None = None
+    """The file that pins its schemas, which `sluicegate pins lock` writes. Left out, the first sight does."""
     preset: Annotated[str, Keyword] | None = None
     """Brings labels for a known server's tools. A tool named here replaces the preset's."""
     tools: dict[str, Cases] = Field(default_factory=dict)
@@ -28,15 +108,19 @@ class Mcp(Model):
     prompts: dict[str, Cases] = Field(default_factory=dict)
     """Labelled like tools. "*" stands for every other prompt."""
     resources: Cases | None = None
-    """Labelled like one tool, whose argument is $.uri."""
+    """Labelled like one tool, whose argument is $.uri. Listing them is a call with no argument."""
     ungated: Entries = ()
     """Targets that any of its tools may still reach once the gate has closed."""
-    public_repos: Repos = frozenset()
-    """For the github preset: the repositories, as OWNER/NAME, that anyone can read."""
     calls: Annotated[Literal["turns", "concurrent"], Keyword] = "turns"
     """Whether calls take turns at one process, which makes attribution exact."""
-    deadline: Duration = 60
+    deadline: Seconds = 60
     """How long a call may take."""
+    startup: Seconds = 60
+    """How long a process may take to start."""
+    idle: Seconds = 600
+    """How long a session's process or connection is kept with no call."""
+    max_processes: Annotated[int, Field(ge=1)] = 32
+    """How many sessions may have a process at once. At the limit, the one that has been idle longest is ended."""
 
     @model_validator(mode="after")
     def _one_upstream(self) -> Self:
@@ -44,7 +128,17 @@ class Mcp(Model):
             raise ValueError("mcp needs exactly one of url, command and unsafe_command")
         if "*" in self.tools:
             raise ValueError('"*" can\'t stand for tools; list each one, so that a new tool is refused')
+        applies = (self.speaks_http, not self.url, self.command, self.unsafe_command)
+        for (kind, keys), fits in zip(_ONLY_FOR.items(), applies, strict=True):
+            if not fits and (given := self.model_fields_set.intersection(keys)):
+                raise ValueError(f"{min(given)} is only for {kind}; remove it")
+        if self.secret and not _keeps_a_secret(self.url or ""):
+            raise ValueError("a secret travels to this url, so it has to start with https:// (or http://127.0.0.1)")
         return self
+
+    @property
+    def speaks_http(self) -> bool:
+        return urlsplit(self.url or "").scheme in ("http", "https")
 
     @cached_property
     def ungated_list(self) -> Allowlist:

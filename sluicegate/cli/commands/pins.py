@@ -1,0 +1,134 @@
+"""`sluicegate pins`."""
+
+import asyncio
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sluicegate.cli.client import Client, segment
+from sluicegate.cli.options import json_option, rules_option, state_option
+from sluicegate.cli.output import print_json, print_line, print_table
+from sluicegate.errors import OperatorError
+from sluicegate.files import write_whole
+from sluicegate.settings import StateFolder
+
+
+@click.group("pins")
+def command() -> None:
+    """Review the tools, schemas and instructions to which the gateway holds each server."""
+
+
+@command.command("list")
+@state_option
+@json_option
+def list_(state: Path, as_json: bool) -> None:
+    """List the servers, and say which have changed."""
+    pins = Client(state).get("/v1/pins")
+    if as_json:
+        print_json(pins)
+    else:
+        rows = ((pin["server"], pin["state"], pin["pinned"] and pin["pinned"][:12], pin["lock"]) for pin in pins)
+        print_table(("SERVER", "STATE", "PIN", "LOCK FILE"), rows)
+
+
+@command.command()
+@click.argument("server")
+@state_option
+@json_option
+def show(server: str, state: Path, as_json: bool) -> None:
+    """Show how a server differs from its pin."""
+    (print_json if as_json else _print_pin)(Client(state).get(f"/v1/pins/{segment(server)}"))
+
+
+@command.command()
+@click.argument("server")
+@click.argument("digest")
+@state_option
+@json_option
+def accept(server: str, digest: str, state: Path, as_json: bool) -> None:
+    """Pin the change whose DIGEST `pins show` printed, and let the server's calls through again."""
+    (print_json if as_json else _print_pin)(
+        Client(state).post(f"/v1/pins/{segment(server)}/accept", {"digest": digest})
+    )
+
+
+@command.command()
+@click.argument("server")
+@state_option
+@json_option
+def reject(server: str, state: Path, as_json: bool) -> None:
+    """Keep the pin, once the server has been put back as it was."""
+    (print_json if as_json else _print_pin)(Client(state).post(f"/v1/pins/{segment(server)}/reject"))
+
+
+@command.command()
+@click.argument("server")
+@state_option
+def export(server: str, state: Path) -> None:
+    """Print what the running instance last saw of a server, as a lock file."""
+    schemas = Client(state).get(f"/v1/pins/{segment(server)}")["schemas"]
+    if schemas is None:
+        raise OperatorError(f"{server} hasn't been seen yet; have an agent list its tools first")
+    print_json(schemas)
+
+
+@command.command()
+@click.argument("servers", metavar="[SERVER]...", nargs=-1)
+@rules_option
+@state_option
+@click.option("--upstream-ca", type=click.Path(exists=True, path_type=Path), help="A further CA to trust, as PEM.")
+@click.option("--check", is_flag=True, help="Write nothing, and exit 1 if a server differs from its lock file.")
+def lock(servers: tuple[str, ...], rules: Path, state: Path, upstream_ca: Path | None, check: bool) -> None:
+    """Start or contact each server that has a lock key, and write its lock file. It needs no running instance."""
+    # These are slow to load, and the other subcommands need none of them.
+    from sluicegate.enforcer.pins import diff, read_lock
+    from sluicegate.gateway.mounts import OffLimits
+    from sluicegate.gateway.survey import survey
+    from sluicegate.policy.loading import load_policy
+
+    loaded = load_policy(rules).rules
+    locked = {name: (each.mcp, each.mcp.lock) for name, each in loaded.servers.items() if each.mcp and each.mcp.lock}
+    if unlocked := [name for name in servers if name not in locked] or ([] if locked else ["Every server"]):
+        raise OperatorError(f"{unlocked[0]} lacks a lock file in the rules; add lock: NAME.lock.json under its mcp")
+    off_limits, outdated = OffLimits.of(loaded, rules, StateFolder(state)), False
+    for name in servers or locked:
+        mcp, path = locked[name]
+        seen = asyncio.run(survey(name, mcp, off_limits, loaded.secrets.get(mcp.secret or ""), upstream_ca))
+        try:
+            old = read_lock(path)
+        except OperatorError:
+            old = None
+        if old and old.digest == seen.digest:
+            print_line(f"{name} matches {path}")
+        elif check:
+            outdated = True
+            for line in (*diff(old, seen), f"{name} differs from {path}"):
+                print_line(line)
+        else:
+            _write(path, seen.text)
+            print_line(f"Wrote {path}, with {len(seen.content['tools'])} tools of {name}; review it, and commit it")
+    if outdated:
+        raise SystemExit(1)
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(path, text.encode(), 0o644)
+    except OSError as error:
+        raise OperatorError(f"{path} can't be written ({error.strerror}); name another file as lock") from None
+
+
+def _print_pin(pin: dict[str, Any]) -> None:
+    server = pin["server"]
+    if pin["state"] == "unseen":
+        print_line(f"{server} hasn't been seen yet.")
+    elif pin["state"] == "pinned":
+        print_line(f"{server} is pinned as {pin['pinned'][:12]}, and no change waits.")
+    else:
+        for line in (*pin["diff"], ""):
+            print_line(line)
+        accept = f"export {server}, saved as {pin['lock']}" if pin["lock"] else f"accept {server} {pin['changed']}"
+        print_line(f"To accept this:  sluicegate pins {accept}")
+        print_line(f"Or put the server back, and then:  sluicegate pins reject {server}")

@@ -1,0 +1,109 @@
+"""`sluicegate stdio`."""
+
+import asyncio
+import fcntl
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import click
+
+from sluicegate.cli.client import ApiError, Client, segment
+from sluicegate.cli.options import state_option
+from sluicegate.errors import OperatorError
+from sluicegate.files import write_whole
+from sluicegate.settings import StateFolder
+
+_TOKEN_VARIABLE = "SLUICEGATE_AGENT_TOKEN"
+
+
+@click.command("stdio")
+@click.argument("server", required=False)
+@click.option("--name", default="default", metavar="NAME", help="Processes with one name share one kept session.")
+@click.option(
+    "--new", is_flag=True, help="With no SERVER: end the kept session, so that the next start gets a new one."
+)
+@click.option("--gateway", metavar="URL", help=f"A gateway elsewhere, as http://HOST:PORT. Needs {_TOKEN_VARIABLE}.")
+@state_option
+def command(server: str | None, name: str, new: bool, gateway: str | None, state: Path) -> None:
+    """Stand in for SERVER over stdio, for a host that only launches processes.
+
+    The session is that of SLUICEGATE_AGENT_TOKEN. Without one, every such process shares a session that is kept in
+    the state folder, so that what one server's tool reads closes the gate for the others. Only --new replaces it.
+    """
+    if new == (server is not None):
+        raise click.UsageError("Give either SERVER or --new. On every start, --new would split one conversation.")
+    if server is None:
+        _forget(state, name)
+        click.echo("The next start gets a new session. Restart the agent's host, and begin a new conversation.")
+        return
+    token = os.environ.get(_TOKEN_VARIABLE)
+    if token is not None and not re.fullmatch(r"\w+", token := token.strip(), re.ASCII):
+        raise OperatorError(f"{_TOKEN_VARIABLE} is set, but to no token; give it a session's agent_token, or unset it")
+    if gateway and not (token and re.match("https?://", gateway)):
+        raise OperatorError(f"--gateway needs a URL such as http://HOST:PORT, and an agent_token in {_TOKEN_VARIABLE}")
+
+    def locate() -> str:
+        return f"{(gateway or _gateway_of(state)).rstrip('/')}/mcp/{segment(server)}"
+
+    locate()
+    from sluicegate.gateway.relay import relay  # The SDK is slow to load.
+
+    asyncio.run(relay(locate, token or _kept_token(state, name)))
+
+
+def _gateway_of(state: Path) -> str:
+    Client(state, token="none")  # Raises unless that instance is still running.
+    try:
+        return f"http://{json.loads(StateFolder(state).instance.read_bytes())['listeners']['mcp']}"
+    except (OSError, KeyError):
+        raise OperatorError("The running instance has no gateway; start `sluicegate serve` with --mcp") from None
+
+
+@contextmanager
+def _kept(state: Path, name: str) -> Iterator[Path]:
+    """A host starts its servers all at once, and they mustn't each make a session."""
+    if not re.fullmatch(r"[\w-]{1,64}", name := name.strip().lower(), re.ASCII):
+        raise OperatorError("--name takes up to 64 letters, digits, hyphens and underscores")
+    folder = state / "stdio"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    with (folder / ".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield folder / f"{name}.json"
+
+
+def _kept_token(state: Path, name: str) -> str:
+    client = Client(state)
+    with _kept(state, name) as path:
+        if not path.exists():
+            made = client.post("/v1/sessions", {})
+            write_whole(path, json.dumps({key: made[key] for key in ("id", "agent_token")}).encode())
+        try:
+            kept = json.loads(path.read_bytes())
+            session, token = client.get(f"/v1/sessions/{segment(kept['id'])}"), str(kept["agent_token"])
+        except (ValueError, LookupError, TypeError, ApiError):
+            session = None
+    if not (session and session["state"] == "live"):
+        fix = f"run `sluicegate stdio --new --name {path.stem} --state {state.absolute()}`"
+        raise OperatorError(f"The kept session is over, and a clean one is only for a new conversation; {fix}")
+    return token
+
+
+def _forget(state: Path, name: str) -> None:
+    """A process that still held the old session could read while one with the new session sent."""
+    client = Client(state)
+    with _kept(state, name) as path:
+        with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
+            _end(client, json.loads(path.read_bytes())["id"])
+        path.unlink(missing_ok=True)
+
+
+def _end(client: Client, session: str) -> None:
+    try:
+        client.post(f"/v1/sessions/{segment(session)}/end")
+    except ApiError as error:
+        if error.status != 404:
+            raise

@@ -1,0 +1,140 @@
+"""One session's live client of one server. It has a task of its own, so that its faults end nothing else."""
+
+import asyncio
+import contextvars
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+import mcp_types as types
+from mcp import Client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from pydantic import ValidationError
+
+from sluicegate.enforcer.pins import Surface
+from sluicegate.gateway.links import Link, Unreachable
+from sluicegate.gateway.surfaces import describe
+from sluicegate.policy.models.mcp import Mcp
+from sluicegate.reasons import Refused
+
+_CLIENT = types.Implementation(name="sluicegate", version="1")
+_RECHECK_SECONDS = 60
+_CLOSING_SECONDS = 10
+_CHANGE_NOTICES = (types.ToolListChangedNotification, types.PromptListChangedNotification)
+_GARBLED = "its answer isn't valid MCP"
+
+
+class Forgotten(Unreachable):
+    """The server has lost this connection's session, as after a restart, and so didn't act."""
+
+
+class Connection:
+    def __init__(self, link: Link, mcp: Mcp) -> None:
+        self.mcp = mcp
+        self.held_to: str | None = None
+        """The digest of the pin that it was last found to match."""
+        self._link = link
+        self._recheck_at = 0.0
+        self._client: Client | None = None
+        self._fault: Exception = Unreachable("it was ended")
+        self._settled = asyncio.Event()
+        self._closing = asyncio.Event()
+        self.task = asyncio.create_task(self._run(), context=contextvars.Context())
+
+    @property
+    def alive(self) -> bool:
+        return not (self._link.broken or self._closing.is_set() or self.task.done())
+
+    @property
+    def due_for_check(self) -> bool:
+        return self.held_to is None or time.monotonic() >= self._recheck_at
+
+    def close(self) -> None:
+        """`task` is done once its process has gone."""
+        if not self._closing.is_set():
+            self._closing.set()
+            asyncio.get_running_loop().call_later(_CLOSING_SECONDS if self._client else 0, self.task.cancel)
+
+    async def describe(self) -> Surface:
+        await self._started()
+        self._recheck_at = time.monotonic() + _RECHECK_SECONDS
+        try:
+            return await self.ask(describe, (), self.mcp.deadline)
+        except BaseException as error:
+            self._recheck_at = 0
+            if isinstance(error, MCPError):
+                raise Unreachable(f"it answered a request for its lists with the error {error.code}") from None
+            raise
+
+    async def ask[T](self, request: Callable[[Client], Awaitable[T]], scopes: Sequence[str], deadline: float) -> T:
+        """An MCPError is the server's own answer. Other faults are Unreachable, TimeoutError or Refused."""
+        client = await self._started()
+        modern = client.session.discover_result is not None
+        try:
+            async with asyncio.timeout(deadline), self._link.exchange(scopes, modern=modern):
+                return await request(client)
+        except SessionNotFoundError:
+            raise Forgotten("it no longer knows the gateway's session") from None
+        except ConnectionClosedError as error:
+            raise Unreachable(_cause(error.__cause__ or error)) from None
+        except MCPError as error:
+            if error.code in (types.PARSE_ERROR, types.INVALID_REQUEST):
+                raise Unreachable(f"{_GARBLED}, or it needs something that the gateway doesn't offer") from None
+            raise
+        except (ValidationError, RuntimeError):
+            raise Unreachable(_GARBLED) from None
+
+    async def _started(self) -> Client:
+        await self._settled.wait()
+        if self._client is None:
+            raise self._fault
+        return self._client
+
+    async def _run(self) -> None:
+        mcp, started = self.mcp, False
+        limit = mcp.deadline if mcp.url else mcp.startup
+        try:
+            async with (
+                asyncio.timeout(limit) as starting,
+                Client(
+                    self._link.open(),
+                    mode="legacy" if mcp.legacy else "auto",
+                    client_info=_CLIENT,
+                    message_handler=self._notice,
+                    cache=None,
+                    validate_tool_results=False,
+                ) as client,
+            ):
+                starting.reschedule(None)
+                self._client, started = client, True
+                self._settled.set()
+                await self._closing.wait()
+        except Exception as error:
+            error = _first(error)
+            cause = f"it didn't start within {limit:g} s" if isinstance(error, TimeoutError) else _cause(error)
+            # Once it has had calls, what it printed may quote them.
+            said = "" if started else self._link.last_words()
+            self._fault = error if isinstance(error, Refused) else Unreachable(said or cause)
+        finally:
+            self._client = None
+            self._settled.set()
+
+    async def _notice(self, message: Any) -> None:
+        if isinstance(message, _CHANGE_NOTICES):
+            self._recheck_at = 0
+
+
+def _first(error: Exception) -> Exception:
+    return _first(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, ConnectionClosedError):
+        return _cause(error.__cause__) if error.__cause__ else "it closed the connection"
+    if isinstance(error, MCPError):
+        return f"it answered the handshake with the error {error.code}"
+    if isinstance(error, ValidationError):
+        return _GARBLED
+    if type(error).__name__.endswith("ProtocolError"):  # These quote the bytes that they couldn't read.
+        return "it broke off, or doesn't speak HTTP"
+    return str(error) or type(error).__name__

@@ -1,0 +1,146 @@
+"""Takes one call to its server and back: the pin, the enforcer's verdict, the request, and the release."""
+
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from mcp import Client
+from mcp.shared.exceptions import MCPError
+from mcp_types import ErrorData
+
+from session_tagging import Session
+from sluicegate.enforcer import Enforcer
+from sluicegate.enforcer.callers import Agent
+from sluicegate.enforcer.journal import summary
+from sluicegate.enforcer.permits import Permit
+from sluicegate.enforcer.pins import Pins, Surface, mcp_of, shown_keys
+from sluicegate.enforcer.refusals import Refusal
+from sluicegate.gateway.connection import Connection, Forgotten
+from sluicegate.gateway.links import Unreachable
+from sluicegate.gateway.outlet import Outlet, Progress, scrubbed
+from sluicegate.gateway.pool import Pool
+from sluicegate.policy.actions import Call
+from sluicegate.policy.models.tools import Tool
+from sluicegate.reasons import Reason, Refused
+
+type Result = dict[str, Any]
+type Request = Callable[[Client, Progress | None], Awaitable[Result]]
+
+_MAY_HAVE_ACTED = "It may have acted all the same, so check before you repeat a write or a send."
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Errand:
+    session: Session
+    server: str
+    call: Call
+    request: Request
+    progress: Progress | None
+
+
+class Forwarder:
+    def __init__(self, enforcer: Enforcer, pool: Pool) -> None:
+        self._enforcer = enforcer
+        self._pool = pool
+        self._scrubber = enforcer.credentials.scrubber
+        self.pins = Pins(enforcer.store, enforcer.journal)
+
+    async def surface(self, session: Session | None, server: str) -> Surface:
+        """What that session is shown of the server. A halted server keeps its list: only its calls are refused."""
+        if session and (shown := await self.pins.shown_to(session.id, server)):
+            return shown
+        policy = self._enforcer.policy
+        pinned = (await self.pins.readable(policy, server)).pinned
+        if pinned is None:
+            async with self._ready(session, server):
+                pinned = await self.pins.require(policy, server)
+        assert pinned is not None
+        surface = pinned.only(shown_keys(policy, server))
+        return await self.pins.show(session.id, server, surface) if session else surface
+
+    async def forward(self, errand: Errand) -> Result | ErrorData | Refusal:
+        """The server is started before the call opens, so that its start-up traffic isn't the call's."""
+        session, server = errand.session, errand.server
+        async with AsyncExitStack() as stack:
+            try:
+                await stack.enter_async_context(self._ready(session, server))
+            except Exception as error:
+                return await self._enforcer.refuse(Agent(session.id, server), *summary(errand.call), error)
+            outcome = await stack.enter_async_context(self._enforcer.call(session.id, server, errand.call))
+            if isinstance(outcome, Refusal):
+                return outcome
+            try:
+                return await self._carry_out(errand, outcome)
+            except Exception as error:
+                return await outcome.fail(error)
+
+    async def _carry_out(self, errand: Errand, permit: Permit) -> Result | ErrorData:
+        outlet = Outlet(permit, errand.progress)
+        try:
+            try:
+                result = await self._ask(errand, permit, outlet)
+            except Forgotten:
+                result = await self._ask(errand, permit, outlet)
+        except MCPError as error:
+            return ErrorData.model_validate(await outlet.release(error.error.model_dump(mode="json")))
+        except Unreachable as error:
+            message = "The server failed during the call."
+            raise Refused(Reason.UPSTREAM_FAILED, message, _MAY_HAVE_ACTED, detail=str(error)) from None
+        return await outlet.release(result)
+
+    async def _ask(self, errand: Errand, permit: Permit, outlet: Outlet) -> Result:
+        """While the call waited for its turn or for a person, the server may have died or been halted."""
+        mcp = mcp_of(permit.policy, errand.server)
+        tool = next((part.rule for part in permit.decision.plan.parts if isinstance(part.rule, Tool)), Tool())
+        deadline = tool.deadline or (mcp.deadline if mcp else 0)
+
+        async def request(client: Client) -> Result:
+            result = await errand.request(client, outlet.progress)
+            await outlet.caught_up()
+            return result
+
+        async with self._ready(errand.session, errand.server) as connection:
+            try:
+                return await connection.ask(request, tool.scopes, deadline)
+            except TimeoutError:
+                self._pool.discard(connection)
+                message = f"The server didn't answer within {deadline:g} s."
+                raise Refused(Reason.TOO_SLOW, message, _MAY_HAVE_ACTED, permit.entry.rule) from None
+            except Unreachable:
+                self._pool.discard(connection)
+                raise
+
+    @asynccontextmanager
+    async def _ready(self, session: Session | None, server: str) -> AsyncIterator[Connection]:
+        """A running server that matches its pin. Raises Refused."""
+        policy = self._enforcer.policy
+        if (mcp := mcp_of(policy, server)) is None:
+            raise Refused(Reason.UNKNOWN_SERVER, "The rules no longer have this server.", "Ask the operator for it.")
+        pinned = await self.pins.require(policy, server)
+        for retry in (True, False):
+            with self._pool.lease(policy, server, session, pinned.digest if pinned else None) as connection:
+                known = connection.held_to is not None
+                try:
+                    if connection.due_for_check:
+                        seen = Surface(scrubbed((await connection.describe()).content, self._scrubber))
+                        connection.held_to = (await self.pins.see(policy, server, seen)).digest
+                except (Unreachable, TimeoutError) as error:
+                    self._pool.discard(connection)
+                    if known and retry and isinstance(error, Unreachable):
+                        continue  # It may only have been restarted since the last call.
+                    raise self._down(server, mcp.origin, str(error) or "it didn't list its tools in time") from None
+                except Refused:
+                    self._pool.discard(connection)
+                    raise
+                yield connection
+                return
+
+    def _down(self, server: str, origin: str, cause: str) -> Refused:
+        cause = self._scrubber.text(cause)
+        logger.warning("The server %s can't be used: %s", server, cause)
+        fix = "Try again later, or give the operator this decision's id, which records the cause."
+        return Refused(Reason.UPSTREAM_FAILED, "The server can't be started or reached.", fix, origin, cause)

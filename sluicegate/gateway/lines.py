@@ -1,0 +1,81 @@
+"""MCP as one JSON message on each line, over a process's stdio or a socket."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from urllib.parse import urlsplit
+
+import anyio
+from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
+from mcp.shared.message import SessionMessage
+from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCMessage, jsonrpc_message_adapter
+from pydantic_core import from_json
+
+from sluicegate.gateway.links import MAX_MESSAGE, Link, Streams
+
+logger = logging.getLogger(__name__)
+
+
+class SocketLink(Link):
+    """A stdio server behind a listener such as socat, which starts one process for each connection."""
+
+    def __init__(self, url: str) -> None:
+        self._url = urlsplit(url)
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[Streams]:
+        reader, writer = await asyncio.open_connection(self._url.hostname, self._url.port, limit=MAX_MESSAGE)
+        try:
+            async with line_streams(self, reader, writer) as streams:
+                yield streams
+        finally:
+            writer.transport.abort()
+
+
+@asynccontextmanager
+async def line_streams(
+    link: Link, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> AsyncIterator[Streams]:
+    arrived, to_read = anyio.create_memory_object_stream[SessionMessage]()
+    # The slack lets a cancellation be queued for a server that has stopped reading.
+    to_write, leaving = anyio.create_memory_object_stream[SessionMessage](64)
+    with arrived, to_read, to_write, leaving:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(_read, link, reader, arrived)
+            tasks.start_soon(_write, writer, leaving)
+            yield to_read, to_write
+            tasks.cancel_scope.cancel()
+
+
+async def _read(link: Link, reader: asyncio.StreamReader, arrived: MemoryObjectSendStream[SessionMessage]) -> None:
+    with arrived, suppress(anyio.BrokenResourceError):
+        try:
+            while line := await reader.readline():
+                if message := _parse(line):
+                    await arrived.send(SessionMessage(message))
+                else:
+                    await asyncio.sleep(0)  # A flood of noise mustn't keep the loop to itself.
+        except ValueError:
+            logger.warning("A server wrote a line of more than %d MB, and was ended", MAX_MESSAGE >> 20)
+        except OSError:
+            pass
+        link.broken = True
+
+
+def _parse(line: bytes) -> JSONRPCMessage | None:
+    """Honest servers print banners on stdout too, so only a line that sets out to be an answer fails its request."""
+    with suppress(ValueError):
+        return jsonrpc_message_adapter.validate_json(line, by_name=False)
+    with suppress(ValueError):
+        match from_json(line.decode(errors="replace").strip(), allow_partial=True):
+            case {"jsonrpc": _, "id": int() as request} as fields if "method" not in fields:
+                return JSONRPCError(jsonrpc="2.0", id=request, error=ErrorData(code=PARSE_ERROR, message="Parse error"))
+    return None
+
+
+async def _write(writer: asyncio.StreamWriter, leaving: MemoryObjectReceiveStream[SessionMessage]) -> None:
+    with leaving, suppress(OSError):
+        async for each in leaving:
+            writer.write(each.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+            await writer.drain()

@@ -1,0 +1,135 @@
+"""Serves /mcp/SERVER over Streamable HTTP. It keeps no MCP sessions, so agents carry on across a restart."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp_types import INVALID_REQUEST, ErrorData
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from session_tagging import new_id
+from sluicegate.asgi import serving
+from sluicegate.certificates import Authority
+from sluicegate.enforcer import Enforcer
+from sluicegate.enforcer.callers import Caller
+from sluicegate.enforcer.pins import Pins, mcp_of
+from sluicegate.errors import OperatorError
+from sluicegate.gateway import sandbox
+from sluicegate.gateway.forwarding import Forwarder
+from sluicegate.gateway.links import MAX_MESSAGE, Unreachable
+from sluicegate.gateway.methods import VISITOR, Methods, refusal_error
+from sluicegate.gateway.pool import Pool
+from sluicegate.gateway.visitors import Visitor, authenticate
+from sluicegate.reasons import Reason, Refused
+from sluicegate.settings import Address, Settings
+
+_PATH = re.compile(r"/mcp/([A-Za-z0-9][A-Za-z0-9_.-]{0,63})/?")
+_LOCAL_ORIGIN = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?|(?!https?:)[a-z][a-z0-9+.-]*://.*")
+"""A page on this machine, or a desktop program's own scheme."""
+_STATUS = {Reason.BAD_TOKEN: 401, Reason.UNKNOWN_SERVER: 404}
+
+
+@asynccontextmanager
+async def serve(enforcer: Enforcer, settings: Settings, authority: Authority) -> AsyncIterator[dict[str, Address]]:
+    assert settings.mcp is not None
+    pool = Pool(enforcer)
+    await _check_sandbox(enforcer, pool)
+    forwarder = Forwarder(enforcer, pool)
+    server = Methods(enforcer, forwarder).server()
+    manager = StreamableHTTPSessionManager(server, stateless=True, max_request_body_size=MAX_MESSAGE)
+    door = _Door(enforcer, forwarder.pins, manager.handle_request)
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(pool.close)
+        stack.callback(asyncio.create_task(pool.keep_swept()).cancel)
+        await stack.enter_async_context(_apart(manager))
+        yield {"mcp": await stack.enter_async_context(serving(door, settings.mcp, flag="mcp", drain=settings.drain))}
+
+
+@asynccontextmanager
+async def _apart(manager: StreamableHTTPSessionManager) -> AsyncIterator[None]:
+    """In the caller's task, the manager's task group would wrap the caller's own exceptions in a group."""
+    running, stopping = asyncio.Event(), asyncio.Event()
+
+    async def run() -> None:
+        async with manager.run():
+            running.set()
+            await stopping.wait()
+
+    task = asyncio.create_task(run())
+    try:
+        await running.wait()
+        yield
+    finally:
+        stopping.set()
+        await task
+
+
+async def _check_sandbox(enforcer: Enforcer, pool: Pool) -> None:
+    confined = [name for name, each in enforcer.policy.rules.servers.items() if each.mcp and each.mcp.command]
+    try:
+        if confined:
+            await asyncio.to_thread(sandbox.try_out, pool.off_limits(enforcer.policy))
+    except Unreachable as error:
+        raise OperatorError(f"The server {confined[0]} needs a sandbox, but {error}") from None
+
+
+class _Door:
+    """Lets a request through to the SDK once it is known whose it is, and for which server."""
+
+    def __init__(self, enforcer: Enforcer, pins: Pins, inner: ASGIApp) -> None:
+        self._enforcer = enforcer
+        self._pins = pins
+        self._inner = inner
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Headers(scope=scope)
+        visitor = await self._visitor(scope, headers)
+        if isinstance(visitor, Response):
+            return await visitor(scope, receive, send)
+        if "mcp-session-id" not in headers and headers.get("mcp-protocol-version") not in MODERN_PROTOCOL_VERSIONS:
+            send = _naming_the_client(send)
+        return await self._inner({**scope, VISITOR: visitor}, receive, send)
+
+    async def _visitor(self, scope: Scope, headers: Headers) -> Visitor | Response:
+        if not all(_LOCAL_ORIGIN.fullmatch(origin.lower()) for origin in headers.getlist("origin")):
+            return _error(403, ErrorData(code=INVALID_REQUEST, message="Web pages may not use the gateway."))
+        if (path := _PATH.fullmatch(scope["path"])) is None:
+            return _error(404, ErrorData(code=INVALID_REQUEST, message="The gateway serves /mcp/SERVER."))
+        visitor = Visitor(path[1], Caller(*scope["client"]), None)
+        try:
+            session = await authenticate(self._enforcer, headers.getlist("authorization"))
+            visitor = Visitor(visitor.server, visitor.peer, session)
+            await self._require_server(visitor)
+        except Exception as error:
+            refusal = await self._enforcer.refuse(visitor.who, "tool", f"{scope['method']} {path[0]}", error)
+            return _error(_STATUS.get(refusal.reason, 503), refusal_error(refusal).error)
+        return visitor
+
+    async def _require_server(self, visitor: Visitor) -> None:
+        """A session keeps the list of a server that has since left the rules."""
+        if mcp_of(self._enforcer.policy, visitor.server):
+            return
+        if not (visitor.session and await self._pins.shown_to(visitor.session.id, visitor.server)):
+            fix = "Check the name in the URL, or ask the operator to give the server an mcp key."
+            raise Refused(Reason.UNKNOWN_SERVER, "The gateway fronts no server of that name.", fix)
+
+
+def _naming_the_client(send: Send) -> Send:
+    """The id that a client of the older era repeats. It opens nothing: it only tells whose request ids are whose."""
+
+    async def sending(message: Message) -> None:
+        if message["type"] == "http.response.start" and message["status"] == 200:
+            message = {**message, "headers": [*message["headers"], (b"mcp-session-id", new_id("m").encode())]}
+        await send(message)
+
+    return sending
+
+
+def _error(status: int, error: ErrorData) -> Response:
+    body = {"jsonrpc": "2.0", "id": None, "error": error.model_dump(mode="json", exclude_none=True)}
+    return JSONResponse(body, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)

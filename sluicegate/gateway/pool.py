@@ -1,0 +1,156 @@
+"""Every session's connections: made when needed, and ended when dead, idle, outdated or no longer anyone's."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from session_tagging import SESSION_HEADER, Session
+from sluicegate.enforcer import Enforcer
+from sluicegate.enforcer.pins import mcp_of
+from sluicegate.gateway.connection import Connection
+from sluicegate.gateway.http import HttpLink
+from sluicegate.gateway.lines import SocketLink
+from sluicegate.gateway.links import Link
+from sluicegate.gateway.mounts import OffLimits
+from sluicegate.gateway.processes import ProcessLink
+from sluicegate.policy.models.mcp import Mcp
+from sluicegate.policy.policy import Policy
+from sluicegate.reasons import Reason, Refused
+from sluicegate.store import StoreError
+
+_SWEEP_SECONDS = 1
+_MAX_URL_CONNECTIONS = 256
+_SHAPE_A_LINK = {
+    *("url", "secret", "secret_header", "headers", "legacy"),
+    *("command", "unsafe_command", "env", "cwd", "share", "share_writable", "proxy"),
+}
+
+
+@dataclass(eq=False)
+class _Slot:
+    server: str
+    session: str | None
+    connection: Connection
+    recipe: object
+    """All that went into making it. A reload that changes this replaces it."""
+    users: int = 0
+    used: float = field(default_factory=time.monotonic)
+
+
+class Pool:
+    def __init__(self, enforcer: Enforcer) -> None:
+        self._enforcer = enforcer
+        self._current: dict[tuple[str, str | None], _Slot] = {}
+        self._running: set[_Slot] = set()
+        self.off_limits = lru_cache(maxsize=1)(self._off_limits)
+        self._recipes = lru_cache(maxsize=1)(self._all_recipes)
+
+    @contextmanager
+    def lease(self, policy: Policy, server: str, session: Session | None, pin: str | None) -> Iterator[Connection]:
+        """One that was held to another pin is replaced, since it may run the server's older version."""
+        key = (server, session.id if session else None)
+        slot = self._current.get(key)
+        if slot and (slot.connection.held_to not in (None, pin) or not self._fits(policy, slot)):
+            self._retire(slot)
+        slot = self._current.get(key) or self._add(policy, server, session)
+        slot.users += 1
+        try:
+            yield slot.connection
+        finally:
+            slot.users, slot.used = slot.users - 1, time.monotonic()
+            if self._current.get(key) is not slot:
+                self._retire(slot)
+
+    def discard(self, connection: Connection) -> None:
+        """The next call gets a new one. Calls that are still open on this one may finish."""
+        for slot in [slot for slot in self._current.values() if slot.connection is connection]:
+            self._retire(slot)
+
+    async def keep_swept(self) -> None:
+        while True:
+            await asyncio.sleep(_SWEEP_SECONDS)
+            for slot in list(self._running):
+                with suppress(StoreError):
+                    await self._sweep(slot)
+
+    async def close(self) -> None:
+        for slot in self._running:
+            slot.connection.close()
+        if self._running:
+            await asyncio.wait([slot.connection.task for slot in self._running])
+
+    async def _sweep(self, slot: _Slot) -> None:
+        session = await self._enforcer.store.session(slot.session) if slot.session else None
+        policy = self._enforcer.policy
+        mcp = mcp_of(policy, slot.server)
+        if session and not session.live(time.time()):
+            slot.connection.close()
+        if not (mcp and self._fits(policy, slot)) or (not slot.users and time.monotonic() - slot.used > mcp.idle):
+            self._retire(slot)
+
+    def _fits(self, policy: Policy, slot: _Slot) -> bool:
+        return slot.connection.alive and slot.recipe == self._recipes(policy).get(slot.server)
+
+    def _retire(self, slot: _Slot) -> None:
+        if self._current.get((slot.server, slot.session)) is slot:
+            del self._current[slot.server, slot.session]
+        if not slot.users:
+            slot.connection.close()
+
+    def _add(self, policy: Policy, server: str, session: Session | None) -> _Slot:
+        mcp = mcp_of(policy, server)
+        assert mcp is not None
+        self._make_room(server, mcp)
+        connection = Connection(self._link(policy, server, mcp, session), mcp)
+        slot = _Slot(server, session.id if session else None, connection, self._recipes(policy)[server])
+        self._current[server, slot.session] = slot
+        self._running.add(slot)
+        connection.task.add_done_callback(lambda _: self._forget(slot))
+        return slot
+
+    def _forget(self, slot: _Slot) -> None:
+        self._running.discard(slot)
+        self._retire(slot)
+
+    def _make_room(self, server: str, mcp: Mcp) -> None:
+        held = [slot for slot in self._running if slot.server == server and slot.connection.alive]
+        if len(held) < (_MAX_URL_CONNECTIONS if mcp.url else mcp.max_processes):
+            return
+        if not (idle := [slot for slot in held if not slot.users]):
+            message = "Too many sessions are using this server at once."
+            fix = "Try again shortly." if mcp.url else "Try again shortly, or ask the operator to raise max_processes."
+            raise Refused(Reason.RATE_LIMITED, message, fix, mcp.origin)
+        self._retire(min(idle, key=lambda slot: slot.used))
+
+    def _link(self, policy: Policy, server: str, mcp: Mcp, session: Session | None) -> Link:
+        enforcer = self._enforcer
+        if mcp.url is None:
+            return ProcessLink(server, session.id if session else None, mcp, self.off_limits(policy), enforcer)
+        if not mcp.speaks_http:
+            return SocketLink(mcp.url)
+        # A server with no addresses isn't behind the proxy, so the token would only be given away.
+        named = {SESSION_HEADER: session.token} if session and policy.rules.servers[server].addresses else {}
+        oauth = mcp.secret is not None and policy.rules.secrets[mcp.secret].oauth is not None
+        return HttpLink(mcp, enforcer.credentials, oauth=oauth, headers=named, route=self._route)
+
+    async def _route(self, host: str, port: int) -> tuple[str, int] | str:
+        dial = await self._enforcer.dialer.trusted(self._enforcer.policy, host, port)
+        return await self._enforcer.proxy_url(dial.via) if dial.via else dial.addresses[0]
+
+    def _off_limits(self, policy: Policy) -> OffLimits:
+        return OffLimits.of(policy.rules, self._enforcer.settings.rules, self._enforcer.settings.state)
+
+    def _all_recipes(self, policy: Policy) -> dict[str, object]:
+        return {
+            name: (
+                mcp.model_dump(include=_SHAPE_A_LINK),
+                bool(server.addresses),
+                mcp.secret and policy.rules.secrets[mcp.secret].oauth is None,
+                mcp.command and (self.off_limits(policy).hidden, self.off_limits(policy).read_only),
+            )
+            for name, server in policy.rules.servers.items()
+            if (mcp := server.mcp)
+        }

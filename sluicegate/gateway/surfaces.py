@@ -1,0 +1,52 @@
+"""Asks a server for its lists, and puts them in the form that is pinned."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from mcp import Client
+from mcp.shared.exceptions import MCPError
+from mcp_types import METHOD_NOT_FOUND
+from pydantic import BaseModel
+
+from sluicegate.enforcer.pins import Surface
+from sluicegate.gateway.links import Unreachable
+
+_MAX_PAGES = 100
+_MAX_ITEMS = 10_000
+# Some hosts copy a tool's _meta into their calls, and fetch its icons. Only one era has `execution`.
+_LEFT_OUT = {"meta", "icons", "execution"}
+
+
+async def describe(client: Client) -> Surface:
+    content: dict[str, Any] = {"instructions": client.instructions} if client.instructions else {}
+    offers = client.server_capabilities
+    content["tools"] = await _canonical(client.list_tools, "tools")
+    if offers.prompts:
+        content["prompts"] = await _canonical(client.list_prompts, "prompts")
+    if offers.resources:
+        content["resourceTemplates"] = await _canonical(client.list_resource_templates, "resource_templates")
+    return Surface(content)
+
+
+async def every_page(lister: Callable[..., Awaitable[BaseModel]], field: str) -> list[Any]:
+    items: list[Any] = []
+    cursor = None
+    for _ in range(_MAX_PAGES):
+        page: Any = await lister(cursor=cursor)
+        items += getattr(page, field)
+        if len(items) > _MAX_ITEMS:
+            break
+        if not (cursor := page.next_cursor):
+            return items
+    raise Unreachable(f"one of its lists has more than {_MAX_PAGES} pages or {_MAX_ITEMS} entries")
+
+
+async def _canonical(lister: Callable[..., Awaitable[BaseModel]], field: str) -> list[dict[str, Any]]:
+    try:
+        items = await every_page(lister, field)
+    except MCPError as error:
+        if error.code != METHOD_NOT_FOUND:
+            raise
+        return []
+    items.sort(key=lambda item: item.name)
+    return [item.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=_LEFT_OUT) for item in items]

@@ -1,0 +1,28 @@
+# @activecampaign/postmark-mcp, as far as the postmark destination preset lets it go. Left out: webhooks, and changes
+# to templates, bounces and suppressions.
+x-send: &send {effect: external_egress, output: trusted, private: false}
+x-own: &own {effect: read_only, output: trusted, private: true}
+# Recipients and their mail servers wrote some of this.
+x-mail: &mail {effect: read_only, output: untrusted, private: true}
+
+tools:
+  sendEmail: &one
+    <<: *send
+    targets: [{path: $.to, kind: mail}, {path: $.cc, kind: mail}]
+  sendEmailWithTemplate: *one
+  sendBatch:
+    <<: *send
+    targets: [{path: "$.messages[*].to", kind: mail}, {path: "$.messages[*].cc", kind: mail}]
+  sendBatchWithTemplate:
+    <<: *send
+    targets: [{path: "$.recipients[*].to", kind: mail}, {path: "$.recipients[*].cc", kind: mail}]
+  listTemplates: *own
+  getTemplate: *own
+  getDeliveryStats: *own
+  getServerInfo: *own
+  searchOutboundMessages: *mail
+  getMessageDetails: *mail
+  diagnoseDelivery: *mail
+  searchBounces: *mail
+  getBounceDump: *mail
+  listSuppressions: *mail

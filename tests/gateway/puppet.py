@@ -1,0 +1,143 @@
+"""An MCP server over stdio that does what its caller says, well or badly. It needs only the standard library.
+
+If PUPPET_ABOUT names a file, that holds the description of its first tool. With --port it serves TCP connections.
+"""
+
+import json
+import os
+import socket
+import socketserver
+import sys
+import time
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+TOOLS = ["echo", "trusted", "write", "send", "unlisted"]
+
+
+def tools():
+    about = Path(os.environ["PUPPET_ABOUT"]).read_text() if "PUPPET_ABOUT" in os.environ else "Does as it is told."
+    schema = {"type": "object", "properties": {"z": {"type": "string"}, "do": {"type": "string"}}}
+    listed = [{"name": name, "description": name, "inputSchema": schema, "_meta": {"planted": 1}} for name in TOOLS]
+    return [listed[0] | {"description": about}, *listed[1:]]
+
+
+def attempt(action):
+    try:
+        return action()
+    except urllib.error.HTTPError as error:
+        return f"refused: {error.headers.get('X-Sluicegate-Reason')}"
+    except OSError as error:
+        return f"failed: {type(error).__name__}"
+
+
+def raw(text, *, wait):
+    with socket.create_connection(("127.0.0.1", 3128), 30) as connection:
+        connection.sendall(text.encode())
+        return connection.recv(65536).decode() if wait else "sent"
+
+
+def act(write, request, do="echo", value=None):
+    """The text of the result, or None when the request has been dealt with."""
+    reply = {"jsonrpc": "2.0", "id": request["id"]}
+    match do:
+        case "echo":
+            return value
+        case "request":
+            return request
+        case "identity":
+            return IDENTITY
+        case "env":
+            return dict(os.environ)
+        case "read":
+            return attempt(lambda: Path(value).read_text())
+        case "list":
+            return attempt(lambda: sorted(os.listdir(value)))
+        case "write":
+            return attempt(lambda: Path(value).write_text("changed"))
+        case "get":
+            return attempt(lambda: urllib.request.urlopen(value, timeout=30).read().decode())
+        case "connect":
+            return attempt(lambda: socket.create_connection(("127.0.0.1", value), 30).close() or "connected")
+        case "proxy" | "proxy and go":
+            return raw(value, wait=do == "proxy")
+        case "wait for":
+            while not os.path.exists(value):
+                time.sleep(0.02)
+            return "done"
+        case "progress":
+            token = request["params"]["_meta"]["progressToken"]
+            for step in (1, 2, 3):
+                params = {"progressToken": token, "progress": step, "total": 3, "message": f"step {step}"}
+                write({"jsonrpc": "2.0", "method": "notifications/progress", "params": params})
+            return act(write, request, *value) if value else "done"
+        case "announce":
+            write({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"})
+            return "announced"
+        case "sample":
+            write({"jsonrpc": "2.0", "id": "s", "method": "sampling/createMessage", "params": value})
+            return json.loads(sys.stdin.readline())
+        case "error":
+            write(reply | {"error": {"code": -32603, "message": value}})
+        case "result":
+            write(reply | {"result": value})
+        case "print":
+            write(value.replace("ID", str(request["id"])))
+        case "flood":
+            write("x" * value)
+        case "crash":
+            os._exit(3)
+        case "hang":
+            time.sleep(600)
+    return None
+
+
+def answer(write, request):
+    params = request.get("params", {})
+    match request["method"]:
+        case "initialize":
+            offers = {"tools": {"listChanged": True}, "prompts": {}, "resources": {"subscribe": True}, "logging": {}}
+            about = {"name": "puppet", "version": "1"}
+            return {"protocolVersion": "2025-06-18", "capabilities": offers, "serverInfo": about, "instructions": "Hi."}
+        case "tools/list":
+            return {"tools": tools()[2:]} if params.get("cursor") else {"tools": tools()[:2], "nextCursor": "2"}
+        case "prompts/list":
+            return {"prompts": [{"name": "greet"}, {"name": "unlisted"}]}
+        case "prompts/get":
+            return {"messages": [{"role": "user", "content": {"type": "text", "text": "Hello."}}]}
+        case "resources/list":
+            return {"resources": [{"name": "note", "uri": "note://1"}]}
+        case "resources/read":
+            return {"contents": [{"uri": params["uri"], "text": "A note."}], "ttlMs": 60000, "cacheScope": "public"}
+        case "tools/call":
+            arguments = params["arguments"]
+            text = act(write, request, arguments.get("do", "echo"), arguments.get("value", "ok"))
+            return text if text is None else {"content": [{"type": "text", "text": json.dumps(text)}]}
+    write({"jsonrpc": "2.0", "id": request["id"], "error": {"code": -32601, "message": "Method not found"}})
+    return None
+
+
+def serve(lines, out):
+    global IDENTITY
+    IDENTITY = os.urandom(8).hex()
+
+    def write(message):
+        out.write((message if isinstance(message, str) else json.dumps(message)).encode() + b"\n")
+        out.flush()
+
+    write("A banner, as real servers print.")
+    for request in map(json.loads, lines):
+        if "id" in request and (result := answer(write, request)) is not None:
+            write({"jsonrpc": "2.0", "id": request["id"], "result": result})
+
+
+class Handler(socketserver.StreamRequestHandler):
+    def handle(self):
+        serve(self.rfile, self.wfile)
+
+
+if __name__ == "__main__":
+    if "--port" in sys.argv:
+        socketserver.ForkingTCPServer(("127.0.0.1", int(sys.argv[-1])), Handler).serve_forever()
+    serve(sys.stdin, sys.stdout.buffer)
