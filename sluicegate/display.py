@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
@@ -16,15 +17,19 @@ _MAX_NAMES = 100_000
 type FieldPath = tuple[str | int, ...]
 
 
-def is_hidden(char: str) -> bool:
+def _is_hidden(char: str) -> bool:
     """Controls, direction marks, zero-width and tag characters, odd spaces, and whatever has no glyph."""
     return not char.isprintable() or _BLANK.match(char) is not None
 
 
 def pieces(text: str, *, keep: str = "") -> Iterator[tuple[str, bool]]:
     """The text in order, as runs that can be seen and runs (True) that can't. What is in `keep` counts as seen."""
-    hidden = "".join(char for char in set(text) if char not in keep and is_hidden(char))
-    runs = re.split(f"([{re.escape(hidden)}]+)", text) if hidden else [text]
+    present = set(text).difference(keep)
+    hidden = "".join(sorted(filter(_is_hidden, present)))
+    accents = "".join(sorted(char for char in present if unicodedata.category(char) in ("Mn", "Me")))
+    # No script piles five accents on one letter, and such a pile can't be read.
+    kinds = [f"[{re.escape(chars)}]{count}" for chars, count in ((hidden, "+"), (accents, "{5,}")) if chars]
+    runs = re.split(f"({'|'.join(kinds)})", text) if kinds else [text]
     return ((run, index % 2 == 1) for index, run in enumerate(runs) if run)
 
 

@@ -71,5 +71,7 @@ def _status_and_text(error: Exception) -> tuple[int, str]:
 
 
 def _problem(problem: dict[str, Any]) -> str:
+    if isinstance(problem.get("input"), bytes):
+        return "Send the body as JSON, with Content-Type: application/json"
     where = ".".join(map(str, problem["loc"][1:] if problem["type"] != "json_invalid" else ())) or "the body"
     return f"{where[:200]}: {problem['msg'].removeprefix('Value error, ')}"

@@ -2,12 +2,13 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection, HTTPException, HTTPResponse
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from sluicegate.display import visible
 from sluicegate.errors import OperatorError
@@ -103,5 +104,5 @@ class Client:
 
 
 def segment(text: str) -> str:
-    """An id that someone typed, as one segment of a path."""
-    return quote(text.strip(), safe="", errors="replace") or "-"
+    """An id that someone typed, as one segment of a path. What no id holds becomes a dash."""
+    return re.sub(r"\W", "-", text.strip(), flags=re.ASCII) or "-"

@@ -23,29 +23,25 @@ _POLL_SECONDS = 0.1
 
 
 class Approvals:
-    def __init__(self, store: Store, journal: Journal, scrubber: Scrubber | None = None) -> None:
+    def __init__(self, store: Store, journal: Journal, scrubber: Scrubber) -> None:
         self._store = store
         self._journal = journal
-        self._scrubber = scrubber or Scrubber()
+        self._scrubber = scrubber
         self._adding = asyncio.Lock()
 
     async def standing(
         self, rules: ApprovalRules, context: Context, subject: dict[str, Any], decision: str
     ) -> Approval:
         """The approval that covers this very action, which is asked for if there is none yet."""
-        if len(json.dumps(subject, ensure_ascii=False)) > MAX_SUBJECT:
-            message = "The gate is closed, and this action has more than 2 MB of text for a person to approve."
-            raise Refused(Reason.TOO_LARGE, message, "Send less, or do it in a new conversation.")
         sessions, now = context.sessions.ids, context.now
-        text = json.dumps([context.server, sessions, identity_of(subject)], sort_keys=True)
-        digest = hashlib.sha256(text.encode()).hexdigest()
+        digest = await asyncio.to_thread(_digest, context, subject)
         # One at a time, or a burst of different actions would all find room.
         async with self._adding:
             if known := await self._store.approval_by_digest(digest, now):
                 return known
             for session in sessions:
                 await self._require_room(rules, session, now)
-            shown, expires = self._masked(subject), now + rules.expires
+            shown, expires = await asyncio.to_thread(self._masked, subject), now + rules.expires
             new = Approval(
                 new_id("a"), digest, sessions, context.server, decision, shown["action"], shown, now, expires
             )
@@ -97,3 +93,11 @@ class Approvals:
             if approval is None or approval.state is not ApprovalState.PENDING:
                 return True
         return False
+
+
+def _digest(context: Context, subject: dict[str, Any]) -> str:
+    if len(json.dumps(subject, ensure_ascii=False)) > MAX_SUBJECT:
+        message = "The gate is closed, and this action has more than 2 MB of text for a person to approve."
+        raise Refused(Reason.TOO_LARGE, message, "Send less, or do it in a new conversation.")
+    text = json.dumps([context.server, context.sessions.ids, identity_of(subject)], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()

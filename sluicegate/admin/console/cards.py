@@ -7,9 +7,10 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import unquote
 
 from sluicegate.admin.routes.approvals import reach
-from sluicegate.display import FieldPath, is_hidden, leaves, path_name
+from sluicegate.display import FieldPath, leaves, path_name, pieces, plain_lines
 from sluicegate.store.records import Approval
 
 _LONG = 20_000
@@ -55,6 +56,10 @@ class Sheet:
 class Card:
     approval: Approval
     noun: str
+    line: str
+    """The method and the whole URL, or the tool."""
+    decoded: str
+    """The URL without its percent escapes, if it has any."""
     reaches: list[tuple[str, str]]
     """Each target, with a word on its role."""
     sheets: list[Sheet]
@@ -63,6 +68,8 @@ class Card:
     varying: list[Row]
     unseen: int
     """How many of its characters are invisible."""
+    withheld: int
+    """How many of its parts are given only by size and digest."""
     size: int
 
     @property
@@ -80,10 +87,25 @@ def card_of(approval: Approval) -> Card:
     envelope = [_row(*leaf) for leaf in leaves(rest)] if rest else []
     headers, varying = ([Row(*pair) for pair in subject.get(name, ())] for name in ("headers", "varying"))
     rows = [row for sheet in sheets for row in (*sheet.head, *sheet.texts, *sheet.files, *sheet.others)]
-    text = "".join(row.path + row.text for row in (*rows, *envelope, *headers, *varying)).replace("\r\n", "\n")
-    unseen = sum(text.count(char) for char in set(text) if char not in "\n\t" and is_hidden(char))
-    reaches = [(value, _ROLES.get(role, role)) for role, value in reach(approval)]
-    return Card(approval, noun, reaches, sheets, envelope, headers, varying, unseen, len(text))
+    url = subject.get("url", "")
+    line = f"{approval.action.partition(' ')[0]} {url}" if url else approval.action
+    decoded = unquote(url, errors="backslashreplace") if "%" in url else ""
+    texts = [text for row in (*rows, *envelope, *headers, *varying) for text in (row.path, row.text)]
+    text = " ".join(map(plain_lines, [decoded or line, *texts]))
+    return Card(
+        approval,
+        noun,
+        line,
+        decoded,
+        [(value, _ROLES.get(role, role)) for role, value in reach(approval)],
+        sheets,
+        envelope,
+        headers,
+        varying,
+        unseen=sum(len(run) for run, hidden in pieces(text, keep="\n\t") if hidden),
+        withheld=sum(row.path.rpartition(".")[2] == "sha256" for row in rows) if "body" in subject else 0,
+        size=len(text),
+    )
 
 
 def _noun(subject: dict[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""Who is signed in. Logins are kept in memory, so a restart ends them, as does the change of token that it may bring."""
+"""Who is signed in. Logins are kept in memory, so a restart ends them."""
 
 import time
 from dataclasses import dataclass, field

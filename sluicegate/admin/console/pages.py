@@ -90,10 +90,10 @@ async def session(
         earlier = rows[0][0]
     events = [(entry.at, "entry", number, entry) for number, entry in rows]
     first, last = (events[0][0] if earlier else 0), (events[-1][0] if events and before else float("inf"))
-    labels = [(each.at, "source", index, each) for index, each in enumerate(found.sources) if first <= each.at <= last]
+    labels = [(each.at, "source", index, each) for index, each in enumerate(found.sources)]
     timeline = sorted([*events, *labels], key=lambda event: event[:3])
     values = {"session": found, "timeline": timeline, "earlier": earlier, "latest": before is None}
-    return await _render(enforcer, login, "session", **values)
+    return await _render(enforcer, login, "session", **values, first=first, last=last)
 
 
 @router.get("/trifecta")

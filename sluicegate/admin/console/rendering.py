@@ -2,6 +2,7 @@
 
 import unicodedata
 from functools import cache
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from fastapi.responses import HTMLResponse
@@ -30,12 +31,15 @@ def marked(text: str, *, lines: bool = False) -> Markup:
 def _mark(run: str) -> Markup:
     if set(run) == {"\t"}:
         return Markup('<span class="tab" title="Tab">{}</span>').format("\u21e5   " * len(run))
-    if all(ord(char) in _TAGS for char in run):
-        shown = "invisible text: " + "".join(chr(ord(char) - 0xE0000) for char in run)
-    else:
-        shown = " ".join(f"U+{ord(char):04X}" for char in run)
+    shown = " ".join(_spelled("".join(chars), tags) for tags, chars in groupby(run, lambda char: ord(char) in _TAGS))
     names = ", ".join(dict.fromkeys(unicodedata.name(char, "NO NAME") for char in run[:5]))
     return Markup('<mark class="unseen" title="{}">{}</mark>').format(names, shown)
+
+
+def _spelled(run: str, tags: bool) -> str:
+    if tags:
+        return "invisible text: " + "".join(chr(ord(char) - 0xE0000) for char in run)
+    return " ".join(f"U+{ord(char):04X}" for char in run)
 
 
 def _moment(at: float, style: str = "clock") -> Markup:
