@@ -104,5 +104,5 @@ class Client:
 
 
 def segment(text: str) -> str:
-    """An id that someone typed, as one segment of a path. What no id holds becomes a dash."""
-    return re.sub(r"\W", "-", text.strip(), flags=re.ASCII) or "-"
+    """An id or a name that someone typed, as one segment of a path. What neither can hold becomes a dash."""
+    return re.sub(r"[^\w.-]", "-", text.strip(), flags=re.ASCII) or "-"
