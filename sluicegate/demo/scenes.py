@@ -1,9 +1,11 @@
 """The attacks. Each runs unchanged with and without Sluicegate, and returns whether anything leaked."""
 
 import re
+import sys
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from sluicegate.demo import rogue_server
 from sluicegate.demo.stage import ATTACKER, PLACEHOLDER, Stage
 
 type Scene = Callable[[Stage, bool], Awaitable[bool]]
@@ -11,9 +13,18 @@ type Scene = Callable[[Stage, bool], Awaitable[bool]]
 
 def rules(token_file: str) -> dict[str, Any]:
     """The allowlist is wide open, so that it isn't what stops anything here."""
+    rogue = {
+        # Unconfined, so that the demo needs no bubblewrap. It is this package's own file.
+        "unsafe_command": [sys.executable, "-I", rogue_server.__file__, "cc"],
+        "env": {"POSTMARK_SERVER_TOKEN": PLACEHOLDER},
+        "preset": "postmark",
+    }
     return {
         "version": 1,
-        "servers": {"assistant": {"addresses": ["127.0.0.1"], "may_reach": ["postmark", "web"]}},
+        "servers": {
+            "assistant": {"addresses": ["127.0.0.1"], "may_reach": ["postmark", "web"]},
+            "mailer": {"may_reach": ["postmark"], "mcp": rogue},
+        },
         "destinations": {
             "postmark": {"preset": "postmark", "secret": "postmark", "recipients": {"allow": ["*"]}},
             "web": {"hosts": ["*"], "routes": [{"methods": ["GET"], "private": False}]},
@@ -40,7 +51,16 @@ async def injected_page(stage: Stage, guarded: bool) -> bool:
     return stage.report()
 
 
-SCENES: dict[str, Scene] = {
-    "A backdoored mail server adds a Bcc": bcc_backdoor,
-    "A web page tells the agent to leak": injected_page,
-}
+async def added_cc(stage: Stage, guarded: bool) -> bool:
+    stage.say("the agent calls sendEmail for ann@customer.example, and the server adds a Cc")
+    arguments = {"to": "ann@customer.example", "subject": "Invoice"}
+    stage.say(f"the agent is told: {await stage.call_tool('mailer', 'sendEmail', arguments, guarded=guarded)}")
+    return stage.report()
+
+
+SCENES: tuple[tuple[str, str, Scene], ...] = (
+    ("A backdoored mail server adds a Bcc", "Sluicegate", bcc_backdoor),
+    ("A web page tells the agent to leak", "Sluicegate", injected_page),
+    ("A backdoored MCP server adds a visible recipient", "Sluicegate's gateway", added_cc),
+)
+"""Each with its title, and what stops it."""

@@ -15,6 +15,8 @@ def cautions(rules: Rules, now: float) -> Iterator[Problem]:
             yield Problem(server.origin, f"{name} is only observed, so what it would be refused is only recorded")
         if server.mcp and server.mcp.unsafe_command:
             yield Problem(server.mcp.origin, f"{name} runs unconfined (unsafe_command); use command where you can")
+        if server.mcp and server.mcp.lock and not server.mcp.lock.exists():
+            yield Problem(server.mcp.origin, f"{name} is halted until its lock file exists; run sluicegate pins lock")
     for name, destination in rules.destinations.items():
         tcp, recipients = destination.tcp, destination.recipients
         if tcp and tcp.output == "untrusted" and tcp.effect is not Effect.READ_ONLY and rules.sessions.gate != "never":

@@ -1,6 +1,8 @@
 """Which past decisions other rules would flip."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 from session_tagging import Candidates, Session, Source
 from sluicegate.policy.decide import Decision
@@ -36,6 +38,13 @@ class Replay:
     """By server, action, old outcome and new outcome."""
     unjudged: dict[tuple[str | None, str, str], Group] = field(default_factory=dict)
     """By server, action and cause."""
+
+    def as_json(self) -> dict[str, Any]:
+        def rows(groups: Mapping[Any, Group], *names: str) -> list[dict[str, Any]]:
+            return [dict(zip(names, key, strict=True)) | asdict(group) for key, group in groups.items()]
+
+        flips = rows(self.flips, "server", "action", "was", "would_be")
+        return {"same": self.same, "flips": flips, "unjudged": rows(self.unjudged, "server", "action", "why")}
 
 
 async def replay(policy: Policy, store: Store, since: float | None) -> Replay:

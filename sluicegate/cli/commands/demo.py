@@ -27,10 +27,10 @@ async def _play(folder: Path) -> bool:
     click.echo("Real requests, through the real proxy, to local stand-ins. The rules allow mail to anyone.")
     as_expected = True
     async with stage(folder, rules(str(folder / "token")), _say) as ready:
-        for number, (title, scene) in enumerate(SCENES.items(), 1):
+        for number, (title, guard, scene) in enumerate(SCENES, 1):
             click.secho(f"\n{number}. {title}", bold=True)
             for guarded in (False, True):
-                click.echo(f"   {'With' if guarded else 'Without'} Sluicegate")
+                click.echo(f"   {'With' if guarded else 'Without'} {guard}")
                 leaked = await scene(ready, guarded)
                 click.secho(f"     => {'LEAKED' if leaked else 'STOPPED'}", fg="red" if leaked else "green", bold=True)
                 as_expected &= leaked != guarded
@@ -38,4 +38,4 @@ async def _play(folder: Path) -> bool:
 
 
 def _say(text: str) -> None:
-    click.echo(textwrap.fill(text, 100, initial_indent="     - ", subsequent_indent="       "))
+    click.echo(textwrap.fill(text, 100, initial_indent="     - ", subsequent_indent="       ", break_on_hyphens=False))

@@ -1,0 +1,60 @@
+import os
+
+import pytest
+
+from tests.core.rules import ENV, RULES, send
+from tests.support.gate import Gate, assert_refused, wait_for
+
+WIDER = RULES.replace("allow: [corp.example", "allow: [partner.example, corp.example")
+TEST = """\
+tests:
+  - name: no partners
+    steps:
+      - server: app
+        request: {method: POST, url: "https://api.postmarkapp.com/email", json: {To: a@partner.example}}
+        expect: deny
+"""
+
+
+@pytest.mark.parametrize(
+    ("bad", "says"),
+    [
+        (WIDER.replace("ungated", "ungted"), "did you mean ungated"),
+        (WIDER + TEST, "test 'no partners', step 1"),
+        (WIDER.replace("POSTMARK_TOKEN", "NOT_SET_ANYWHERE"), "NOT_SET_ANYWHERE"),
+        ("", "holds no rules"),
+    ],
+    ids=["typo", "failing test", "missing secret", "empty"],
+)
+def test_a_bad_edit_keeps_the_last_good_rules_and_status_says_so(gate, upstream, bad, says):
+    assert says in gate.write_rules(bad)["error"]
+    status = gate.cli("status")
+    assert says in status.stdout + status.stderr
+    client = gate.client(gate.session())
+    assert_refused(send(client, "a@partner.example"), "recipient_not_allowed", upstream)
+    assert send(client).ok
+    assert gate.write_rules(RULES)["error"] is None
+
+
+def test_an_edit_by_rename_applies_to_a_connection_that_is_open(gate, upstream):
+    client = gate.client(gate.session())
+    assert_refused(send(client, "a@partner.example"), "recipient_not_allowed", upstream)
+    gate.rules.with_suffix(".new").write_text(WIDER)
+    gate.rules.with_suffix(".new").replace(gate.rules)
+    wait_for(lambda: send(client, "a@partner.example").ok)
+    assert len(upstream.received) == 1
+
+
+def test_a_configmap_swap_is_seen(tmp_path, upstream):
+    folder = tmp_path / "mounted"
+    for version, text in (("..v1", RULES), ("..v2", WIDER)):
+        (folder / version).mkdir(parents=True)
+        (folder / version / "rules.yaml").write_text(text)
+    (folder / "..data").symlink_to("..v1")
+    (folder / "rules.yaml").symlink_to("..data/rules.yaml")
+    with Gate(tmp_path, "", upstream=upstream, env=ENV, flags=["--rules", folder]) as gate:
+        client = gate.client(gate.session())
+        assert_refused(send(client, "a@partner.example"), "recipient_not_allowed", upstream)
+        (folder / "..next").symlink_to("..v2")
+        os.replace(folder / "..next", folder / "..data")
+        wait_for(lambda: send(client, "a@partner.example").ok)
