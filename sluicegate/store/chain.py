@@ -11,6 +11,7 @@ import json
 import re
 import time
 from collections.abc import Mapping, Sequence
+from itertools import batched
 from typing import Any
 
 from session_tagging import new_id
@@ -87,7 +88,10 @@ async def verify(database: Database, kept: Link | None) -> Verification:
         if rows[0][0] != check.last.number + 1 and (moved := await start(database)).number > check.last.number:
             check.skip_to(moved)  # Retention overtook us.
             continue
-        await asyncio.to_thread(check.read, rows)
+        # A few at a time, with requests served in between. In a thread, it would make them wait for the interpreter.
+        for few in batched(rows, 25):
+            check.read(few)
+            await asyncio.sleep(0)
         if len(rows) < PAGE:
             break
     check.finish(newest)

@@ -14,6 +14,8 @@ from sluicegate.store.records import Approval, ApprovalState, Entry, Link, LogFi
 
 _SESSIONS = "SELECT id, token, created, ended, body, sources FROM sessions"
 _APPROVALS = "SELECT body, state, decided_by, decided_at FROM approvals"
+# The plus keeps the database from walking every old approval by age, when it could seek the unexpired ones.
+_AGE_OF_LIVE = "+created"
 _STANDING = f"{_APPROVALS} WHERE digest = ? AND expires > ? AND state != 'spent' ORDER BY created DESC LIMIT 1"
 
 
@@ -198,15 +200,13 @@ class SqlStore(Store):
                 "expires > ?": live_at,
             }
         )
-        rows = await self.database.query(f"{_APPROVALS} {clause} ORDER BY created DESC, id DESC LIMIT ?", *args, limit)
+        order = "created" if live_at is None else _AGE_OF_LIVE
+        rows = await self.database.query(f"{_APPROVALS} {clause} ORDER BY {order} DESC, id DESC LIMIT ?", *args, limit)
         return [codec.load_approval(*row) for row in rows]
 
     async def pending_approvals(self, now: float) -> Sequence[str]:
-        # Sorted here, or SQLite would walk every old approval in order of age instead of seeking the unexpired ones.
-        rows = await self.database.query(
-            "SELECT created, id FROM approvals WHERE state = 'pending' AND expires > ?", now
-        )
-        return [codec.unkey(approval_id) for _, approval_id in sorted(map(tuple, rows))]
+        pending = f"SELECT id FROM approvals WHERE state = 'pending' AND expires > ? ORDER BY {_AGE_OF_LIVE}, id"
+        return [codec.unkey(approval_id) for (approval_id,) in await self.database.query(pending, now)]
 
     async def approval_by_digest(self, digest: str, now: float) -> Approval | None:
         rows = await self.database.query(_STANDING, key(digest), now)
