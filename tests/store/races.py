@@ -1,6 +1,7 @@
 """Races between two real `serve` processes on one PostgreSQL. The upstream's own record is the judge."""
 
 import shutil
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from threading import Barrier
@@ -29,6 +30,9 @@ class Replica:
     def __init__(self, gate):
         self.gate = gate
         self._client = gate.client()
+        # Through a proxy, urllib3 leaves Nagle's algorithm on, and each body would wait 40 ms behind its head.
+        at_once = [(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)]
+        self._client.get_adapter("https://").proxy_manager_for(gate.proxy_url(), socket_options=at_once)
 
     def read(self, session):
         return self._client.get("https://tracker.corp.example/tickets/7", headers=_naming(session))
