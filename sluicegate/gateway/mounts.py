@@ -133,7 +133,7 @@ class Mounts:
             if path in shared or not self.shows(path):
                 self._add(path, real[path] and self._read_only.isdisjoint(path.parents))
         for path in sorted(paths):
-            if not self.shows(path):
+            if path != _real(path) and not self.shows(path):
                 self._step("--symlink", _real(path), path)
 
     def _add(self, path: Path, writable: bool) -> None:

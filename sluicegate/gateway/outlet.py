@@ -1,13 +1,14 @@
 """Step 8 for a call: nothing that a server says reaches the agent until the session is labelled."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from typing import Any
+
+from mcp.shared.dispatcher import ProgressFnT
 
 from secrets_broker.scrubbing import Scrubber
 from sluicegate.enforcer.permits import Permit
 
-type Progress = Callable[[float, float | None, str | None], Awaitable[None]]
+type Progress = ProgressFnT
 
 _MAX_WAITING_NOTICES = 64
 
@@ -56,12 +57,12 @@ class Outlet:
         async with self._turn:
             pass
 
-    async def _progress(self, done: float, total: float | None, message: str | None) -> None:
+    async def _progress(self, progress: float, total: float | None, message: str | None) -> None:
         if self._tell is None or self._waiting >= _MAX_WAITING_NOTICES:
             return
         self._waiting += 1
         try:
             async with self._turn:
-                await self._tell(done, total, (await self.release({"message": message}))["message"])
+                await self._tell(progress, total, (await self.release({"message": message}))["message"])
         finally:
             self._waiting -= 1
