@@ -242,18 +242,16 @@ class Exchange:
 
     async def _release(self, permit: Permit, answer: _Answer) -> None:
         reply, body = self._reply, answer.body
+        content = await _read_all(body) if self._is_held_whole(answer) else None
         release = await permit.respond(answer.status, answer.headers)
         phrase = _LINE_BREAK.sub(" ", self._peer.enforcer.credentials.scrubber.bytes(answer.phrase).decode("latin-1"))
         if release.inspect:
             await release.inspect(head_bytes(phrase, answer.headers))
         reply.closes |= answer.closes or not self._body.done
-        if self._is_held_whole(answer):
-            content = bytearray()
-            while not body.done:
-                content += await body.read(limits.QUIET_SECONDS)
-            await reply.whole(answer.status, phrase, *await release.whole(bytes(content)))
+        if content is None:
+            await reply.stream(answer.status, phrase, permit, release, body)
         else:
-            await reply.stream(answer.status, phrase, release, body)
+            await reply.whole(answer.status, phrase, *await release.whole(content))
         if self._upload and not self._upload.done():
             self._link.drop()
 
@@ -265,6 +263,13 @@ class Exchange:
             return size == 0 or "text/event-stream" not in "".join(values_of(answer.headers, "content-type")).lower()
         compressed = bool(values_of(answer.headers, "content-encoding"))
         return compressed and size <= limits.COMPRESSED_BYTES and self._hold(size)
+
+
+async def _read_all(body: Body) -> bytes:
+    content = bytearray()
+    while not body.done:
+        content += await body.read(limits.QUIET_SECONDS)
+    return bytes(content)
 
 
 def _framed(request: Request) -> bytes | None:

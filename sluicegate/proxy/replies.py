@@ -4,6 +4,7 @@ import asyncio
 from http.client import responses
 
 from secrets_broker.http import Headers, Request, Response, replacing, without
+from sluicegate.enforcer.permits import Permit
 from sluicegate.enforcer.refusals import Refusal
 from sluicegate.enforcer.release import Release
 from sluicegate.proxy import limits
@@ -26,19 +27,22 @@ class Reply:
     async def refuse(self, refusal: Refusal, request: Request | None) -> None:
         if self.shown:
             await self.shown.judged(refusal.entry, request)
-        await self.own(refusal.response(request))
+        # Of a CONNECT that fails, most clients show only the first line.
+        is_tunnel = self._head and self._head.request.method == "CONNECT"
+        phrase = f"Refused by Sluicegate ({refusal.reason}, {refusal.entry.id})" if is_tunnel else None
+        await self.own(refusal.response(request), phrase)
 
-    async def own(self, response: Response) -> None:
+    async def own(self, response: Response, phrase: str | None = None) -> None:
         headers = replacing(response.headers, "Content-Length", str(len(response.body)))
         body = b"" if self._head and self._head.request.method == "HEAD" else response.body
-        await self.whole(response.status, responses.get(response.status, ""), headers, body)
+        await self.whole(response.status, phrase or responses.get(response.status, ""), headers, body)
 
     async def whole(self, status: int, phrase: str, headers: Headers, body: bytes) -> None:
         await self._peer.wire.send(await self._begin(status, phrase, headers) + body)
         if self.shown:
             self.shown.add(body)
 
-    async def stream(self, status: int, phrase: str, release: Release, body: Body) -> None:
+    async def stream(self, status: int, phrase: str, permit: Permit, release: Release, body: Body) -> None:
         wire, headers = self._peer.wire, release.start()
         if self._head and self._head.is_old:
             headers = without(headers, ("transfer-encoding",))
@@ -46,6 +50,7 @@ class Reply:
         await wire.send(await self._begin(status, phrase, headers))
         while True:
             arrived = await body.read(limits.QUIET_SECONDS)
+            await permit.label()  # A stream can outlast the sessions that it began with.
             for number, piece in enumerate(release.feed(arrived)):
                 if number:
                     await asyncio.sleep(0)  # A few compressed bytes can stand for any number of pieces.

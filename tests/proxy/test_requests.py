@@ -257,6 +257,6 @@ def test_promise_5_no_secret_without_tls(raw, upstream):
 
 
 def test_a_tunnel_refusal_reaches_a_client_as_an_error(gate, upstream):
-    with pytest.raises(requests.exceptions.ProxyError, match="403"):
+    with pytest.raises(requests.exceptions.ProxyError, match=r"403 .*destination_not_allowed, d_\w+"):
         gate.client().get("https://evil.example/")
     assert "evil.example" in decisions(gate)

@@ -99,6 +99,24 @@ def test_promise_2_the_label_is_there_before_the_first_byte(gate, raw, upstream)
     assert gate.show(session)["tainted"]
 
 
+@pytest.mark.parametrize("framing", [CHUNKED, b"HTTP/1.1 200 OK\r\nContent-Length: 14\r\n"], ids=["stream", "whole"])
+def test_promise_3_a_session_that_is_bound_during_a_response_is_labelled(gate, raw, upstream, framing):
+    def trickle(handler):
+        handler.wfile.write(framing + b"\r\n")
+        handler.wfile.write(later.get(timeout=60))
+
+    later, upstream.reply = queue.Queue(), lambda received: trickle
+    raw.tunnel().send(request("/page", f"X-Sluicegate-Session: {gate.session()['token']}"))
+    raw.until(b"\r\n\r\n") if framing is CHUNKED else wait_for(lambda: upstream.received)
+    newcomer = gate.session(bind=["worker"])
+    try:
+        later.put(chunks(b"text", b""))
+        raw.until(b"text")
+        assert gate.show(newcomer)["tainted"]
+    finally:
+        gate.cli("session", "end", newcomer["id"])
+
+
 @pytest.mark.parametrize(
     "head", [CHUNKED + b"\r\n" + chunks(b"half"), b"HTTP/1.1 200 OK\r\nContent-Length: 999999\r\n\r\nx"]
 )
