@@ -49,7 +49,8 @@ class Authority:
         context.sni_callback = choose
         return context
 
-    def _context(self, names: tuple[str, ...]) -> ssl.SSLContext:
+    def issue(self, names: Sequence[str]) -> bytes:
+        """A new key and its certificate, as PEM."""
         key = ec.generate_private_key(ec.SECP256R1())
         identifier = self._certificate.extensions.get_extension_for_class(x509.SubjectKeyIdentifier).value
         certificate = (
@@ -59,9 +60,12 @@ class Authority:
             .add_extension(x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(identifier), critical=False)
             .sign(self._key, hashes.SHA256())
         )
+        return _pem(key, certificate)
+
+    def _context(self, names: tuple[str, ...]) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         with tempfile.NamedTemporaryFile() as file:
-            file.write(_pem(key, certificate))
+            file.write(self.issue(names))
             file.flush()
             context.load_cert_chain(file.name)
         return context
