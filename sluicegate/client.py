@@ -6,7 +6,7 @@ It holds the admin token, so keep it, and the state folder, out of the model's r
 import json
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
@@ -70,11 +70,16 @@ class Client:
     @classmethod
     def from_state(cls, state: str | os.PathLike[str] = ".sluicegate") -> Self:
         """For the instance that runs on this machine with that state folder."""
+        fix = "start `sluicegate serve` with that state folder, as this user"
         try:
-            address = json.loads(Path(state, "instance.json").read_bytes())["listeners"]["admin"]
-            return cls(f"http://{address}", Path(state, "admin.token").read_text(encoding="utf-8-sig"))
+            instance = json.loads(Path(state, "instance.json").read_bytes())
+            with suppress(PermissionError):
+                os.kill(instance["pid"], 0)  # The token mustn't go to whatever has taken a dead instance's port.
+            token = Path(state, "admin.token").read_text(encoding="utf-8-sig")
+            return cls(f"http://{instance['listeners']['admin']}", token)
+        except (ProcessLookupError, ValueError, LookupError):
+            raise SluicegateError(f"The instance that used {state} no longer runs; {fix}") from None
         except OSError as error:
-            fix = "start `sluicegate serve` with that state folder, as this user"
             raise SluicegateError(f"{error.filename} can't be read ({error.strerror}); {fix}") from None
 
     def new_session(

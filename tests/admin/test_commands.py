@@ -7,8 +7,9 @@ import sys
 
 import pytest
 
-from tests.admin.site import RULES, TICKET
-from tests.support.gate import assert_refused, free_port, sluicegate
+from sluicegate.client import Client, SluicegateError
+from tests.admin.site import RULES, TICKET, closed_address
+from tests.support.gate import assert_refused, sluicegate
 
 
 def as_json(gate, *arguments):
@@ -71,8 +72,9 @@ def test_status_says_when_and_why_the_rules_on_disk_were_refused(gate):
 
 
 def test_proxy_variables_are_ignored(gate):
-    proxies = dict.fromkeys(("http_proxy", "HTTP_PROXY", "ALL_PROXY"), f"http://127.0.0.1:{free_port()}")
-    assert sluicegate("status", "--state", gate.state.path, env=proxies | {"no_proxy": ""}).returncode == 0
+    with closed_address() as closed:
+        proxies = dict.fromkeys(("http_proxy", "HTTP_PROXY", "ALL_PROXY"), f"http://{closed}")
+        assert sluicegate("status", "--state", gate.state.path, env=proxies | {"no_proxy": ""}).returncode == 0
 
 
 @pytest.mark.parametrize("command", ["session new", "approvals", "approve a_0", "reject a_0", "status", "console"])
@@ -95,10 +97,13 @@ def test_a_stale_instance_file_is_said_in_one_line_and_the_token_stays_home(tmp_
         pass
     (tmp_path / "admin.token").write_text("token")
     crashed = {"pid": gone.pid, "listeners": {"admin": f"127.0.0.1:{upstream.port}"}}
-    closed = {"pid": os.getpid(), "listeners": {"admin": f"127.0.0.1:{free_port()}"}}
-    for content in (json.dumps(crashed), json.dumps(closed), "{"):
-        (tmp_path / "instance.json").write_text(content)
-        result = sluicegate("status", "--state", tmp_path)
-        assert (result.returncode, result.stderr.count("\n")) == (1, 1)
-        assert "no longer answers" in result.stderr
+    with closed_address() as address:
+        closed = {"pid": os.getpid(), "listeners": {"admin": address}}
+        for content in (json.dumps(crashed), json.dumps(closed), "{"):
+            (tmp_path / "instance.json").write_text(content)
+            result = sluicegate("status", "--state", tmp_path)
+            assert (result.returncode, result.stderr.count("\n")) == (1, 1)
+            assert "no longer answers" in result.stderr
+            with pytest.raises(SluicegateError, match=r"no longer runs|is it running"):
+                Client.from_state(tmp_path).new_session()
     assert upstream.connections == 0

@@ -1,16 +1,18 @@
 import pytest
 
+from tests.admin.site import closed_address
 from tests.approvals.desk import ENV, RULES
 from tests.support.gate import Gate
 
 
 @pytest.fixture(scope="module")
 def gate(tmp_path_factory, shared_upstream):
-    # Nothing listens on that port, so anything that heeded these would fail.
-    ambient = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "https_proxy"), "http://127.0.0.1:1")
-    env = ENV | ambient | {"NO_PROXY": "", "no_proxy": ""}
-    with Gate(tmp_path_factory.mktemp("gate"), RULES, upstream=shared_upstream, env=env) as running:
-        yield running
+    with closed_address() as closed:
+        # Anything that heeded these would fail.
+        ambient = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "https_proxy"), f"http://{closed}")
+        env = ENV | ambient | {"NO_PROXY": "", "no_proxy": ""}
+        with Gate(tmp_path_factory.mktemp("gate"), RULES, upstream=shared_upstream, env=env) as running:
+            yield running
 
 
 @pytest.fixture

@@ -6,7 +6,8 @@ from playwright.sync_api import expect
 from tests.approvals.desk import MAIL, RULES, asked, decide, request, send, shown
 from tests.support.browser import chromium, watched_page
 
-HOSTILE = '</span><script>alert(1)</script><img src="http://127.0.0.1:1/" onerror=alert(2)>{{ 7*7 }}&lt;'
+HOSTILE = '</span><script>alert(1)</script><img src="/no-such-image" onerror=alert(2)>{{ 7*7 }}&lt;'
+CUT_OFF = "all => all.filter(e => e.scrollWidth > e.clientWidth).map(e => [e.scrollWidth, e.clientWidth, e.innerText])"
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +69,7 @@ def test_hostile_text_stays_text_and_what_is_invisible_is_shown(gate, upstream, 
         expect(card.locator(".subject")).to_have_text("invoiceU+202Egnp.exe")
         assert card.inner_text().count(HOSTILE) == 6
         assert page.locator("main script, main img, main b").count() == 0
-        assert page.evaluate("[...document.querySelectorAll('html, .data')].every(e => e.scrollWidth <= e.clientWidth)")
+        assert page.locator("html, .data").evaluate_all(CUT_OFF) == []
         page.reload()
     expect(card).to_contain_text("It holds 14 invisible characters")
     expect(card).to_contain_text("U+200B U+001B invisible text: <b>4111</b>")
