@@ -1,0 +1,147 @@
+"""Installs the enforcer in a stock mitmdump or mitmweb.
+
+mitmproxy unloads a script that is edited or deleted, and then forwards everything. So nothing here belongs to the
+script: it is added to the master itself, and stays until the process ends.
+"""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+from mitmproxy import ctx, exceptions
+from mitmproxy.addonmanager import Loader
+from mitmproxy.log import MitmFormatter
+from mitmproxy.master import Master
+from mitmproxy.tools.web.master import WebMaster
+
+from sluicegate.certificates import Authority
+from sluicegate.enforcer import Enforcer
+from sluicegate.errors import OperatorError
+from sluicegate.proxy import Listening
+from sluicegate.proxy.addon import Guard
+from sluicegate.proxy.internals import stop_listening
+from sluicegate.proxy.options import trust_options, unsafe_options
+from sluicegate.proxy.web import internals
+from sluicegate.proxy.web.display import Display
+from sluicegate.proxy.web.viewer import make_viewer
+from sluicegate.settings import Address, ConnectTo, Settings, StateFolder
+
+type Adapter = Callable[[Enforcer, Settings, Authority], Listening]
+type Start = Callable[[Settings, Adapter], AbstractAsyncContextManager[Enforcer]]
+"""Runs an instance whose proxy is the adapter given."""
+
+_OPTIONS = {
+    "rules": ("sluicegate.yaml", "Sluicegate's rule file, or a folder of them."),
+    "state": (".sluicegate", "The folder with Sluicegate's CA, admin token and database."),
+    "admin": ("127.0.0.1:0", "Where Sluicegate's admin API and console listen, as HOST:PORT."),
+}
+_FLAGS = {"regular": "listen", "transparent": "transparent"}
+
+logger = logging.getLogger(__name__)
+
+
+def install(start: Start) -> None:
+    """A problem is logged as an error, on which a mitmproxy that is starting exits."""
+    master = ctx.master
+    if master.addons.get(Guard.name):
+        logger.info("Sluicegate is installed already. A change to its script takes a restart.")
+        return
+    # After the addons that block clients, and before any script, which could halt the chain.
+    guard = Guard(master, watched=True)
+    resident = _Resident(master, guard, start)
+    problems = unsafe_options(master.options)
+    try:
+        master.addons.add(resident)  # type: ignore[no-untyped-call]
+    finally:
+        internals.add_before(master, "scriptloader", guard)
+    if isinstance(master, WebMaster) and not problems:
+        make_viewer(master)
+    if internals.has_started(master):
+        problems.append("Sluicegate can't join a running mitmproxy, and now refuses all clients; start it with -s.")
+    if problems:
+        logger.error("%s", " ".join(problems))
+
+
+class _Resident:
+    """Starts the instance when mitmproxy has started, and drains it when mitmproxy stops."""
+
+    name = "sluicegate-instance"
+
+    def __init__(self, master: Master, guard: Guard, start: Start) -> None:
+        self._master = master
+        self._guard = guard
+        self._start = start
+        self._stack = AsyncExitStack()
+        self._fixed: set[str] = set()
+
+    def load(self, loader: Loader) -> None:
+        for name, (default, text) in _OPTIONS.items():
+            loader.add_option(f"sluicegate_{name}", str, os.environ.get(f"SLUICEGATE_{name.upper()}", default), text)
+        dialled = os.environ.get("SLUICEGATE_CONNECT_TO", "").split()
+        loader.add_option("sluicegate_connect_to", Sequence[str], dialled, "HOST:PORT:ADDRESS:PORT, as curl's.")
+
+    def configure(self, updated: set[str]) -> None:
+        if changed := sorted(updated & self._fixed):
+            raise exceptions.OptionsError(f"{', '.join(changed)} can't change while Sluicegate runs; restart it.")
+
+    async def running(self) -> None:
+        # mitmproxy starts tasks eagerly, which the instance's libraries don't expect.
+        asyncio.get_running_loop().set_task_factory(None)
+        _plain_logs()
+        try:
+            settings = self._settings()
+            enforcer = await self._stack.enter_async_context(self._start(settings, self._serve))
+        except OperatorError as error:
+            logger.error("%s", error)
+            return
+        self._guard.enforcer = enforcer
+        admin = enforcer.listeners["admin"]
+        logger.info("Sluicegate is ready, with its console at %s. Clients trust %s", admin, settings.state.public_ca)
+
+    async def done(self) -> None:
+        await self._stack.aclose()
+
+    def _settings(self) -> Settings:
+        options = self._master.options
+        upstream_ca = options.ssl_verify_upstream_trusted_ca or os.environ.get("SLUICEGATE_UPSTREAM_CA")
+        try:
+            admin = Address.parse(options.sluicegate_admin)
+            connect_to = tuple(map(ConnectTo.parse, options.sluicegate_connect_to))
+        except ValueError as error:
+            raise OperatorError(str(error)) from None
+        return Settings(
+            rules=Path(options.sluicegate_rules).expanduser(),
+            state=StateFolder(Path(options.sluicegate_state).expanduser().absolute()),
+            listen=Address(options.listen_host, options.listen_port or 0),
+            admin=admin,
+            connect_to=connect_to,
+            upstream_ca=Path(upstream_ca).expanduser() if upstream_ca else None,
+            store=os.environ.get("SLUICEGATE_STORE") or None,  # As an option, mitmweb would show its password.
+        )
+
+    @asynccontextmanager
+    async def _serve(
+        self, enforcer: Enforcer, settings: Settings, _: Authority
+    ) -> AsyncIterator[dict[str, tuple[str, int]]]:
+        master, trust = self._master, trust_options(settings)
+        master.options.update(**trust)  # type: ignore[no-untyped-call]
+        self._fixed = {*trust, *(name for name in master.options.keys() if name.startswith("sluicegate_"))}  # noqa: SIM118
+        internals.add_before(master, "core", Display(enforcer.credentials.scrubber))
+        try:
+            yield {_FLAGS[mode]: address for mode, address in internals.listen_addresses(master).items()}
+        finally:
+            await stop_listening(master)
+            await self._guard.drain(settings.drain)
+
+
+def _plain_logs() -> None:
+    """Libraries tell much at the debug level, and mitmweb keeps it all. Colour would be escaped with traffic's text."""
+    root = logging.getLogger()
+    root.setLevel(logging.INFO)
+    logging.getLogger("httpx2").setLevel(logging.WARNING)
+    for handler in root.handlers:
+        if isinstance(handler.formatter, MitmFormatter):
+            handler.setFormatter(MitmFormatter(colorize=False))

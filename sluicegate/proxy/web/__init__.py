@@ -1,0 +1,56 @@
+"""`serve --web`: the real mitmweb, behind a login and read-only."""
+
+import hmac
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from mitmproxy.master import Master
+from mitmproxy.options import Options
+from mitmproxy.tools.web.master import WebMaster
+from tornado.httpserver import HTTPServer
+from tornado.netutil import bind_sockets
+
+from sluicegate.certificates import Authority
+from sluicegate.enforcer import Enforcer
+from sluicegate.errors import OperatorError
+from sluicegate.files import kept_token
+from sluicegate.proxy.embedding import listening
+from sluicegate.proxy.web import internals
+from sluicegate.proxy.web.display import Display
+from sluicegate.proxy.web.viewer import make_viewer
+from sluicegate.settings import Settings
+
+_ADDONS = ("proxyserver", "nextlayer", "tlsconfig", "view", "eventstore")
+"""The others edit, replay or save flows, and each would cost time on every request."""
+_MAX_REQUEST = 64 * 1024
+
+
+class _Master(WebMaster):
+    async def running(self) -> None:
+        """WebMaster's own listener takes 4 GB from a visitor who hasn't logged in, and can't be closed."""
+        await Master.running(self)
+
+
+@asynccontextmanager
+async def serve(enforcer: Enforcer, settings: Settings, _: Authority) -> AsyncIterator[dict[str, tuple[str, int]]]:
+    assert settings.web is not None
+    token = kept_token(settings.state.path / "web.token", "sgw").encode()
+    master = _Master(Options(confdir=str(settings.state.private_ca.parent)), with_termlog=False)
+    internals.keep_addons(master, _ADDONS)
+    internals.add_before(master, _ADDONS[0], Display(enforcer.credentials.scrubber))
+    # As the option web_password, it would be shown on the options page.
+    internals.check_logins(master, lambda given: hmac.compare_digest(given.encode(errors="replace"), token))
+    make_viewer(master)
+    server = HTTPServer(master.app, max_buffer_size=_MAX_REQUEST)
+    try:
+        sockets = bind_sockets(settings.web.port, settings.web.host)
+    except OSError as error:
+        raise OperatorError(f"--web can't listen on {settings.web} ({error.strerror}); choose another port") from None
+    host, port = sockets[0].getsockname()[:2]
+    master.options.update(web_host=host, web_port=port)  # type: ignore[no-untyped-call]
+    server.add_sockets(sockets)
+    try:
+        async with listening(master, enforcer, settings, watched=True) as bound:
+            yield bound | {"web": (host, port)}
+    finally:
+        server.stop()
