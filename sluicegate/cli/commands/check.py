@@ -43,18 +43,22 @@ def command(rules: Path, replaying: bool, since: float | None, state: Path, stor
 
 def _print_replay(replayed: Replay) -> None:
     flipped, unjudged = (sum(group.count for group in each.values()) for each in (replayed.flips, replayed.unjudged))
-    print_line(f"\nOf the past decisions, {replayed.same} stay, {flipped} flip, and {unjudged} can't be judged.")
+    print_line()
+    print_line(f"Of the past decisions, {replayed.same} stay, {flipped} flip, and {unjudged} can't be judged.")
     if replayed.flips:
-        print_line("\nThese flip:")
+        print_line()
+        print_line("These flip:")
         rows = [
             (each.count, was, now, server, each.latest, action)
             for (server, action, was, now), each in replayed.flips.items()
         ]
         print_table(("COUNT", "WAS", "WOULD BE", "SERVER", "LATEST", "ACTION"), rows)
     if replayed.unjudged:
-        print_line("\nThese can't be judged:")
+        print_line()
+        print_line("These can't be judged:")
         rest = [
             (each.count, server, each.latest, action, why) for (server, action, why), each in replayed.unjudged.items()
         ]
         print_table(("COUNT", "SERVER", "LATEST", "ACTION", "WHY"), rest)
-    print_line("\nCredentials, rate limits and what a host resolves to aren't replayed.")
+    print_line()
+    print_line("Credentials, rate limits and what a host resolves to aren't replayed.")

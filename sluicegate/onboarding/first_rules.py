@@ -1,0 +1,103 @@
+"""The whole of `init` but its files: draft each server, list its tools, and write rules that are known to load."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from sluicegate.display import visible
+from sluicegate.errors import OperatorError
+from sluicegate.gateway import sandbox
+from sluicegate.gateway.links import Unreachable
+from sluicegate.gateway.mounts import OffLimits
+from sluicegate.onboarding.drafts import Draft, Drafter, exposures
+from sluicegate.onboarding.host_config import HostConfig
+from sluicegate.onboarding.launchers import Installer
+from sluicegate.onboarding.listing import list_tools
+from sluicegate.onboarding.rule_text import rule_text, sends, tool_counts
+from sluicegate.policy.loading import build_policy
+from sluicegate.policy.models.lists import Recipients
+from sluicegate.settings import StateFolder
+
+_INSTALLED = "sluicegate-servers"
+
+
+@dataclass(frozen=True)
+class FirstRules:
+    text: str
+    config: HostConfig
+    drafts: Sequence[Draft]
+    left_out: dict[str, str]
+    allow: Sequence[str]
+
+    @property
+    def names(self) -> dict[str, str]:
+        return {draft.shown: draft.name for draft in self.drafts}
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """Those that `serve` needs, and what each takes the place of."""
+        return {key.variable: f"{draft.name}'s {key.label}" for draft in self.drafts for key in draft.keys}
+
+    def rows(self) -> Iterator[tuple[str, str | None, str]]:
+        kinds = ("labelled by the preset", "with the strictest labels", "refused")
+        for draft in self.drafts:
+            counts = ", ".join(f"{n} {kind}" for n, kind in zip(tool_counts(draft), kinds, strict=True) if n) or "none"
+            yield draft.name, draft.known.preset if draft.known else None, counts if draft.surface else "not listed"
+
+    def notes(self) -> Iterator[str]:
+        for draft in self.drafts:
+            yield from (f"{draft.name}: {note}" for note in draft.notes)
+            if not self.allow and any(map(sends, draft.providers())):
+                yield f"{draft.name}: it may write to no one yet; name your domains under recipients.allow"
+            if loose := ", ".join(key.label for key in draft.loose_keys()):
+                yield f"{draft.name}: no preset says where its {loose} goes; see the comment under secrets"
+        if self.config.other_projects:
+            yield f"{self.config.path} has servers for other folders too; run init in each of them"
+
+
+async def first_rules(
+    config: HostConfig,
+    rules: Path,
+    state: StateFolder,
+    allow: Sequence[str],
+    upstream_ca: Path | None,
+    say: Callable[[str], None],
+    *,
+    unconfined: bool,
+) -> FirstRules:
+    allow = _recipients(allow)
+    off_limits = OffLimits.of(None, rules, state)
+    if not unconfined and any(isinstance(each, dict) and "command" in each for each in config.servers.values()):
+        _try_sandbox(off_limits)
+    drafter = Drafter(config, Installer(rules.absolute().with_name(_INSTALLED), say), unconfined=unconfined)
+    for name in config.servers:
+        drafter.add(name)
+    drafts = drafter.drafts
+    if not drafts:
+        causes = (visible(f"- {name}: {why}") for name, why in drafter.left_out.items())
+        raise OperatorError("\n  ".join([f"No server of {config.path} can be put behind the gateway:", *causes]))
+    say(f"Listing the tools of {', '.join(draft.name for draft in drafts)}")
+    # The old config has the real keys.
+    await list_tools(drafts, replace(off_limits, hidden=off_limits.hidden | {config.path}), upstream_ca)
+    for draft in drafts:
+        draft.notes += exposures(draft, config.path, [rules, state.path])
+    text = rule_text(drafts, allow)
+    build_policy({"the new rules": text.encode()}, rules.parent)
+    return FirstRules(text, config, drafts, drafter.left_out, allow)
+
+
+def _recipients(given: Sequence[str]) -> list[str]:
+    entries = [entry for text in given for entry in text.replace(",", " ").split()]
+    try:
+        return [entry.value for entry in Recipients.model_validate({"allow": entries}).allow if entry.value]
+    except ValidationError as failure:
+        raise OperatorError(f"--allow: {failure.errors()[0]['msg'].removeprefix('Value error, ')}") from None
+
+
+def _try_sandbox(off_limits: OffLimits) -> None:
+    try:
+        sandbox.try_out(off_limits)
+    except Unreachable as cause:
+        raise OperatorError(str(cause).replace("use unsafe_command", "give --unconfined")) from None

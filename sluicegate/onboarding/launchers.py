@@ -1,0 +1,167 @@
+"""npx and uvx download a server at each start, which a sandbox can't. So it is installed once, running none of it."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sluicegate.onboarding import LeftOut
+from sluicegate.onboarding.keys import unused
+
+_INSTALL_SECONDS = 600
+_NPM_PACKAGE = re.compile(r"((?:@[\w.-]+/)?\w[\w.-]*)(@[\w^~<>=*][\w.^~<>=*+-]*)?", re.ASCII)
+_PYTHON_PACKAGE = re.compile(r"(\w[\w.-]*)(\[[\w,-]+\])?((?:@|[=<>~!]=?)[\w.*+,<>=!~-]+)?", re.ASCII)
+_SWITCHES = ("-y", "--yes", "-q", "--quiet", "--silent", "--refresh", "--isolated", "--frozen", "--locked", "--no-sync")
+_UV_INDEXES = ("--index", "--default-index", "--index-url", "--extra-index-url", "--find-links")
+_BY_HAND = "install it yourself, and name its program as the command"
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A command line, cut where the server's own arguments begin."""
+
+    launcher: str
+    options: list[tuple[str, str]]
+    target: str
+    arguments: list[str]
+
+    @classmethod
+    def of(cls, words: Sequence[str]) -> "Launch":
+        launcher, rest = Path(words[0]).name, list(words[1:])
+        if launcher in ("docker", "podman"):
+            raise LeftOut("a container needs a network that leads only to the proxy; see docs/containers.md")
+        if launcher not in ("npx", "uvx", "uv"):
+            return cls("", [], words[0], rest)
+        options, verbs = [], {"uv": ["tool", "run"]}.get(launcher, [])
+        while rest and (rest[0].startswith("-") or rest[0] in verbs):
+            flag, equals, value = rest.pop(0).partition("=")
+            if flag == "tool":
+                launcher = "uvx"
+            elif flag not in (*_SWITCHES, "run", "--"):
+                options.append((flag, value if equals or not rest else rest.pop(0)))
+        if not rest:
+            raise LeftOut(f"its {launcher} command names no program; {_BY_HAND}")
+        return cls(launcher, options, rest[0], rest[1:])
+
+    def expanded(self, expand: Callable[[str], str]) -> "Launch":
+        return replace(self, options=[(flag, expand(text)) for flag, text in self.options], target=expand(self.target))
+
+    def values(self, *flags: str) -> list[str]:
+        return [value for flag, value in self.options if flag in flags]
+
+    def passed_on(self, *flags: str, handled: Sequence[str]) -> list[str]:
+        if unknown := [flag for flag, _ in self.options if flag not in (*flags, *handled)]:
+            raise LeftOut(f"init doesn't know {self.launcher}'s {unknown[0]}; {_BY_HAND}")
+        return [f"{flag}={value}" for flag, value in self.options if flag in flags]
+
+
+@dataclass
+class Installer:
+    folder: Path
+    """Each server gets a new folder in this one."""
+    say: Callable[[str], None]
+
+    def program(self, server: str, launch: Launch, command: str, cwd: Path, env: Mapping[str, str]) -> list[str]:
+        """What starts the server without its launcher, `command`. `env` is the server's own."""
+        if not launch.launcher:
+            return [launch.target]
+        if launch.launcher == "uv":
+            return _in_project(launch, cwd)
+        if launch.launcher == "npx" and not launch.options and (cwd / "node_modules" / launch.target).is_dir():
+            return [str(_script_of(cwd / "node_modules" / launch.target))]
+        found = shutil.which(command, path=env.get("PATH"))
+        if found is None:
+            raise LeftOut(f"{launch.launcher} isn't installed; install it, and run init again")
+        self.folder.mkdir(parents=True, exist_ok=True)
+        folder = self.folder / unused(server, os.listdir(self.folder))
+        # Without its registry settings, a private package's name would be looked up in public.
+        settings = {name: value for name, value in env.items() if re.match("npm_config_|uv_|path$", name, re.I)}
+        tool = _Tool(Path(found).with_name("npm" if launch.launcher == "npx" else "uv"), cwd, settings)
+        self.say(f"Installing {server} in {folder}")
+        try:
+            return [str((_from_npm if launch.launcher == "npx" else _from_pypi)(launch, tool, folder))]
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+
+
+@dataclass(frozen=True)
+class _Tool:
+    path: Path
+    cwd: Path
+    env: Mapping[str, str]
+
+    def run(self, *arguments: str | Path) -> None:
+        search = os.pathsep.join([str(self.path.parent), *os.get_exec_path({**os.environ, **self.env})])
+        try:
+            subprocess.run(
+                [self.path, *arguments],
+                cwd=self.cwd,
+                env={**os.environ, **self.env, "PATH": search},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                errors="replace",
+                timeout=_INSTALL_SECONDS,
+                check=True,
+            )
+        except subprocess.CalledProcessError as error:
+            raise LeftOut(f"{self.path.name} couldn't install it: {' '.join(error.stderr.split())[:300]}") from None
+        except subprocess.TimeoutExpired:
+            raise LeftOut(f"{self.path.name} didn't install it within {_INSTALL_SECONDS} s; {_BY_HAND}") from None
+
+
+def _package(pattern: re.Pattern[str], text: str) -> re.Match[str]:
+    """A repository or a folder has to be built, which would run its code outside the sandbox."""
+    if match := pattern.fullmatch(text):
+        return match
+    raise LeftOut(f"it doesn't come from a package registry; {_BY_HAND}")
+
+
+def _from_npm(launch: Launch, npm: _Tool, folder: Path) -> Path:
+    named = launch.values("-p", "--package")
+    packages = [_package(_NPM_PACKAGE, each) for each in named or [launch.target]]
+    flags = launch.passed_on("--registry", handled=("-p", "--package"))
+    flags += ["--ignore-scripts", "--save-exact", "--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"]
+    npm.run("install", "--prefix", folder, *flags, *(each[0] for each in packages))
+    modules = folder / "node_modules"
+    return modules / ".bin" / launch.target if named else _script_of(modules / packages[0][1])
+
+
+def _script_of(package: Path) -> Path:
+    """As npx chooses: the only one, or the one that is named after the package."""
+    scripts = json.loads((package / "package.json").read_bytes()).get("bin", {})
+    scripts = {package.name: scripts} if isinstance(scripts, str) else scripts
+    script = next(iter(scripts.values())) if len(set(scripts.values())) == 1 else scripts.get(package.name)
+    if script is None:
+        raise LeftOut(f"{package.name} has no program of its own name; {_BY_HAND}")
+    return Path(os.path.normpath(package / script))
+
+
+def _from_pypi(launch: Launch, uv: _Tool, folder: Path) -> Path:
+    named = launch.values("--from")
+    packages = [_package(_PYTHON_PACKAGE, each) for each in (*(named or [launch.target]), *launch.values("--with"))]
+    indexes = launch.passed_on(*_UV_INDEXES, handled=("--from", "--with", "--python", "-p"))
+    uv.run("venv", "--quiet", "--no-project", *(f"--python={each}" for each in launch.values("--python", "-p")), folder)
+    wanted = [each[0].removesuffix("@latest").replace("@", "==") for each in packages]
+    # A sandbox can't write bytecode, so without it every start would compile the server again.
+    flags = ["--quiet", "--no-build", "--compile-bytecode", *indexes]
+    uv.run("pip", "install", "--python", folder / "bin" / "python", *flags, *wanted)
+    return folder / "bin" / (launch.target if named else packages[0][1])
+
+
+def project_of(launch: Launch, cwd: Path) -> Path:
+    return cwd.joinpath(*map(os.path.expanduser, launch.values("--directory")))
+
+
+def _in_project(launch: Launch, project: Path) -> list[str]:
+    launch.passed_on(handled=("--directory",))
+    programs = project / ".venv" / "bin"
+    if not programs.is_dir():
+        raise LeftOut(f"{project} has no .venv; run uv sync there, and then init again")
+    if launch.target.endswith(".py"):
+        return [str(programs / "python"), launch.target]
+    return [str(programs / launch.target)]

@@ -1,0 +1,42 @@
+"""Asks each drafted server for its tools. A process is given placeholders, and no network."""
+
+import asyncio
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from sluicegate.errors import OperatorError
+from sluicegate.gateway.mounts import OffLimits
+from sluicegate.gateway.survey import survey
+from sluicegate.onboarding.drafts import Draft, without_keys
+from sluicegate.policy.models.mcp import Mcp
+from sluicegate.policy.models.secrets import Secret, Source
+
+_AT_ONCE = 4
+
+
+async def list_tools(drafts: Sequence[Draft], off_limits: OffLimits, upstream_ca: Path | None) -> None:
+    turns = asyncio.Semaphore(_AT_ONCE)
+
+    async def ask(draft: Draft, scratch: Path) -> None:
+        async with turns:
+            try:
+                mcp = Mcp.model_validate(draft.mcp)
+                draft.surface = await survey(draft.name, mcp, off_limits, _login(draft, scratch), upstream_ca)
+            except OperatorError as error:
+                cause = without_keys(str(error), draft.keys).removeprefix(f"{draft.name} ")
+                draft.notes.insert(0, f"it {cause}")
+
+    with tempfile.TemporaryDirectory() as scratch:
+        await asyncio.gather(*(ask(draft, Path(scratch)) for draft in drafts))
+
+
+def _login(draft: Draft, scratch: Path) -> Secret | None:
+    """A remote server lists nothing without the real key."""
+    if "secret" not in draft.mcp:
+        return None
+    [key] = draft.keys
+    if key.value is None:
+        return Secret(placeholder=key.placeholder, value=Source(env=key.variable))
+    (scratch / key.name).write_text(key.value)
+    return Secret(placeholder=key.placeholder, value=Source(file=str(scratch / key.name)))

@@ -1,0 +1,173 @@
+"""Writes drafts out as a commented rule file. What a server says of itself only ever lands in a comment or a string."""
+
+import json
+import re
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from sluicegate.display import visible
+from sluicegate.onboarding.drafts import Draft
+from sluicegate.onboarding.keys import Key, unused
+from sluicegate.policy.preset_files import destination_preset, tool_preset
+
+_WIDTH = 120
+_STRICTEST = "{effect: external_egress, output: untrusted, private: true}"
+_PLAIN = re.compile(r"(?!(true|false|null|yes|no|on|off)$)(-{0,2}[A-Za-z]|/)[\w./@-]*", re.ASCII | re.I)
+_TOOL_NAME = re.compile(r"\w([\w ./:-]{0,126}\w)?")
+
+_HEAD = """\
+# First rules, from `sluicegate init`. What no rule allows doesn't leave. After an edit, run `sluicegate check`.
+#
+# Each tool has three labels. Where no preset fits they are the strictest, so relax those that you can vouch for:
+#   effect:  read_only, internal_write or external_egress   Can an outsider see that it happened?
+#   output:  trusted or untrusted                           Could a stranger have written what comes back?
+#   private: false or true                                  Would you mind if that were published?
+version: 1
+mode: enforce # with observe, what would be refused is only recorded
+
+sessions:
+  gate: tainted # once a session has read untrusted text, its writes and sends are stopped
+  when_gated: ask # and a person may let each one through; or deny"""
+
+
+def rule_text(drafts: Sequence[Draft], allow: Sequence[str]) -> str:
+    servers: list[str] = []
+    destinations: dict[str, list[str]] = {}
+    for draft in drafts:
+        reached = []
+        for wanted, lines in _destinations(draft, allow):
+            reached.append(name := wanted if destinations.get(wanted) == lines else unused(wanted, destinations))
+            destinations[name] = lines
+        servers += ["", *_section(draft.name, _server(draft, reached))]
+    sections = {
+        "servers": servers[1:],
+        "destinations": [line for name, lines in destinations.items() for line in _section(name, lines)],
+        "secrets": [line for draft in drafts for key in draft.keys for line in _secret(draft, key)],
+        "tests": [line for draft in drafts for line in _tests(draft)],
+    }
+    return "\n\n".join([_HEAD, *("\n".join(_section(*each)) for each in sections.items() if each[1])]) + "\n"
+
+
+def tool_counts(draft: Draft) -> tuple[int, int, int]:
+    """How many of its tools have a preset's labels, have the strictest, and are refused."""
+    names = [tool["name"] for tool in draft.surface.content["tools"]] if draft.surface else []
+    if draft.known:
+        labelled = sum(name in tool_preset(draft.known.preset).tools for name in names)
+        return labelled, 0, len(names) - labelled
+    plain = sum(bool(_TOOL_NAME.fullmatch(name)) for name in names)
+    return 0, plain, len(names) - plain
+
+
+def _server(draft: Draft, reached: Sequence[str]) -> Iterator[str]:
+    for note in draft.notes:
+        yield from _comment(f"To do: {note}")
+    if "url" in draft.mcp:
+        yield "# It runs elsewhere, so its tool calls are checked, but not its own traffic."
+    else:
+        yield f"may_reach: {_flow(reached)}" + " # no network" * (not reached)
+    yield from _section("mcp", [*_settings(draft.mcp), *_tools(draft)])
+
+
+def _settings(mcp: dict[str, Any]) -> Iterator[str]:
+    remarks = {
+        "command": "in a sandbox, one process for each session",
+        "unsafe_command": "with no sandbox, so it can avoid the proxy",
+        "share": "what it may read, beside the system's programs",
+        "share_writable": "what it may also change",
+    }
+    for key, value in mcp.items():
+        remark = f" # {remarks[key]}" if key in remarks else ""
+        if isinstance(value, dict):
+            yield from _section(key, [f"{_flow(name)}: {_flow(text)}" for name, text in value.items()])
+        elif isinstance(value, list) and len(_flow(value) + remark) > _WIDTH - 25:
+            yield from (f"{key}:{remark}", *(f"  - {_flow(item)}" for item in value))
+        elif value:
+            yield f"{key}: {_flow(value)}{remark}"
+
+
+def _tools(draft: Draft) -> Iterator[str]:
+    content = draft.surface.content if draft.surface else {}
+    if draft.known:
+        yield f"preset: {draft.known.preset} # labels its tools; `sluicegate trifecta --all` shows how"
+        labelled = tool_preset(draft.known.preset).tools
+        if rest := [tool["name"] for tool in content.get("tools", ()) if tool["name"] not in labelled]:
+            yield from _comment(f"The preset leaves these out, so they are refused: {', '.join(rest)}")
+        return
+    if not content:
+        yield "tools: {} # so every call is refused; once it starts, `sluicegate suggest` adds those that were tried"
+    for kind in ("tools", "prompts"):
+        yield from _section(kind, _labelled({item["name"]: item for item in content.get(kind, ())}))
+    if "resourceTemplates" in content:
+        yield f"resources: {_STRICTEST}"
+
+
+def _labelled(items: dict[str, dict[str, Any]]) -> Iterator[str]:
+    for name, item in items.items():
+        if not _TOOL_NAME.fullmatch(name):
+            yield from _comment(f"Refused, for its odd name: {name[:200]!a}")
+            continue
+        if about := " ".join(item.get("description", "").split()):
+            yield f"# It says: {visible(about)[:95]}{'...' * (len(about) > 95)}"
+        yield f"{_flow(name)}: {_STRICTEST}"
+
+
+def _destinations(draft: Draft, allow: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+    if draft.known and draft.known.browses:
+        route = "{methods: [GET], effect: external_egress, output: untrusted, private: false}"
+        hosts = 'hosts: ["*", "*:80"] # any public host that no other destination names'
+        yield "web", [hosts, "routes:", f"  - {route} # the URL carries data out"]
+    for preset, key in draft.providers().items():
+        lines = [f"preset: {preset}", *([f"secret: {_flow(key.name)}"] if key else [])]
+        if sends(preset):
+            lines += [
+                "recipients: # a Bcc is removed",
+                f"  allow: {_flow(allow)} # who may be written to, as in [corp.example, cfo@partner.example]",
+                "  ungated: [] # which of them may still be written to once the gate has closed",
+            ]
+        yield preset, lines
+
+
+def sends(preset: str) -> bool:
+    return any(route.message for route in destination_preset(preset).routes)
+
+
+def _secret(draft: Draft, key: Key) -> Iterator[str]:
+    yield from _comment(f"It was {draft.name}'s {key.label}. Only `sluicegate serve` gets the real value.")
+    if key in draft.loose_keys():
+        yield "# It is sent nowhere yet. Add a destination like this one, and name it in the server's may_reach:"
+        fields = f"credential: {{header: Authorization}}, secret: {_flow(key.name)}, routes: [{{path: /**}}]"
+        yield f"#   {_flow(key.name)}: {{hosts: [api.corp.example], {fields}}}"
+    yield f"{_flow(key.name)}: {_flow({'placeholder': key.placeholder, 'value': {'env': key.variable}})}"
+
+
+def _tests(draft: Draft) -> Iterator[str]:
+    if draft.known and (call := draft.known.gated_call):
+        yield f"- name: after untrusted text, {call['tool']} at {draft.name} waits for a person"
+        yield "  session: {tainted: true, private: true}"
+        yield "  steps:"
+        yield f"    - {_flow({'server': draft.name, 'call': call, 'expect': 'ask'})}"
+
+
+def _section(name: str, lines: Iterable[str]) -> list[str]:
+    indented = [line and f"  {line}" for line in lines]
+    if all(line.lstrip().startswith("#") for line in indented):
+        return [line.lstrip() for line in indented]
+    return [f"{_flow(name)}:", *indented]
+
+
+def _comment(text: str) -> list[str]:
+    return [f"# {line}" for line in textwrap.wrap(visible(text), _WIDTH - 8, break_on_hyphens=False)]
+
+
+def _flow(value: Any) -> str:
+    if isinstance(value, str):
+        return value if _PLAIN.fullmatch(value) else _quoted(value)
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_flow(key)}: {_flow(item)}" for key, item in value.items()) + "}"
+    return "[" + ", ".join(map(_flow, value)) + "]"
+
+
+def _quoted(text: str) -> str:
+    """YAML takes JSON's escapes, but not its surrogate pairs, and it takes Python's for what can't be seen."""
+    return visible(json.dumps(text, ensure_ascii=False))
