@@ -153,6 +153,8 @@ class Exchange:
     async def _invite_body(self) -> None:
         if self._head.waits_to_send:
             await self._peer.wire.send(b"HTTP/1.1 100 Continue\r\n\r\n")
+        elif len(self._peer.wire.buffer) != self._head.size:
+            self._peer.wire.acknowledge()
 
     async def _next_piece(self, seconds: float) -> bytes:
         piece = await self._body.read(seconds)

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import struct
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
@@ -124,8 +125,12 @@ class Wire(asyncio.BufferedProtocol):
         self._receive(b"", len(self._tls) - 1)
 
     def keep_alive(self) -> None:
-        with suppress(OSError):
-            self._transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        self._set(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+
+    def acknowledge(self) -> None:
+        """A peer that uses Nagle's algorithm holds back the rest until this, which Linux would put off for 40 ms."""
+        if sys.platform == "linux":
+            self._set(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
     def finish(self) -> None:
         """Says that nothing more will be sent."""
@@ -153,9 +158,7 @@ class Wire(asyncio.BufferedProtocol):
     def abort(self, *, reset: bool = False) -> None:
         """With `reset`, the peer can't take what it got so far for the whole."""
         if reset and not self._transport.is_closing():
-            with suppress(OSError):
-                linger = struct.pack("ii", 1, 0)
-                self._transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
+            self._set(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         self._transport.abort()
         self.connection_lost(None)
 
@@ -190,6 +193,10 @@ class Wire(asyncio.BufferedProtocol):
     def resume_writing(self) -> None:
         self._full = False
         _settle(self._writable, True)
+
+    def _set(self, level: int, option: int, value: int | bytes) -> None:
+        with suppress(OSError):
+            self._transport.get_extra_info("socket").setsockopt(level, option, value)
 
     async def _wait(self, event: asyncio.Future[bool], seconds: float, fault: Fault) -> None:
         timer = self._loop.call_later(seconds, _settle, event, False)
