@@ -29,7 +29,7 @@ def key(text: str) -> str:
 
 
 def unkey(column: str) -> str:
-    return str(json.loads(f'"{column}"'))
+    return str(json.loads(f'"{column}"')) if "\\" in column else column
 
 
 def key_list(texts: tuple[str, ...] | list[str]) -> str:

@@ -1,6 +1,7 @@
 """`sluicegate serve`."""
 
 import asyncio
+import gc
 import logging
 import signal
 from collections.abc import Callable
@@ -58,6 +59,7 @@ async def _serve(settings: Settings) -> None:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with running(settings) as enforcer:
         scrub_log_output(enforcer.credentials.scrubber)
+        gc.freeze()  # What is loaded by now stays, so collections needn't walk it again and again.
         for name, address in enforcer.listeners.items():
             logger.info("%-12s %s", name, address)
         logger.info("Sluicegate is ready. Clients trust %s", settings.state.public_ca)
