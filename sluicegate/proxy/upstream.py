@@ -2,23 +2,19 @@
 
 import asyncio
 import os
-import re
-from base64 import b64encode
-from urllib.parse import unquote, urlsplit
 
 from OpenSSL import SSL
 
-from sluicegate.enforcer.dialing import Dial
+from sluicegate.enforcer.dialing import Dial, tunnel_status
 from sluicegate.enforcer.permits import Permit
 from sluicegate.proxy import limits
-from sluicegate.proxy.framing import head_bytes, read_head
+from sluicegate.proxy.framing import read_head
 from sluicegate.proxy.internals import tls_for_upstream
 from sluicegate.proxy.peer import Peer
 from sluicegate.proxy.wire import Wire, WireError
 from sluicegate.reasons import Reason, Refused
 from sluicegate.settings import Address
 
-_STATUS_LINE = re.compile(rb"HTTP/1\.[01] (\d{3})\b")
 _HOST = "The host"
 _PROXY = "The company's proxy"
 
@@ -81,26 +77,20 @@ class Link:
     async def _tunnel(self, dial: Dial) -> Wire:
         assert dial.via is not None
         enforcer = self._peer.enforcer
-        proxy = urlsplit(await enforcer.proxy_url(dial.via))
-        assert proxy.hostname and proxy.port is not None
-        wire = await self._connect(await enforcer.dialer.direct(proxy.hostname, proxy.port), _PROXY)
-        if proxy.scheme == "https":
-            await self._secure(wire, proxy.hostname, _PROXY)
-        target = str(Address(dial.host, dial.port))
-        headers = [("Host", target)]
-        if proxy.password is not None:
-            login = f"{unquote(proxy.username or '')}:{unquote(proxy.password)}"
-            headers.append(("Proxy-Authorization", f"Basic {b64encode(login.encode()).decode()}"))
+        hop = await enforcer.dialer.hop(await enforcer.proxy_url(dial.via), dial)
+        wire = await self._connect(hop.addresses, _PROXY)
+        if hop.tls_name:
+            await self._secure(wire, hop.tls_name, _PROXY)
         try:
-            await wire.send(head_bytes(f"CONNECT {target} HTTP/1.1", tuple(headers)))
-            answer = _STATUS_LINE.match((await read_head(wire, limits.STALL_SECONDS))[0])
+            await wire.send(hop.request)
+            status = tunnel_status((await read_head(wire, limits.STALL_SECONDS))[0])
         except WireError:
-            answer = None
-        if answer is None:
+            status = None
+        if status is None:
             raise _unsent(f"{_PROXY} didn't answer", "Try again later.")
-        if not answer[1].startswith(b"2"):
+        if not 200 <= status < 300:
             fix = "Ask the operator to check upstream_proxy, its login, and what that proxy allows."
-            raise _unsent(f"{_PROXY} answered {answer[1].decode()}", fix)
+            raise _unsent(f"{_PROXY} answered {status}", fix)
         return wire
 
 
