@@ -12,7 +12,6 @@ from sluicegate.policy.hosts import host_and_port, host_pattern
 from sluicegate.policy.models.base import Keyword, Name
 from sluicegate.policy.models.labels import Labelled, Output, Rule
 from sluicegate.policy.models.lists import Recipients
-from sluicegate.policy.models.repositories import Repos as Repos
 from sluicegate.policy.models.repositories import Repositories
 from sluicegate.policy.models.secrets import Credential
 from sluicegate.policy.paths import PathPattern
