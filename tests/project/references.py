@@ -1,0 +1,74 @@
+"""Writes the reference pages from the code: `python -m tests.project.references`."""
+
+import json
+from pathlib import Path
+
+import click
+
+from sluicegate.cli import main
+from sluicegate.policy.models.rules import Rules
+
+_NOTICE = "Written from the code by `python -m tests.project.references`."
+
+
+def cli_reference():
+    lines = ["# Command reference", "", _NOTICE, ""]
+    lines += ["Every flag can be set in the environment, as `SLUICEGATE_` and its name: `SLUICEGATE_UPSTREAM_CA`.", ""]
+    for context in _contexts(click.Context(main, info_name="sluicegate", terminal_width=110, show_default=True)):
+        lines += [f"## {context.command_path}", "", "```text", context.get_help(), "```", ""]
+    return "\n".join(lines)
+
+
+def _contexts(context):
+    yield context
+    if isinstance(context.command, click.Group):
+        for name in context.command.list_commands(context):
+            yield from _contexts(click.Context(context.command.get_command(context, name), context, name))
+
+
+def rule_reference():
+    schema = Rules.model_json_schema()
+    models = {name: each for name, each in schema["$defs"].items() if "properties" in each}
+    lines = ["# Rule reference", "", _NOTICE, "[Rules](rules.md) explains how the keys work together.", ""]
+    lines += ["A duration is seconds, or a number with `s`, `m`, `h` or `d`.", ""]
+    for name, model in {"Rules": schema, **models}.items():
+        lines += [f"## {name}", "", "| Key | Type | Default | Meaning |", "|---|---|---|---|"]
+        for key, field in model["properties"].items():
+            default = f"`{json.dumps(field['default'])}`" if field.get("default") not in (None, [], {}) else ""
+            meaning = " ".join(field.get("description", "").split()).replace("*", r"\*").replace("|", r"\|")
+            required = "required" if key in model.get("required", ()) else default
+            lines.append(f"| `{key}` | {_type(field, schema['$defs'])} | {required} | {meaning} |")
+        lines.append("")
+    return "\n".join(lines)
+
+
+def _type(field, definitions):
+    if "$ref" in field:
+        name = field["$ref"].rpartition("/")[2]
+        known = definitions[name]
+        return f"[{name}](#{name.lower()})" if "properties" in known else _type(known, {}) if definitions else "any"
+    if "anyOf" in field:
+        return " or ".join(
+            dict.fromkeys(_type(each, definitions) for each in field["anyOf"] if each != {"type": "null"})
+        )
+    if values := field.get("enum") or [field[key] for key in ("const",) if key in field]:
+        return ", ".join(f"`{value}`" for value in values)
+    if field.get("type") == "array":
+        return f"list of {_type(field['items'], definitions)}"
+    inner = next(iter(field.get("patternProperties", {}).values()), field.get("additionalProperties"))
+    if isinstance(inner, dict):
+        return f"mapping to {_type(inner, definitions)}"
+    return {"string": "text", "object": "mapping"}.get(field.get("type"), field.get("type", "any"))
+
+
+def pages():
+    return {
+        Path("docs/command-reference.md"): cli_reference(),
+        Path("docs/rule-reference.md"): rule_reference(),
+        Path("docs/rules.schema.json"): json.dumps(Rules.model_json_schema(), indent=2) + "\n",
+    }
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text)
