@@ -8,6 +8,10 @@ from tests.support.browser import chromium, watched_page
 
 HOSTILE = '</span><script>alert(1)</script><img src="/no-such-image" onerror=alert(2)>{{ 7*7 }}&lt;'
 CUT_OFF = "all => all.filter(e => e.scrollWidth > e.clientWidth).map(e => [e.scrollWidth, e.clientWidth, e.innerText])"
+WIDTHS_THAT_CUT = """text => Array.from({length: 150}, (_, step) => 150 + step).filter(width => {
+  text.style.width = `${width}px`;
+  return text.scrollWidth > text.clientWidth;
+})"""
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +75,7 @@ def test_hostile_text_stays_text_and_what_is_invisible_is_shown(gate, upstream, 
         assert page.locator("main script, main img, main b").count() == 0
         assert page.locator("html, .data").evaluate_all(CUT_OFF) == []
         page.reload()
+    assert card.locator(".text .data:has(.unseen)").evaluate(WIDTHS_THAT_CUT) == []
     expect(card).to_contain_text("It holds 14 invisible characters")
     expect(card).to_contain_text("U+200B U+001B invisible text: <b>4111</b>")
     expect(page.locator(f"#{fetch}")).to_contain_text("?q=aU+200Bb")
