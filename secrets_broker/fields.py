@@ -6,7 +6,7 @@ for a stranger's key, but the real key goes only into a field that is spelled as
 
 import base64
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import quote, unquote_plus
@@ -41,11 +41,12 @@ _SIGV4 = re.compile(
 )
 _NOISE = re.compile(r"\[.*|[^a-z0-9]", re.DOTALL)
 _FORM_TOKEN = re.compile(
-    "[&;][+ ]*{}(?:(?:\\[|%5b)[^=&;]*)?=([^&;]+)".format(
+    "(?<![^&;])[+ ]*+{}(?:(?:\\[|%5b)[^=&;]*+)?=([^&;]++)".format(
         "".join(f"(?:{char}|%{ord(char):x}|%{ord(char.upper()):x})" for char in "access_token")
     ).encode(),
     re.IGNORECASE,
 )
+_WINDOW = 32 * 1024
 
 
 class BasicPair(NamedTuple):
@@ -74,9 +75,20 @@ def basic_pair(value: str) -> BasicPair | None:
 
 def check_form_token(form: bytes, placeholder: str) -> None:
     """RFC 6750 lets any OAuth API take its token from a form. This searches and doesn't parse, so no form fails."""
-    for match in _FORM_TOKEN.finditer(b"&" + form):
-        if unquote_plus(match[1].decode("latin-1")) != placeholder:
+    for value in _form_tokens(form):
+        if len(value) > _WINDOW or unquote_plus(value.decode("latin-1")) != placeholder:
             raise ForeignCredential("another credential in the body's access_token field")
+
+
+def _form_tokens(form: bytes) -> Iterator[bytes]:
+    """A window at a time, since one search of a long form would hold the GIL and stall other connections."""
+    for start in range(0, len(form), _WINDOW):
+        # Every field that begins in this window ends in it too, but for the last.
+        end = start + _WINDOW
+        last = max(start, form.rfind(b"&", start, end) + 1, form.rfind(b";", start, end) + 1)
+        yield from _FORM_TOKEN.findall(form, start, last)
+        if match := _FORM_TOKEN.match(form, last):
+            yield match[1]
 
 
 def _as_header(text: str) -> str:
