@@ -23,6 +23,7 @@ _QUOTED = r'"(?:[^"\\]|\\.)*+"'
 _COMMENT = r'\([^()"\\<>]*+\)'
 _BARE = r'[^\s"(),:;<>\[\]\\]++'
 _ITEM = re.compile(rf'((?:{_QUOTED}|{_COMMENT}|<[^<>]*+>|[^"()<>,:;])*+)([,:;]|\Z)')
+_SET_APART = re.compile(f"{_QUOTED}|{_COMMENT}")
 _ANGLE = re.compile(rf'((?:{_QUOTED}|{_COMMENT}|[^"()<>\\])*+)<[ \t]*({_BARE})[ \t]*>[ \t]*({_COMMENT})?')
 _PLAIN = re.compile(rf"({_BARE})[ \t]*({_COMMENT})?")
 # Left out of RFC 5322's atoms: % and ! relay to another host, {, } and | are template syntax, ? makes encoded words.
@@ -103,6 +104,8 @@ def _list(text: str) -> tuple[Mailbox, ...]:
             in_group = not in_group
         if end == ":":
             check_name(item)
+            if "@" in _SET_APART.sub("", item):
+                raise _bad("a group's name could be taken for an address; put it in double quotes", text)
         elif item:
             found.append(Mailbox(item, _mailbox(item)))
         position = match.end()

@@ -1,0 +1,104 @@
+"""What is read off a socket: heads, chunks, and responses on their way through the scrubber."""
+
+import asyncio
+import gzip
+import zlib
+from contextlib import suppress
+
+import brotli
+import h11
+
+from fuzz.target import seeded
+from secrets_broker.decoding import PIECE, zstd
+from secrets_broker.scrubbing import Scrubber
+from secrets_broker.spellings import spellings
+from sluicegate.enforcer.release import Release
+from sluicegate.proxy.framing import LAST_CHUNK, Body, chunk, head_bytes, read_head
+from sluicegate.proxy.heads import Origin, read_request
+from sluicegate.proxy.wire import Wire, WireError
+
+_SECRETS = ("key-0123/abc+d", "abc+d0123456", "aaaaaaaaab")
+_SCRUBBER = Scrubber()
+_SCRUBBER.settle(_SECRETS[:2])
+_SCRUBBER.learn("rotating", _SECRETS[2])
+_SPELLINGS = {spelling for secret in _SECRETS for spelling in spellings(secret)}
+_ECHO = b'{"a": "key-0123\\/abc+d0123456"} aaaaaaaaaaab Basic dTprZXktMDEyMy9hYmMrZA== key-0123%2Fabc%2Bd'
+_CODINGS = ("gzip", "deflate", "br", "zstd")
+_LOOP = asyncio.new_event_loop()
+
+
+async def _read(data, origin):
+    wire = Wire()
+    wire.buffer += data
+    wire.ended = True
+    head = read_request(await read_head(wire, 1), origin)
+    body, content = Body(wire, head.size), b""
+    while not body.done:
+        content += await body.read(1)
+    return head, content
+
+
+@seeded(
+    [
+        b"\0POST http://a.example:81/p?q=\xc3\xa9 HTTP/1.1\r\nHost: a.example:81\r\nContent-Length: 2\r\n"
+        b"Connection: keep-alive, TE\r\nTE: trailers\r\nExpect: 100-continue\r\n\r\nhi",
+        b"\1POST /p HTTP/1.1\r\nHost: A.example.\r\nTransfer-Encoding: chunked\r\n\r\n2;x=y\r\nhi\r\n0\r\nT: 1\r\n\r\n",
+        b"\1GET /p HTTP/1.0\r\nUpgrade: h2c\r\n\r\n",
+        b"\0CONNECT [::1]:443 HTTP/1.1\r\nHost: [::1]:443\r\n\r\n",
+    ]
+)
+def heads(data):
+    """What would be sent on is one whole request to h11, with the same target and body."""
+    origin = Origin("https", 443, ("a.example",)) if data[:1] == b"\1" else None
+    try:
+        head, content = _LOOP.run_until_complete(_read(data[1:], origin))
+    except WireError:
+        return
+    request = head.request
+    if request.method == "CONNECT":
+        return
+    sent = head_bytes(f"{request.method} {request.target} HTTP/1.1", request.headers)
+    server = h11.Connection(h11.SERVER, 1 << 20)
+    server.receive_data(sent + (chunk(content) + LAST_CHUNK if head.size is None else content))
+    with suppress(h11.RemoteProtocolError):
+        assert server.next_event().target.decode() == request.target
+        received = b""
+        while isinstance(event := server.next_event(), h11.Data):
+            received += event.data
+        assert isinstance(event, h11.EndOfMessage) and received == content and not server.trailing_data[0]
+
+
+def _cut(data):
+    size = data[0] + 1 if data else 1
+    return [data[start : start + size] for start in range(1, len(data), size)]
+
+
+@seeded([bytes([size]) + _ECHO for size in (0, 6, 40)])
+def scrubber(data):
+    """However a body is cut up, it comes out the same, as long as it was, and with no secret."""
+    stream, whole = _SCRUBBER.stream(), _SCRUBBER.bytes(data[1:])
+    assert b"".join(map(stream.feed, _cut(data))) + stream.flush() == whole
+    assert len(whole) == len(data[1:]) and not any(spelling in whole for spelling in _SPELLINGS)
+
+
+@seeded(
+    [
+        bytes([number, 9]) + compress(_ECHO)
+        for number, compress in enumerate((gzip.compress, zlib.compress, brotli.compress, zstd.compress))
+    ]
+)
+def responses(data):
+    """A compressed response comes out in bounded pieces, with no secret."""
+    release = Release(_SCRUBBER, (("Content-Encoding", _CODINGS[sum(data[:1]) % 4]),), strict=True)
+    release.start()
+    out = bytearray()
+    for arrived in (*_cut(data[1:]), b""):
+        for piece in release.feed(arrived):
+            assert len(piece) <= 3 * PIECE
+            out += piece
+            if len(out) > 4 * PIECE:
+                return
+    assert not any(spelling in out for spelling in _SPELLINGS)
+
+
+TARGETS = (heads, scrubber, responses)
