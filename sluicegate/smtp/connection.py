@@ -3,38 +3,43 @@
 import asyncio
 import base64
 import ssl
-from collections import Counter
 from typing import Any
 
 from aiosmtpd.smtp import SMTP, AuthResult, LoginPassword, Session, TLSSetupException
 
 from sluicegate.enforcer import Caller
 from sluicegate.payloads import MAX_BODY, Envelope
+from sluicegate.quotas import Quota, Share
 from sluicegate.reasons import Reason, Refused
 from sluicegate.smtp.relay import Relay
 
 MAX_RECIPIENTS = 1000
-_MAX_CONNECTIONS_PER_ADDRESS = 100
-_MAX_BYTES_PER_ADDRESS = 4 * MAX_BODY
 _IDLE_SECONDS = 600
+_READS_PER_TURN = 256
+_STOPPING = b"421 4.3.2 Sluicegate is stopping"
 _END = b"\r\n.\r\n"
 
 
 class Connections:
-    """The open connections, and the mail that each address has in memory, so that no client starves another."""
+    """The open connections, and what they may take, so that no client starves another."""
 
     def __init__(self) -> None:
         self.open: set[Connection] = set()
-        self.held: Counter[str] = Counter()
-        self.busy: set[asyncio.Task[None]] = set()
+        self.busy: dict[Connection, asyncio.Task[None]] = {}
+        self.stopping = False
+        self.seats = Quota(total=1000, each=100)
+        self.handshakes = Quota(total=400, each=100)
+        self.memory = Quota(total=256 << 20, each=96 << 20)
 
     async def drain(self, seconds: float) -> None:
+        """Mail that is under way may finish. No other may begin, since it could be cut off after it was sent."""
+        self.stopping = True
+        for connection in self.open - self.busy.keys():
+            connection.hang_up(_STOPPING)
         if self.busy:
-            await asyncio.wait(self.busy, timeout=seconds)
-        for task in self.busy:
-            task.cancel()
+            await asyncio.wait(self.busy.values(), timeout=seconds)
         for connection in list(self.open):
-            connection.hang_up(b"421 4.3.2 Sluicegate is stopping")
+            connection.hang_up(_STOPPING)
 
 
 class _Hooks:
@@ -72,20 +77,22 @@ class Connection(SMTP):
         self._relay = relay
         self._connections = connections
         self._caller = Caller("", 0)
-        self._held = 0
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
         if self in self._connections.open:
             return  # STARTTLS
         self._caller = self._relay.caller_at(transport.get_extra_info("peername"))
-        others = sum(other._caller.address == self._caller.address for other in self._connections.open)
         self._connections.open.add(self)
-        if others >= _MAX_CONNECTIONS_PER_ADDRESS:
-            self.hang_up(b"421 4.7.0 Too many connections from this address")
+        self._seat = Share(self._connections.seats, self._caller.address)
+        if self._connections.stopping:
+            self.hang_up(_STOPPING)
+        elif not self._seat.take(1):
+            self.hang_up(b"421 4.7.0 Too many connections")
 
     def connection_lost(self, error: Exception | None) -> None:
         self._connections.open.discard(self)
+        self._seat.release()
         super().connection_lost(error)
 
     def eof_received(self) -> bool:
@@ -93,10 +100,14 @@ class Connection(SMTP):
         return False
 
     def hang_up(self, reply: bytes) -> None:
-        if self.transport is not None and self._handler_coroutine is not None:
+        if self.transport is not None and self._handler_coroutine is not None and not self._writer.is_closing():
             self._handler_coroutine.cancel()
             self._writer.write(reply + b"\r\n")
             self.transport.close()
+
+    async def push(self, status: str | bytes) -> None:
+        await asyncio.sleep(0)  # A client that sends ahead doesn't get the loop to itself.
+        await super().push(status)  # type: ignore[type-var]
 
     async def auth_XOAUTH2(self, _: SMTP, args: list[str]) -> AuthResult:
         answer = base64.b64decode(args[1], validate=True) if len(args) > 1 else await self.challenge_auth("")
@@ -114,47 +125,50 @@ class Connection(SMTP):
         login = self.session.auth_data
         password = login.password.decode(errors="replace") if login else None
         task = asyncio.create_task(self._take(sender, tuple(self.envelope.rcpt_tos), password))
-        self._connections.busy.add(task)
-        task.add_done_callback(self._connections.busy.discard)
+        self._connections.busy[self] = task
         self._set_post_data_state()  # type: ignore[no-untyped-call]
-        await task
+        try:
+            await task
+        finally:
+            del self._connections.busy[self]
+        if self._connections.stopping:
+            self.hang_up(_STOPPING)
 
     async def _take(self, sender: str, recipients: tuple[str, ...], password: str | None) -> None:
         await self.push("354 End data with <CR><LF>.<CR><LF>")
+        held = Share(self._connections.memory, self._caller.address)
         try:
-            reply = await self._relay.submit(self._caller, Envelope(sender, recipients, await self._read()), password)
+            mail = Envelope(sender, recipients, await self._read(held))
+            reply = await self._relay.submit(self._caller, mail, password)
         except Refused as refused:
             reply = await self._relay.refuse(self._caller, refused)
         finally:
-            self._hold(0)
+            held.release()
         await self.push(reply)
 
-    async def _read(self) -> bytes:
+    async def _read(self, held: Share) -> bytes:
         """The mail, still dot-stuffed. Only CRLF.CRLF ends it, and past a limit it is read to its end and dropped."""
-        data, over = bytearray(b"\r\n"), None
+        data, over, reads = bytearray(b"\r\n"), None, 0
         while not data.endswith(_END):
+            if (reads := reads + 1) % _READS_PER_TURN == 0:
+                await asyncio.sleep(0)
             try:
-                data += await self._reader.readuntil(b".\r\n")
+                piece = await self._reader.readuntil(b".\r\n")
             except asyncio.LimitOverrunError as overrun:
-                data += await self._reader.readexactly(overrun.consumed)
-            if over := over or self._over_limit(len(data) - len(_END)):
+                piece = await self._reader.readexactly(overrun.consumed)
+            data += piece
+            if over := over or _over_limit(len(data) - len(_END), held, len(piece)):
                 del data[: -len(_END)]
-                self._hold(0)
+                held.release()
         if over:
             raise over
         return bytes(memoryview(data)[2:-3])
 
-    def _over_limit(self, size: int) -> Refused | None:
-        if size > MAX_BODY:
-            return Refused(Reason.TOO_LARGE, f"The mail is larger than {MAX_BODY >> 20} MB.", "Send a smaller one.")
-        if self._hold(size) > _MAX_BYTES_PER_ADDRESS:
-            message = f"This server has more than {_MAX_BYTES_PER_ADDRESS >> 20} MB of mail under way."
-            return Refused(Reason.RATE_LIMITED, message, "Send fewer large mails at once.")
-        return None
 
-    def _hold(self, size: int) -> int:
-        """Notes how much this connection has in memory, and returns how much its address has."""
-        held, address = self._connections.held, self._caller.address
-        held[address] += size - self._held
-        self._held = size
-        return held[address] or held.pop(address)
+def _over_limit(size: int, held: Share, more: int) -> Refused | None:
+    if size > MAX_BODY:
+        return Refused(Reason.TOO_LARGE, f"The mail is larger than {MAX_BODY >> 20} MB.", "Send a smaller one.")
+    if not held.take(more):
+        message = "The memory for mail that is under way is at its limit."
+        return Refused(Reason.RATE_LIMITED, message, "Send fewer large mails at once.")
+    return None

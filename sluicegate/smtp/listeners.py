@@ -2,16 +2,45 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+import ssl
+from asyncio.sslproto import SSLProtocol
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
 from sluicegate.certificates import Authority
 from sluicegate.enforcer import Enforcer
 from sluicegate.errors import OperatorError
+from sluicegate.quotas import Quota, Share
 from sluicegate.settings import Settings
 from sluicegate.smtp.connection import Connection, Connections
 from sluicegate.smtp.relay import Relay
+
+_HANDSHAKE_SECONDS = 15
+
+
+class _ImplicitTls(asyncio.Protocol):
+    """Counts a connection before its handshake. A TLS listener of asyncio's would take any number that never speak."""
+
+    def __init__(self, connect: Callable[[], Connection], tls: ssl.SSLContext, handshakes: Quota) -> None:
+        self._connect = connect
+        self._tls = tls
+        self._handshakes = handshakes
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        seat = Share(self._handshakes, (transport.get_extra_info("peername") or ("",))[0])
+        if not seat.take(1):
+            transport.close()
+            return
+        loop = asyncio.get_running_loop()
+        shaken = loop.create_future()
+        shaken.add_done_callback(lambda _: seat.release())
+        shaken.add_done_callback(asyncio.Future.exception)  # Or asyncio would print each failed handshake.
+        secured = SSLProtocol(
+            loop, self._connect(), self._tls, shaken, server_side=True, ssl_handshake_timeout=_HANDSHAKE_SECONDS
+        )
+        transport.set_protocol(secured)
+        secured.connection_made(transport)
 
 
 @asynccontextmanager
@@ -27,12 +56,10 @@ async def serve(
             if address is None:
                 continue
             tls = authority.server_context(("localhost", "127.0.0.1", "::1", address.reachable().host))
-            implicit = flag == "smtps"
-            connect = partial(Connection, relay, connections, starttls=None if implicit else tls)
+            connect = partial(Connection, relay, connections, starttls=tls if flag == "smtp" else None)
+            accept = connect if flag == "smtp" else partial(_ImplicitTls, connect, tls, connections.handshakes)
             try:
-                server = await asyncio.get_running_loop().create_server(
-                    connect, *address, ssl=tls if implicit else None
-                )
+                server = await asyncio.get_running_loop().create_server(accept, *address)
             except OSError as error:
                 raise OperatorError(f"--{flag} {address} can't be used ({error.strerror}); choose another") from None
             stack.callback(server.close)

@@ -1,11 +1,11 @@
 """Takes one mail through the enforcer to the mail service, and words the reply to the client."""
 
-import asyncio
 import re
 import textwrap
 from dataclasses import replace
 
 from sluicegate.enforcer import Caller, Enforcer, Permit, Refusal
+from sluicegate.enforcer.limits import Decoding
 from sluicegate.payloads import Envelope
 from sluicegate.policy.actions import Mail
 from sluicegate.reasons import Reason, Refused
@@ -32,6 +32,7 @@ _TRY_LATER = frozenset(
 class Relay:
     def __init__(self, enforcer: Enforcer) -> None:
         self._enforcer = enforcer
+        self._decoding = Decoding()
 
     def caller_at(self, peer: tuple[str, int]) -> Caller:
         return Caller(peer[0], peer[1], workload=self._enforcer.callers.pinned(peer[:2]))
@@ -39,7 +40,7 @@ class Relay:
     async def submit(self, caller: Caller, sent: Envelope, password: str | None) -> str:
         """The reply to the end of DATA. It is 250 only once the service has said so."""
         try:
-            tokens, data = await asyncio.to_thread(_read, sent.data) if len(sent.data) > _LARGE else _read(sent.data)
+            tokens, data = await self._unpack(caller, sent.data)
         except Exception as error:
             return await self.refuse(caller, error)
         outcome = await self._enforcer.admit(replace(caller, tokens=tokens), Mail(replace(sent, data=data), password))
@@ -55,6 +56,12 @@ class Relay:
 
     async def refuse(self, caller: Caller, error: Exception) -> str:
         return _refused(await self._enforcer.refuse(caller, "smtp", "a mail that can't be read", error))
+
+    async def _unpack(self, caller: Caller, sent: bytes) -> tuple[tuple[str, ...], bytes]:
+        if len(sent) <= _LARGE:
+            return _read(sent)
+        server = self._enforcer.callers.server_of(self._enforcer.policy, caller)
+        return await self._decoding.run(server, lambda: _read(sent))
 
     async def _deliver(self, permit: Permit) -> Reply:
         plan = permit.decision.plan

@@ -5,10 +5,12 @@ import base64
 import contextlib
 import re
 import ssl
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from sluicegate.payloads import Envelope
+from sluicegate.payloads.encodings import pieces
 
 _REPLY_LINE = re.compile(rb"([2-5]\d\d)(?:([ -])(.*?))?\r?\n")
 _MOST_REPLY_LINES = 100
@@ -73,6 +75,14 @@ async def deliver(
         writer.transport.abort()
 
 
+def stuffed(data: bytes) -> Iterator[bytes]:
+    """The mail in pieces, with each dot that begins a line doubled."""
+    before = b"\n"
+    for piece in pieces(data):
+        yield (before + piece).replace(b"\n.", b"\n..")[1:]
+        before = piece[-1:]
+
+
 class _Client:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader = reader
@@ -129,9 +139,13 @@ class _Client:
         for number, recipient in enumerate(mail.recipients, 1):
             await self._expect(f"RCPT TO:<{recipient}>".encode(), f"refused recipient {number}, so nothing was sent")
         await self._expect(b"DATA", "refused the mail", kind=3)
-        self.handed_over = True
-        stuffed = (b"\r\n" + mail.data.removesuffix(b"\r\n")).replace(b"\r\n.", b"\r\n..")[2:]
-        return await self._expect(stuffed + b"\r\n.", "refused the mail", timeout=_DATA_TIMEOUT)
+        async with asyncio.timeout(_DATA_TIMEOUT):
+            for piece in stuffed(mail.data):
+                self._writer.write(piece)
+                await self._writer.drain()
+            self.handed_over = True
+            end = b"." if mail.data.endswith(b"\r\n") else b"\r\n."
+            return await self._expect(end, "refused the mail", timeout=_DATA_TIMEOUT)
 
     def _parameters(self, mail: Envelope) -> bytes:
         parameters = b""

@@ -1,0 +1,45 @@
+"""Connections and memory, shared out so that no client starves another."""
+
+from collections import Counter
+from collections.abc import Hashable
+
+
+class Quota:
+    """An amount that is shared out, of which no one owner gets all."""
+
+    def __init__(self, total: int, each: int) -> None:
+        self._free = total
+        self._each = each
+        self._taken: Counter[Hashable] = Counter()
+
+    def take(self, owner: Hashable, amount: int) -> bool:
+        if amount > self._free or self._taken[owner] + amount > self._each:
+            return False
+        self._free -= amount
+        self._taken[owner] += amount
+        return True
+
+    def give_back(self, owner: Hashable, amount: int) -> None:
+        self._free += amount
+        self._taken[owner] -= amount
+        if not self._taken[owner]:
+            del self._taken[owner]
+
+
+class Share:
+    """What one connection or one request has taken of a quota."""
+
+    def __init__(self, quota: Quota, owner: Hashable) -> None:
+        self._quota = quota
+        self._owner = owner
+        self._amount = 0
+
+    def take(self, amount: int) -> bool:
+        if granted := self._quota.take(self._owner, amount):
+            self._amount += amount
+        return granted
+
+    def release(self) -> None:
+        if self._amount:
+            self._quota.give_back(self._owner, self._amount)
+            self._amount = 0
