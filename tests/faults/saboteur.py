@@ -1,0 +1,41 @@
+"""`sluicegate serve`, in which a step raises for as long as the file $SABOTAGE holds its name."""
+
+import os
+from pathlib import Path
+from pkgutil import resolve_name
+
+from sluicegate.cli import main
+
+WORDS = "words of the exception"
+STEPS = {
+    "who": ["enforcer.callers:Callers.attribute"],
+    "where": ["policy.examine:find_route", "policy.policy:Policy.relays"],
+    "read": ["policy.examine:read_messages", "policy.examine:read_envelope"],
+    "targets": ["policy.examine:hold_to_rules"],
+    "gate": ["policy.decide:is_closed"],
+    "record": ["store.sql:SqlStore.record"],
+    "credential": ["enforcer.credentials:_HeldSecret.key"],
+    "label": ["enforcer.sessions:Sessions.label"],
+    "mask": ["enforcer.release:Release.whole"],
+}
+
+
+def sabotage(step, place):
+    module, _, path = f"sluicegate.{place}".partition(":")
+    holder, _, name = path.rpartition(".")
+    owner = resolve_name(f"{module}:{holder}")
+    real = getattr(owner, name)
+
+    def failing(*arguments, **options):
+        if Path(os.environ["SABOTAGE"]).read_text() == step:
+            raise RuntimeError(WORDS)
+        return real(*arguments, **options)
+
+    setattr(owner, name, failing)
+
+
+if __name__ == "__main__":
+    for step, places in STEPS.items():
+        for place in places:
+            sabotage(step, place)
+    main()
