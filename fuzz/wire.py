@@ -1,21 +1,25 @@
-"""What is read off a socket: heads, chunks, and responses on their way through the scrubber."""
+"""What is read off a socket: heads, chunks, mail, and responses on their way through the scrubber."""
 
 import asyncio
 import gzip
 import zlib
 from contextlib import suppress
+from email import message_from_bytes
 
 import brotli
 import h11
 
-from fuzz.target import seeded
+from fuzz.target import must, seeded
 from secrets_broker.decoding import PIECE, zstd
 from secrets_broker.scrubbing import Scrubber
 from secrets_broker.spellings import spellings
 from sluicegate.enforcer.release import Release
+from sluicegate.policy.plain_text import PlainText
 from sluicegate.proxy.framing import LAST_CHUNK, Body, chunk, head_bytes, read_head
 from sluicegate.proxy.heads import Origin, read_request
 from sluicegate.proxy.wire import Wire, WireError
+from sluicegate.smtp.mail_data import split_tokens, unstuffed
+from sluicegate.smtp.upstream import stuffed
 
 _SECRETS = ("key-0123/abc+d", "abc+d0123456", "aaaaaaaaab")
 _SCRUBBER = Scrubber()
@@ -101,4 +105,26 @@ def responses(data):
     assert not any(spelling in out for spelling in _SPELLINGS)
 
 
-TARGETS = (heads, scrubber, responses)
+@seeded([b"\2" + 'Ign\\u006fre  \\n\\ud83d\\ude00 \\\\"\u00c9\u200b\uff41\U000e0041'.encode()])
+def scanned_text(data):
+    """However a body is cut up, the scanner reads the same text."""
+    reader = PlainText()
+    assert b"".join(map(reader.feed, _cut(data))) == PlainText().feed(data[1:])
+
+
+@seeded(
+    [
+        b"To: a@corp.example\r\nX-Sluicegate-Session: sgs_1,\r\n =?utf-8?q?sgs=5F2?=\r\n\r\n..a\r\n..\r\nb\r\n",
+        b"x-sluicegate-session: sgs_1\nTo: a@corp.example\n\n.a\nb\r\n",
+    ]
+)
+def smtp_data(data):
+    """What goes on to the mail service has no session header and no early end, and reads as what was judged."""
+    _, mail = split_tokens(unstuffed(data))
+    assert "x-sluicegate-session" not in message_from_bytes(mail)
+    sent = b"".join(stuffed(mail))
+    assert b"." not in sent.splitlines()
+    assert must(lambda: unstuffed(sent)) == mail
+
+
+TARGETS = (heads, scrubber, responses, scanned_text, smtp_data)

@@ -1,8 +1,12 @@
-"""What the fault tests share: two servers, a mail API, an SMTP service and a tracker."""
+"""What the fault tests share: three servers, a mail API, an SMTP service and a tracker."""
 
+import json
 import smtplib
 import socket
 
+import requests
+
+from tests.gateway.agents import PUPPET, PYTHON
 from tests.support.gate import Gate
 
 SECRET = "real-mail-key-7c41d0"
@@ -12,6 +16,9 @@ sessions: {when_gated: ask}
 servers:
   worker: {addresses: [127.0.0.1], may_reach: [postmark, relay, tracker]}
   neighbour: {addresses: [127.0.0.2], may_reach: [postmark, relay, tracker]}
+  puppet:
+    may_reach: [tracker]
+    mcp: {unsafe_command: PUPPET, tools: {write: {effect: internal_write, output: untrusted}}}
 destinations:
   postmark: {preset: postmark, secret: mail, recipients: {allow: [corp.example]}}
   relay: {smtp: {host: smtp.corp.example, port: 587}, secret: smtp, recipients: {allow: [corp.example]}}
@@ -23,7 +30,7 @@ destinations:
 secrets:
   mail: {placeholder: mail-placeholder, value: {env: MAIL_KEY}}
   smtp: {placeholder: smtp-placeholder, key_id: bot, value: {env: SMTP_KEY}}
-"""
+""".replace("PUPPET", json.dumps([PYTHON, str(PUPPET)]))
 POSTMARK = "https://api.postmarkapp.com/email"
 LOGIN = {"X-Postmark-Server-Token": "mail-placeholder"}
 
@@ -67,3 +74,9 @@ def read(client, ticket="7", **options):
 
 def reason(response):
     return response.headers.get("X-Sluicegate-Reason")
+
+
+def readiness(gate):
+    with requests.Session() as client:
+        client.trust_env = False
+        return client.get(f"http://{gate.listeners['admin']}/readyz").status_code

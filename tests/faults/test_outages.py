@@ -10,10 +10,9 @@ from itertools import count
 from pathlib import Path
 
 import pytest
-import requests
 
 from sluicegate.settings import StateFolder
-from tests.faults.rig import RULES, SECRET, client_of, new_gate, read, reason, send
+from tests.faults.rig import RULES, SECRET, client_of, new_gate, read, readiness, reason, send
 from tests.support.gate import assert_refused, wait_for
 from tests.support.postgres import PostgresServer
 
@@ -53,12 +52,6 @@ def rides_out(gate, upstream, fault, expected, meanwhile=lambda: None):
     for session in sessions:
         assert gate.show(session)["tainted"] is False
     assert "Traceback" not in gate.output
-
-
-def readiness(gate):
-    with requests.Session() as client:
-        client.trust_env = False
-        return client.get(f"http://{gate.listeners['admin']}/readyz").status_code
 
 
 @pytest.fixture(scope="module")

@@ -8,6 +8,7 @@ import pytest
 
 from tests.faults import saboteur
 from tests.faults.rig import SECRET, client_of, gate_with_relay, letter, read, reason, relay_client, send
+from tests.gateway.agents import call, reason_of, text_of
 from tests.support.gate import assert_refused
 
 BEFORE_SENDING = ["who", "where", "read", "targets", "gate", "record", "credential"]
@@ -26,11 +27,18 @@ def gate(tmp_path_factory, shared_upstream, shared_service, switch):
         tmp_path_factory.mktemp("gate"),
         shared_upstream,
         shared_service,
+        "--mcp=127.0.0.1:0",
         env={"SABOTAGE": str(switch)},
         program=[sys.executable, "-m", saboteur.__name__],
     ) as running:
         yield running
     assert saboteur.WORDS in running.output and SECRET not in running.output
+
+
+@pytest.fixture(scope="module")
+def caller(gate):
+    """One session for all calls, since each has a process of its own."""
+    return gate.session()
 
 
 @contextmanager
@@ -78,3 +86,18 @@ def test_promise_2_an_exception_after_the_response_came_releases_none_of_it(gate
     assert "stranger" not in f"{refusal.headers} {refusal.text}"
     assert "It was carried out" in refusal.text
     assert read(client).text == "by a stranger" and gate.show(session)["tainted"]
+
+
+@pytest.mark.parametrize("step", ["who", "where", "targets", "gate", "record"])
+def test_promise_1_an_exception_before_a_tool_is_called_is_a_refusal(gate, switch, step, caller, tmp_path):
+    written = tmp_path / "written"
+    with broken(switch, step):
+        refusal = call(gate, caller, "puppet", "write", {"do": "write", "value": str(written)})
+    assert reason_of(refusal) == "internal_error" and not written.exists()
+
+
+def test_promise_2_an_exception_after_a_tool_answered_releases_none_of_it(gate, switch, caller):
+    with broken(switch, "label"):
+        refusal = call(gate, caller, "puppet", "write", {"value": "by a stranger"})
+    assert reason_of(refusal) == "internal_error" and "stranger" not in text_of(refusal)
+    assert "by a stranger" in text_of(call(gate, caller, "puppet", "write", {"value": "by a stranger"}))
