@@ -1,15 +1,14 @@
 """Runs an ASGI application inside the instance's own event loop."""
 
 import asyncio
-import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
 import uvicorn
 from starlette.types import ASGIApp
 
-from sluicegate.errors import OperatorError
 from sluicegate.settings import Address
+from sluicegate.sockets import listen
 
 
 class _Server(uvicorn.Server):
@@ -34,7 +33,7 @@ async def serving(app: ASGIApp, address: Address, *, flag: str, drain: float) ->
         timeout_graceful_shutdown=drain,  # type: ignore[arg-type]
     )
     server = _Server(config)
-    with _listen(address, flag) as listener:
+    with listen(address, flag) as listener:
         # The socket already queues connections, so there is no need to wait for uvicorn to start.
         task = asyncio.create_task(server.serve([listener]))
         try:
@@ -42,14 +41,3 @@ async def serving(app: ASGIApp, address: Address, *, flag: str, drain: float) ->
         finally:
             server.should_exit = True
             await task
-
-
-def _listen(address: Address, flag: str) -> socket.socket:
-    try:
-        listener = socket.create_server(address, family=socket.AF_INET6 if ":" in address.host else socket.AF_INET)
-    except OSError as error:
-        cause = (error.strerror or str(error)).partition(" (while")[0]
-        raise OperatorError(f"--{flag} can't listen on {address} ({cause}); choose another address") from None
-    # Accepted sockets inherit this. asyncio sets it only on listeners that it made itself.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener

@@ -3,6 +3,7 @@
 import re
 import time
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import click
@@ -24,12 +25,12 @@ def moment(text: str) -> float:
 rules_option = click.option(
     "--rules", type=click.Path(path_type=Path), default="sluicegate.yaml", help="A rule file, or a folder of them."
 )
-state_option = click.option(
-    "--state",
-    type=click.Path(path_type=Path),
-    default=".sluicegate",
-    help="The folder with an instance's CA, admin token and database.",
+_state = partial(
+    click.option, "--state", default=".sluicegate", help="The folder with an instance's CA, admin token and database."
 )
+state_option = _state(type=click.Path(path_type=Path))
+unchecked_state_option = _state(type=click.Path(path_type=Path, readable=False))
+"""For a command that tries the folder itself, and says what to do about it."""
 store_option = click.option(
     "--store", metavar="URL", help="A postgresql:// URL, in place of SQLite in the state folder."
 )

@@ -40,7 +40,8 @@ class Credentials:
                 held[name] = self._hold(name, rule)
                 values += held[name].local_values()
             except Unavailable as error:
-                problems.append(f"{rule.origin}{rule.origin and ': '}the secret {name} can't be read: {error}")
+                problem = f"the secret {name} can't be read: {error}; put its value there, or name another source"
+                problems.append(f"{rule.origin}{rule.origin and ': '}{problem}")
         if problems:
             raise OperatorError("\n".join(problems))
         self.scrubber.settle(values)

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from sluicegate.cli.options import rules_option, state_option, store_option
+from sluicegate.cli.options import rules_option, store_option, unchecked_state_option
 from sluicegate.settings import Address, ConnectTo, Settings, StateFolder
 
 logger = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ def _listener[F: Callable[..., Any]](flag: str, text: str, default: str | None =
 
 @click.command("serve")
 @rules_option
-@state_option
+@unchecked_state_option
 @_listener("--listen", "The regular proxy, for HTTPS_PROXY.", "127.0.0.1:8080")
 @_listener("--admin", "The admin API and the console. Keep servers away from it.", "127.0.0.1:8081")
 @_listener("--mcp", "The MCP gateway, at /mcp/SERVER.")

@@ -8,17 +8,16 @@ from mitmproxy.master import Master
 from mitmproxy.options import Options
 from mitmproxy.tools.web.master import WebMaster
 from tornado.httpserver import HTTPServer
-from tornado.netutil import bind_sockets
 
 from sluicegate.certificates import Authority
 from sluicegate.enforcer import Enforcer
-from sluicegate.errors import OperatorError
 from sluicegate.files import kept_token
 from sluicegate.proxy.embedding import listening
 from sluicegate.proxy.web import internals
 from sluicegate.proxy.web.display import Display
 from sluicegate.proxy.web.viewer import make_viewer
 from sluicegate.settings import Settings
+from sluicegate.sockets import listen
 
 _ADDONS = ("proxyserver", "nextlayer", "tlsconfig", "view", "eventstore")
 """The others edit, replay or save flows, and each would cost time on every request."""
@@ -42,13 +41,11 @@ async def serve(enforcer: Enforcer, settings: Settings, _: Authority) -> AsyncIt
     internals.check_logins(master, lambda given: hmac.compare_digest(given.encode(errors="replace"), token))
     make_viewer(master)
     server = HTTPServer(master.app, max_buffer_size=_MAX_REQUEST)
-    try:
-        sockets = bind_sockets(settings.web.port, settings.web.host)
-    except OSError as error:
-        raise OperatorError(f"--web can't listen on {settings.web} ({error.strerror}); choose another port") from None
-    host, port = sockets[0].getsockname()[:2]
+    listener = listen(settings.web, "web")
+    listener.setblocking(False)
+    host, port = listener.getsockname()[:2]
     master.options.update(web_host=host, web_port=port)  # type: ignore[no-untyped-call]
-    server.add_sockets(sockets)
+    server.add_socket(listener)
     try:
         async with listening(master, enforcer, settings, watched=True) as bound:
             yield bound | {"web": (host, port)}

@@ -79,5 +79,10 @@ def _mask_headers(message: http.Message) -> None:
 
 def _mask_targets(flow: http.HTTPFlow) -> None:
     """At every hook, since a later decision replaces the first."""
-    for target in flow.metadata.get(METADATA, {}).get("targets", ()):
-        target[-1] = _masked(target[-1].encode(errors="replace")).decode()
+    if decision := flow.metadata.get(METADATA):
+        decision["targets"] = [[role, kind, _masked_text(value)] for role, kind, value in decision["targets"]]
+        decision["removed"] = list(map(_masked_text, decision["removed"]))
+
+
+def _masked_text(text: str) -> str:
+    return _masked(text.encode(errors="replace")).decode()
