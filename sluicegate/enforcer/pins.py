@@ -30,13 +30,15 @@ class Surface:
     content: dict[str, Any]
 
     @classmethod
-    def parse(cls, text: str) -> "Surface":
+    def parse(cls, text: str | bytes) -> "Surface":
         content = json.loads(text)
         if not isinstance(content, dict) or "tools" not in content or content.keys() - {"instructions", *_LISTS}:
             raise ValueError("it isn't a lock file")
         for items in (content.get(key, []) for key in _LISTS):
             if not isinstance(items, list) or not all(isinstance(item, dict) and "name" in item for item in items):
                 raise ValueError("one of its lists is damaged")
+        if not all(isinstance(tool.get("inputSchema"), dict) for tool in content["tools"]):
+            raise ValueError("one of its tools has no inputSchema")
         return cls(content)
 
     @cached_property
@@ -92,7 +94,7 @@ def read_lock(path: Path) -> Surface | None:
 
 @lru_cache(maxsize=256)
 def _read_lock(path: Path, version: object) -> Surface:
-    return Surface.parse(path.read_text(encoding="utf-8-sig"))
+    return Surface.parse(path.read_bytes())
 
 
 def mcp_of(policy: Policy, server: str) -> Mcp | None:
@@ -137,18 +139,25 @@ class Pins:
     async def see(self, policy: Policy, server: str, seen: Surface) -> Surface:
         """Takes note of what a server shows, and then answers as `require` does."""
         mcp, keys = mcp_of(policy, server), shown_keys(policy, server)
+        if await self._store.document("last seen", server) != seen.digest:
+            await self._store.put_document("last seen", server, await self._keep(seen))
         standing = await self.readable(policy, server)
         if standing.pinned is None and not (mcp and mcp.lock):
-            if await self._store.add_document("pin", server, await self._keep(seen)):
+            if await self._store.add_document("pin", server, seen.digest):
                 await self._journal.note(f"schemas pinned on first sight as {seen.digest[:12]}", server=server)
             standing = await self.readable(policy, server)
         pinned = standing.pinned
         differs = pinned is None or pinned.only(keys).digest != seen.only(keys).digest
         if differs and standing.changed != seen:
-            change = {"against": pinned and pinned.digest, "seen": await self._keep(seen)}
+            change = {"against": pinned and pinned.digest, "seen": seen.digest}
             await self._store.put_document("pin change", server, change)
             await self._journal.note(f"schemas changed to {seen.digest[:12]}", server=server)
+        elif not differs and standing.changed is None:
+            await self._forget_outdated_change(server, standing)
         return await self.require(policy, server) or seen
+
+    async def last_seen(self, server: str) -> Surface | None:
+        return await self._named("last seen", server)
 
     async def accept(self, policy: Policy, server: str, digest: str) -> None:
         """`digest` is that of the change which the operator was shown."""
@@ -195,6 +204,12 @@ class Pins:
         if changed is None:
             raise OperatorError(f"{server} has no change waiting; `sluicegate pins list` shows those that do")
         return changed
+
+    async def _forget_outdated_change(self, server: str, standing: Standing) -> None:
+        """A new lock file settled it. If it were kept, going back to the old file would halt the server again."""
+        change = await self._store.document("pin change", server)
+        if change and standing.pinned and change["against"] != standing.pinned.digest:
+            await self._store.remove_document("pin change", server)
 
     async def _keep(self, surface: Surface) -> str:
         # As text, because the order of its keys has to survive too.

@@ -18,11 +18,16 @@ def _pins(enforcer: Enforcer, server: str) -> Pins:
     return Pins(enforcer.store, enforcer.journal)
 
 
-def _summary(enforcer: Enforcer, server: str, standing: Standing, state: str | None = None) -> dict[str, Any]:
+async def _look_at(enforcer: Enforcer, server: str) -> tuple[Standing, dict[str, Any]]:
+    try:
+        standing, problem = await _pins(enforcer, server).standing(enforcer.policy, server), None
+    except OperatorError as error:
+        standing, problem = Standing(None), str(error)
     mcp, pinned, changed = mcp_of(enforcer.policy, server), standing.pinned, standing.changed
-    return {
+    return standing, {
         "server": server,
-        "state": state or ("changed" if changed else "pinned" if pinned else "unseen"),
+        "state": "damaged" if problem else "changed" if changed else "pinned" if pinned else "unseen",
+        "problem": problem,
         "lock": str(mcp.lock) if mcp and mcp.lock else None,
         "pinned": pinned and pinned.digest,
         "changed": changed and changed.digest,
@@ -32,22 +37,18 @@ def _summary(enforcer: Enforcer, server: str, standing: Standing, state: str | N
 @router.get("")
 async def list_pins(enforcer: TheEnforcer) -> list[dict[str, Any]]:
     """Each server at the gateway. Its `state` is unseen, pinned, changed, or damaged for a bad lock file."""
-    rows = []
-    for server in [name for name, rules in enforcer.policy.rules.servers.items() if rules.mcp]:
-        try:
-            rows.append(_summary(enforcer, server, await _pins(enforcer, server).standing(enforcer.policy, server)))
-        except OperatorError:
-            rows.append(_summary(enforcer, server, Standing(None), "damaged"))
-    return rows
+    servers = [name for name, rules in enforcer.policy.rules.servers.items() if rules.mcp]
+    return [(await _look_at(enforcer, server))[1] for server in servers]
 
 
 @router.get("/{server}")
 async def show_pin(enforcer: TheEnforcer, server: str) -> dict[str, Any]:
     """With `diff`, the lines of a change that waits, and `schemas`, what the server last showed."""
-    standing = await _pins(enforcer, server).standing(enforcer.policy, server)
-    latest = standing.changed or standing.pinned
+    standing, summary = await _look_at(enforcer, server)
+    # `pins export > FILE` has emptied the lock file by the time that it asks.
+    latest = standing.changed or await _pins(enforcer, server).last_seen(server)
     lines = diff(standing.pinned, standing.changed) if standing.changed else []
-    return _summary(enforcer, server, standing) | {"diff": lines, "schemas": latest and latest.content}
+    return summary | {"diff": lines, "schemas": latest and latest.content}
 
 
 @router.post("/{server}/accept")

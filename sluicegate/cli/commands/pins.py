@@ -1,6 +1,7 @@
 """`sluicegate pins`."""
 
 import asyncio
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -122,13 +123,15 @@ def _write(path: Path, text: str) -> None:
 
 def _print_pin(pin: dict[str, Any]) -> None:
     server = pin["server"]
-    if pin["state"] == "unseen":
+    if pin["state"] == "damaged":
+        print_line(pin["problem"])
+    elif pin["state"] == "unseen":
         print_line(f"{server} hasn't been seen yet.")
     elif pin["state"] == "pinned":
         print_line(f"{server} is pinned as {pin['pinned'][:12]}, and no change waits.")
     else:
         for line in (*pin["diff"], ""):
             print_line(line)
-        accept = f"export {server}, saved as {pin['lock']}" if pin["lock"] else f"accept {server} {pin['changed']}"
+        accept = f"export {server} > {shlex.quote(pin['lock'])}" if pin["lock"] else f"accept {server} {pin['changed']}"
         print_line(f"To accept this:  sluicegate pins {accept}")
         print_line(f"Or put the server back, and then:  sluicegate pins reject {server}")
