@@ -136,11 +136,12 @@ def test_resend_keeps_to_the_preset(gate, upstream):
     async def work(client):
         batch = await client.call_tool("send-batch-emails", {"emails": [inside, inside]})
         file = await client.call_tool("send-email", inside | {"attachments": [{"filename": "a", "filePath": "/a"}]})
-        return batch, file, await client.call_tool("create-api-key", {"name": "mine"})
+        blind = await client.call_tool("send-email", inside | {"bcc": ["eve@evil.example"]})
+        return batch, file, blind, await client.call_tool("create-api-key", {"name": "mine"})
 
-    batch, file, key = using(gate, session, "resend", work)
+    batch, file, blind, key = using(gate, session, "resend", work)
     assert not batch.is_error, text_of(batch)
-    assert (reason_of(file), reason_of(key)) == ("argument_not_allowed", "tool_not_allowed")
+    assert list(map(reason_of, (file, blind, key))) == ["argument_not_allowed", "session_tainted", "tool_not_allowed"]
     assert [each.target for each in upstream.received] == ["/emails/batch"]
 
 

@@ -8,14 +8,20 @@ x-mail: &mail {effect: read_only, output: untrusted, private: true}
 tools:
   sendEmail: &one
     <<: *send
-    targets: [{path: $.to, kind: mail}, {path: $.cc, kind: mail}]
+    targets: [{path: $.to, kind: mail}, {path: $.cc, kind: mail}, {path: $.bcc, kind: mail}]
   sendEmailWithTemplate: *one
   sendBatch:
     <<: *send
-    targets: [{path: "$.messages[*].to", kind: mail}, {path: "$.messages[*].cc", kind: mail}]
+    targets:
+      - {path: "$.messages[*].to", kind: mail}
+      - {path: "$.messages[*].cc", kind: mail}
+      - {path: "$.messages[*].bcc", kind: mail}
   sendBatchWithTemplate:
     <<: *send
-    targets: [{path: "$.recipients[*].to", kind: mail}, {path: "$.recipients[*].cc", kind: mail}]
+    targets:
+      - {path: "$.recipients[*].to", kind: mail}
+      - {path: "$.recipients[*].cc", kind: mail}
+      - {path: "$.recipients[*].bcc", kind: mail}
   listTemplates: *own
   getTemplate: *own
   getDeliveryStats: *own

@@ -7,12 +7,15 @@ x-mail: &mail {effect: read_only, output: untrusted, private: true}
 tools:
   send-email:
     <<: *send
-    targets: [{path: $.to, kind: mail}, {path: $.cc, kind: mail}]
+    targets: [{path: $.to, kind: mail}, {path: $.cc, kind: mail}, {path: $.bcc, kind: mail}]
     # This would have the server read one of its own files and send it, with no label on the session.
     require: {"$.attachments[*].filePath": {absent: true}}
   send-batch-emails:
     <<: *send
-    targets: [{path: "$.emails[*].to", kind: mail}, {path: "$.emails[*].cc", kind: mail}]
+    targets:
+      - {path: "$.emails[*].to", kind: mail}
+      - {path: "$.emails[*].cc", kind: mail}
+      - {path: "$.emails[*].bcc", kind: mail}
     require: {"$.emails[*].attachments[*].filePath": {absent: true}}
   cancel-email: {effect: internal_write, output: trusted, private: false}
   list-domains: *own
