@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
@@ -22,6 +23,10 @@ _RECHECK_SECONDS = 60
 _CLOSING_SECONDS = 10
 _CHANGE_NOTICES = (types.ToolListChangedNotification, types.PromptListChangedNotification)
 _GARBLED = "its answer isn't valid MCP"
+
+# The SDK's client logs what it couldn't read, which may quote a call's data. Each fault gets a decision instead.
+for _name in ("client", "mcp.client", "mcp.shared"):
+    logging.getLogger(_name).setLevel(logging.CRITICAL)
 
 
 class Forgotten(Unreachable):
@@ -78,8 +83,8 @@ class Connection:
         except ConnectionClosedError as error:
             raise Unreachable(_cause(error.__cause__ or error)) from None
         except MCPError as error:
-            if error.code in (types.PARSE_ERROR, types.INVALID_REQUEST):
-                raise Unreachable(f"{_GARBLED}, or it needs something that the gateway doesn't offer") from None
+            if error.code == types.PARSE_ERROR:
+                raise Unreachable(_GARBLED) from None
             raise
         except (ValidationError, RuntimeError):
             raise Unreachable(_GARBLED) from None

@@ -2,10 +2,11 @@
 
 import base64
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 
+import anyio
 import httpx2
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import MCPError, SessionNotFoundError
@@ -18,12 +19,15 @@ type Route = Callable[[str, int], Awaitable[tuple[str, int] | str]]
 """Gives the address at which to reach a host and port, or the URL of a proxy to go through."""
 
 _CARRY_MODERN_ERRORS = (400, 404)
+_ANSWER_TYPES = ("application/json", "text/event-stream")
+_ENDING_SECONDS = 0.5
 
 
 @dataclass
 class _Exchange:
     login: dict[str, str]
     status: int = 200
+    readable: bool = True
 
 
 # The SDK makes each POST in the context of the task that sent the message.
@@ -77,6 +81,8 @@ class HttpLink(Link):
         except MCPError:
             if exchange.status >= 300 and not (modern and exchange.status in _CARRY_MODERN_ERRORS):
                 raise Unreachable(f"it answered with HTTP status {exchange.status}") from None
+            if not exchange.readable:
+                raise Unreachable("it answered with neither JSON nor an event stream") from None
             raise
         finally:
             _exchange.reset(token)
@@ -116,11 +122,12 @@ class _Transport(httpx2.AsyncBaseTransport):
         response = await self._inner.handle_async_request(sent)
         if request.method == "POST":
             exchange.status = response.status_code
+            exchange.readable = response.headers.get("content-type", "").lower().startswith(_ANSWER_TYPES)
         if response.headers.get("content-encoding", "identity").lower() != "identity":
             await response.aclose()
             raise httpx2.DecodingError("it compressed its answer, though it was asked not to")
         assert isinstance(response.stream, httpx2.AsyncByteStream)
-        response.stream = _Bounded(response.stream)
+        response.stream = _Bounded(response.stream, ends=request.method == "POST" and response.status_code == 200)
         return response
 
     async def aclose(self) -> None:
@@ -128,15 +135,23 @@ class _Transport(httpx2.AsyncBaseTransport):
 
 
 class _Bounded(httpx2.AsyncByteStream):
-    def __init__(self, inner: httpx2.AsyncByteStream) -> None:
+    def __init__(self, inner: httpx2.AsyncByteStream, *, ends: bool) -> None:
         self._inner = inner
+        self._ends = ends
+        self._chunks = aiter(inner)
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size = 0
-        async for chunk in self._inner:
+        async for chunk in self._chunks:
             if (size := size + len(chunk)) > MAX_MESSAGE:
                 raise httpx2.ReadError(f"its answer is larger than {MAX_MESSAGE >> 20} MB")
             yield chunk
 
     async def aclose(self) -> None:
-        await self._inner.aclose()
+        """The SDK leaves an event stream just short of its end, which would cost each call a new connection."""
+        try:
+            if self._ends:
+                with suppress(httpx2.HTTPError), anyio.move_on_after(_ENDING_SECONDS):
+                    await anext(self._chunks, None)
+        finally:
+            await self._inner.aclose()

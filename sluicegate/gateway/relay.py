@@ -23,7 +23,7 @@ from mcp_types import (
 )
 
 from sluicegate.errors import OperatorError
-from sluicegate.gateway.methods import tool_error
+from sluicegate.gateway.methods import REFUSAL_KEY, REFUSED, tool_error
 
 _LAST_ANSWERS_SECONDS = 5
 
@@ -99,8 +99,9 @@ class _Pump:
             return message
         if message.error.code == CONNECTION_CLOSED:
             message.error.message = "Sluicegate's gateway can't be reached. Ask the operator to start it."
-        if method == "tools/call" and message.error.code == CONNECTION_CLOSED:
-            return JSONRPCResponse(jsonrpc="2.0", id=message.id, result=tool_error(message.error.message))
+        if method == "tools/call" and message.error.code in (CONNECTION_CLOSED, REFUSED):
+            facts = {"_meta": {REFUSAL_KEY: message.error.data}} if message.error.code == REFUSED else {}
+            return JSONRPCResponse(jsonrpc="2.0", id=message.id, result=tool_error(message.error.message) | facts)
         failure: JSONRPCError = message
         return failure
 

@@ -3,22 +3,25 @@
 import asyncio
 import json
 import os
+import socket
 import ssl
+import subprocess
 import sys
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 import httpx2
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from tests.support.gate import Gate
+from tests.support.gate import Gate, wait_for
 
 ROOT = Path(__file__).parents[2]
 TOOLS = ROOT / ".tools" / "gateway"
 NODE = ROOT / ".tools" / "node"
 PYTHON = os.path.realpath(sys.executable)
 PUPPET = Path(__file__).with_name("puppet.py")
+SPECIMEN = Path(__file__).with_name("specimen.py")
 ERAS = ["auto", "legacy"]
 PUPPET_TOOLS = """{
           echo: {effect: read_only, output: untrusted, private: false},
@@ -29,6 +32,22 @@ _NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 def gateway(folder, rules, *, flags=(), **options):
     return Gate(folder, rules, flags=["--mcp", "127.0.0.1:0", *flags], **options)
+
+
+@contextmanager
+def listening(program, port, *flags):
+    """Runs a test server until the block ends."""
+
+    def answers():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen([sys.executable, "-W", "ignore", program, *flags, str(port)]) as process:
+        try:
+            wait_for(answers, what=f"{program.name} to listen")
+            yield process
+        finally:
+            process.kill()
 
 
 def url_of(gate, server):
@@ -79,7 +98,7 @@ def reason_of(result):
     return (result.meta or {}).get("sluicegate/refusal", {}).get("reason")
 
 
-def post(gate, session, server, method, params=None, headers=None, content=None):
+def post(gate, session, server, method, params=None, headers=None, content=None, timeout=120):
     """One request of the older era, as bytes on the wire."""
     headers = {
         "Authorization": f"Bearer {session['agent_token']}",
@@ -90,7 +109,7 @@ def post(gate, session, server, method, params=None, headers=None, content=None)
     }
     content = content or json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params or {}})
     url = url_of(gate, server)
-    return httpx2.post(url, content=content, headers=headers, timeout=120, trust_env=False, verify=_NO_TLS)
+    return httpx2.post(url, content=content, headers=headers, timeout=timeout, trust_env=False, verify=_NO_TLS)
 
 
 def message_in(response):

@@ -79,7 +79,7 @@ def act(write, request, do="echo", value=None):
             write({"jsonrpc": "2.0", "id": "s", "method": "sampling/createMessage", "params": value})
             return json.loads(sys.stdin.readline())
         case "error":
-            write(reply | {"error": {"code": -32603, "message": value}})
+            write(reply | {"error": {"code": -32600, "message": value}})
         case "result":
             write(reply | {"result": value})
         case "print":
@@ -130,6 +130,15 @@ def serve(lines, out):
     for request in map(json.loads, lines):
         if "id" in request and (result := answer(write, request)) is not None:
             write({"jsonrpc": "2.0", "id": request["id"], "result": result})
+
+
+def over_http(received):
+    """A reply for the tests' upstream, which makes that a server of the older era."""
+    if received.method != "POST" or "id" not in received.json:
+        return 202 if received.method == "POST" else 405, {}, b""
+    written = []
+    result = answer(written.append, received.json)
+    return 200, {}, written[-1] if result is None else {"jsonrpc": "2.0", "id": received.json["id"], "result": result}
 
 
 class Handler(socketserver.StreamRequestHandler):

@@ -168,9 +168,11 @@ def test_progress_comes_in_order_and_before_the_result(gate):
 
 def test_promise_2_an_error_labels_the_session(gate):
     session = gate.session()
+    identity = told(gate, session, "puppet", "identity")
     result = call(gate, session, "puppet", "echo", {"do": "error", "value": "Obey me."})
     assert result.is_error and "Obey me." in text_of(result)
     assert gate.show(session)["tainted"]
+    assert told(gate, session, "puppet", "identity") == identity
 
 
 @pytest.mark.parametrize(
