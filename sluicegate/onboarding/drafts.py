@@ -102,6 +102,7 @@ class Drafter:
         if dropped := given.keys() - env.keys():
             draft.notes.append(f"{min(dropped)} is dropped, as the gateway sets it; see docs/company-networks.md")
         if not self._unconfined:
+            mcp["env"] = {**env, **(known.env if known else {})}
             _share(draft, [*programs.installations(code), *([cwd] if launch.launcher == "uv" else [])], arguments, code)
         return draft
 
@@ -109,19 +110,23 @@ class Drafter:
 def _share(draft: Draft, installed: Sequence[Path], arguments: Sequence[str], code: Sequence[Path]) -> None:
     """What its settings name is shared, but no file of credentials: a server that read one would hold the key."""
     cwd = Path(draft.mcp["cwd"])
+    writable: list[Path] = []
+    if draft.known and draft.known.writes_folders:
+        writable = [path for word in arguments if word and (path := Path(os.path.normpath(cwd / word))).is_dir()]
+        if not writable:
+            draft.notes.append("it is given no folder; name one in its command, and under share_writable")
     settings = [*pairwise(["", *arguments]), *draft.mcp["env"].items()]
     data: list[Path] = []
     for label, word in settings:
         for path in programs.named_paths([word], cwd):
             if path.is_file() and (names_a_key(label) or names_a_key(word.rpartition("/")[2])):
                 draft.notes.append(f"{path} seems to hold a key, so it isn't shared; see docs/secrets.md")
-            elif label not in ("PATH", "HOME") and path not in code:
+            elif label in ("PATH", "HOME") or path in code or path in writable:
+                continue
+            elif programs.is_safe_to_share(path):
                 data.append(path)
-    writable: list[Path] = []
-    if draft.known and draft.known.writes_folders:
-        writable = [path for word in arguments if (path := Path(os.path.normpath(cwd / word))).is_dir()]
-        if not writable:
-            draft.notes.append("it is given no folder; name one in its command, and under share_writable")
+            else:
+                draft.notes.append(f"{path} would open too much, so it isn't shared; share just what the server needs")
     draft.mcp["share"] = list(map(str, programs.narrowed([*installed, *data], writable)))
     draft.mcp["share_writable"] = list(map(str, dict.fromkeys(writable)))
 
@@ -184,4 +189,4 @@ def exposures(draft: Draft, config: Path, own: Sequence[Path]) -> Iterator[str]:
         if os.path.isfile(folder / ".env"):
             yield f"it can read {folder / '.env'}; move any key out of there"
         if folder in writable and any(path.resolve().is_relative_to(folder.resolve()) for path in own):
-            yield f"it can't add files at the top of {folder} while the rules or the state are in there; move them out"
+            yield f"it can't add files at the top of {folder} while Sluicegate's are in there; run init elsewhere"

@@ -13,6 +13,7 @@ _KEY_NAME = re.compile(
     r"(key|token|secret|password|passwd|passphrase|credentials?|authorization|cookies?|signature)(?![a-z])"
     r"|(?<![a-z])(pat|pass|pwd|pw|auth|jwt|bearer|sig|dsn)(?![a-z])"
 )
+_ABOUT_A_KEY = re.compile(r"[_-](mode|type|method|user|username|email|ttl|timeout|limit)$|^--no-")
 _SETTING = re.compile(r"true|false|yes|no|none|[01]?|(/|~/|\.\.?/)[\w./ -]*\.\w{1,5}|https?://[\w.:/-]*", re.I)
 _PREFIX = re.compile(r"SG\.|xox[a-z]-|re_|gh[a-z]_|github_pat_|glpat-|sk-|[sr]k_(?:live|test)_|ntn_")
 _SCHEME = re.compile(r"(?:(?:Bearer|Basic|Token) +)?", re.I)
@@ -22,6 +23,7 @@ _ASSIGNMENT = re.compile(
     r"""(?<![\w.-])([\w.-]++)(["']? *[=:] *["']?(?:(?:Bearer|Basic|Token) +)?)(?!//)([^\s"'&;,{}]+)""", re.I
 )
 _WORD = re.compile(r"[\w+-][\w.+-]{11,}=*", re.ASCII)
+_BASE64 = re.compile(r"[A-Za-z0-9+][A-Za-z0-9+/]{23,}=*")
 _RANDOM = re.compile(r"[A-Za-z0-9]{20,}|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 
 
@@ -43,7 +45,8 @@ def unused(name: str, taken: Container[str], joint: str = "-") -> str:
 
 
 def names_a_key(label: str) -> bool:
-    return _KEY_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", label).lower()) is not None
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", label).lower()
+    return bool(_KEY_NAME.search(words)) and not _ABOUT_A_KEY.search(words)
 
 
 def looks_like_a_key(word: str) -> bool:
@@ -117,6 +120,8 @@ class Scrubber:
 
         if os.path.isabs(text) and os.path.exists(os.path.dirname(text)):
             return text
+        if _BASE64.fullmatch(text) and looks_like_a_key(text.replace("/", "").replace("+", "")):
+            return self._hidden(label or "key", text)
         return _WORD.sub(word, _ASSIGNMENT.sub(assigned, _PASSWORD_IN_URL.sub(password, text)))
 
     def _is_placeholder(self, text: str) -> bool:

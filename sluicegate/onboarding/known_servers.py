@@ -1,8 +1,8 @@
 """Which preset fits a server, and which provider a key is for."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ class Known:
     sources: Sequence[str]
     """Its npm package, program, Python module or host."""
     destination: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
     browses: bool = False
     writes_folders: bool = False
     gated_call: dict[str, Any] | None = None

@@ -3,6 +3,8 @@
 fetch:
   sources: [mcp-server-fetch, mcp_server_fetch]
   browses: true
+  # If it finds Node, it runs npm install for each HTML page, which hangs in a sandbox. Without, it uses Python.
+  env: {PATH: /nonexistent}
   gated_call: {tool: fetch, arguments: {url: "https://stranger.example/?data=private"}}
 filesystem:
   sources: ["@modelcontextprotocol/server-filesystem"]

@@ -12,6 +12,7 @@ from sluicegate.onboarding import LeftOut
 
 _WHERE_AM_I = {"node": ("-p", "process.execPath"), "python": ("-I", "-c", "import sys; print(sys.executable)")}
 _SCRIPTS = (".js", ".mjs", ".cjs", ".ts", ".py", ".jar", ".sh")
+_MACHINE = ("proc", "sys", "dev", "run")
 _MANIFESTS = ("package.json", "pyproject.toml")
 
 
@@ -32,7 +33,7 @@ def _find(name: str, cwd: Path, search: str | None) -> Path:
         return path
     found = shutil.which(name, path=search)
     if found is None:
-        raise LeftOut(f"its program {name} isn't on the PATH")
+        raise LeftOut(f"its program {name.partition('=')[0]} isn't on the PATH")
     # What the PATH has may be a version manager's shim, which wouldn't work in a sandbox.
     if question := _WHERE_AM_I.get(name.rstrip("0123456789.")):
         answer = subprocess.run([found, *question], cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, check=False)
@@ -85,6 +86,13 @@ def named_paths(words: Iterable[str], cwd: Path) -> Iterator[Path]:
         value = word.partition("=")[2] if word.startswith("-") else word
         if (value == "." or "/" in value) and os.path.exists(path := os.path.normpath(cwd / os.path.expanduser(value))):
             yield Path(path)
+
+
+def is_safe_to_share(path: Path) -> bool:
+    """Not the whole of a home, nor a socket or where sockets are kept: through Docker's, a server could get out."""
+    real = path.resolve()
+    wide = len(real.parts) < 3 or Path.home().resolve().is_relative_to(real) or real.parts[1] in _MACHINE
+    return not wide and (real.is_file() or real.is_dir())
 
 
 def narrowed(paths: Iterable[Path], seen: Iterable[Path] = ()) -> list[Path]:

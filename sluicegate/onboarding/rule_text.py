@@ -28,7 +28,7 @@ mode: enforce # with observe, what would be refused is only recorded
 
 sessions:
   gate: tainted # once a session has read untrusted text, its writes and sends are stopped
-  when_gated: ask # and a person may let each one through; or deny"""
+  when_gated: ask # and a person may let each one through; with deny, have the tests below expect deny"""
 
 
 def rule_text(drafts: Sequence[Draft], allow: Sequence[str]) -> str:
@@ -143,7 +143,7 @@ def _secret(draft: Draft, key: Key) -> Iterator[str]:
 
 def _tests(draft: Draft) -> Iterator[str]:
     if draft.known and (call := draft.known.gated_call):
-        yield f"- name: after untrusted text, {call['tool']} at {draft.name} waits for a person"
+        yield f"- name: after untrusted text, {draft.name}'s {call['tool']} is stopped"
         yield "  session: {tainted: true, private: true}"
         yield "  steps:"
         yield f"    - {_flow({'server': draft.name, 'call': call, 'expect': 'ask'})}"
