@@ -1,14 +1,17 @@
 """Turns refusals into the narrowest additions to the rules that would have let them pass."""
 
 import re
+import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from session_tagging import Candidates
 from sluicegate.policy.hosts import ANY_HOST, patterns_for
 from sluicegate.policy.policy import Policy
 from sluicegate.policy.preset_files import DESTINATIONS, destination_preset, preset_names
+from sluicegate.policy.replay import CannotJudge, rejudge, replay_context
 from sluicegate.policy.urls import parse_url
 from sluicegate.reasons import Finding, Reason
 from sluicegate.store.records import Entry
@@ -18,6 +21,10 @@ _PLAIN_SEGMENT = re.compile(r"[\w~@:+=,$-][\w~@:+=,$.-]*|\.\w[\w.-]*", re.ASCII)
 _PLAIN_RECIPIENT = re.compile(r"[\w.+'-]+@[\w.-]+|\+\d+|[#@]?[\w-]+", re.ASCII)
 _PLAIN_TOOL = re.compile(r"[\w./-]{1,128}", re.ASCII)
 _IDENTIFIER = re.compile(r"\d{1,20}|[0-9a-f-]{16,}", re.I)
+_MISSING_RULE = (
+    *(Reason.UNKNOWN_SERVER, Reason.DESTINATION_NOT_ALLOWED, Reason.ROUTE_NOT_ALLOWED),
+    *(Reason.RECIPIENT_NOT_ALLOWED, Reason.TOOL_NOT_ALLOWED),
+)
 _STRICTEST = {"effect": "external_egress", "output": "untrusted", "private": True}
 
 
@@ -48,6 +55,8 @@ class Suggestions:
             server = f"server-{re.sub(r'[^0-9a-f]+', '-', entry.client).strip('-')}"
             self.additions[Addition(("servers",), {"addresses": [entry.client]}, server)] += 1
         for finding in entry.findings:
+            if self._is_mended(finding, entry, server):
+                continue
             try:
                 found = list(self._for(finding, entry, server))
             except ValueError:
@@ -57,6 +66,17 @@ class Suggestions:
                 self.declined[finding.reason] += 1
         if entry.removed and not entry.findings:
             self.declined["a Bcc was removed"] += 1
+
+    def _is_mended(self, finding: Finding, entry: Entry, server: str | None) -> bool:
+        """Whether the rules have gained what was missing then."""
+        if finding.reason not in _MISSING_RULE:
+            return False
+        context = replay_context(server, Candidates(()), time.time(), None, None)
+        try:
+            now = rejudge(self._policy, context, entry.kind, entry.action, entry.destination, entry.targets)
+        except CannotJudge:
+            return False
+        return not any(each.reason in _MISSING_RULE for each in now.findings)
 
     def _for(self, finding: Finding, entry: Entry, server: str | None) -> Iterator[Addition]:
         match finding.reason:
@@ -69,7 +89,7 @@ class Suggestions:
                 mcp = rules.servers[server].mcp if server in rules.servers else None
                 if entry.kind == "host_tool" and entry.action not in rules.host_tools:
                     yield Addition(("host_tools",), _STRICTEST, entry.action)
-                elif server and mcp and entry.action not in mcp.tools:
+                elif server and mcp and not mcp.preset and entry.action not in mcp.tools:
                     yield Addition(("servers", server, "mcp", "tools"), _STRICTEST, entry.action)
 
     def _recipients(self, entry: Entry, refused: list[str]) -> Iterator[Addition]:

@@ -63,7 +63,7 @@ def _exact_steps(entry: Entry, finding: Finding, now: float) -> Iterator[Step]:
             route = f"[{{methods: [{request[1]}], path: {json.dumps(request[2])}}}]"
             yield Step(text, key=("destinations", destination, "routes"), add=route)
         case Reason.TOOL_NOT_ALLOWED if entry.kind == "tool" and server and _NAME.fullmatch(entry.action):
-            text = "If the tool is needed and isn't listed yet, list it. It gets the strictest labels:"
+            text = "If the tool is unlisted, and can't make keys or divert mail, list it with the strictest labels:"
             yield Step(text, key=("servers", server, "mcp", "tools"), add=f"{{{json.dumps(entry.action)}: {{}}}}")
         case Reason.DESTINATION_NOT_ALLOWED if server:
             text = f"If {server} needs this host, give it a destination of its own under may_reach. For a draft:"

@@ -64,7 +64,8 @@ def test_replay_says_what_it_cannot_judge(day):
     replay = replayed(day, OBSERVED.replace("path: /payroll,", "path: /payroll, require: {query.year: {max: 2030}},"))
     (unjudged,) = replay["unjudged"]
     assert unjudged["action"].endswith("/payroll") and "aren't logged" in unjudged["why"]
-    assert "1 can't be judged" in day.cli("check", "--rules", day.rules.with_name("changed.yaml"), "--replay").stdout
+    table = day.cli("check", "--rules", day.rules.with_name("changed.yaml"), "--replay").stdout
+    assert "and 1 can't be judged.\n\nThese can't be judged:\n" in table
 
 
 def test_suggestions_are_marked_narrow_and_let_the_honest_traffic_pass(day):
@@ -79,6 +80,8 @@ def test_suggestions_are_marked_narrow_and_let_the_honest_traffic_pass(day):
         ("GET https://api.weather.example/v1/cities/4711/*", "allow"),
         ("GET https://docs.example/faq", "allow"),
     }
+    again = day.cli("suggest", "--rules", day.rules.with_name("changed.yaml"))
+    assert again.stdout == result.stdout and "recipient_not_allowed" not in again.stderr
 
 
 def test_selftest_fails_while_a_server_is_only_observed(day):
