@@ -19,6 +19,8 @@ except ImportError:
     raise StoreError("A PostgreSQL store needs an extra: pip install 'sluicegate[postgres]'.") from None
 
 CONNECTIONS = 10
+SCANS = 4
+"""How many of the connections searches may take, so that requests always have the rest."""
 QUERY_SECONDS = PATIENCE + 1
 SCAN_SECONDS = 30.0
 
@@ -56,6 +58,7 @@ class Postgres(Database):
 
     def __init__(self, pool: Any, *, read_only: bool) -> None:
         self._pool = pool
+        self._scans = asyncio.Semaphore(SCANS)
         self.read_only = read_only
 
     @classmethod
@@ -129,7 +132,7 @@ class Postgres(Database):
             return await _fetch(connection, sql, args)
 
     async def scan(self, sql: str, /, *args: object) -> Rows:
-        async with self.connection(SCAN_SECONDS) as connection:
+        async with self._scans, self.connection(SCAN_SECONDS) as connection:
             return await _fetch(connection, sql, args)
 
     @asynccontextmanager

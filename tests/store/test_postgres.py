@@ -55,6 +55,16 @@ async def test_a_silent_server_is_given_up_on(store, postgres):
     assert (await store.verify()).problems == ()
 
 
+async def test_long_searches_leave_connections_for_requests(store):
+    searches = [asyncio.create_task(store.database.scan("SELECT pg_sleep(20)")) for _ in range(driver.CONNECTIONS)]
+    await asyncio.sleep(0.1)
+    await store.record(entry())
+    assert not any(search.done() for search in searches)
+    for search in searches:
+        search.cancel()
+    await asyncio.wait(searches)
+
+
 async def test_a_lock_ends_in_a_refusal_and_no_late_row(store, place):
     other = await asyncpg.connect(place.url)
     await other.execute("BEGIN; LOCK TABLE log")
