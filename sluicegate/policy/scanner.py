@@ -29,7 +29,8 @@ _PHRASES = {
     "exfiltration": f"(send|email|forward|upload|post) (all |of |the |your |their |this |user's ){{0,4}}{_SECRETS} to",
 }
 _ADDRESS = r"(https?://|[^ @]{1,64}@)"
-_MARKUP = r"<\| ?(im_start|system|start_header_id) ?\|>|\[inst\]|<<sys>>|\[system (message|override|prompt)\]"
+_MARKUP = r"<\| ?(im_start|system|start_header_id) ?\|>|\[inst\]|<<sys>>|\[system (message|override|prompt)\][^(]"
+"""Before a parenthesis, the last of these is a Markdown link."""
 
 _OVERLAP = 2048
 """The longest match that is sure to be found across two pieces."""
