@@ -1,6 +1,7 @@
 """The admin API, its guards, and the console's login, over HTTP."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -168,3 +169,12 @@ def test_a_store_that_is_down_gives_503_until_it_is_back(tmp_path):
         postgres.start()
         wait_for(lambda: site.get("/readyz").ok)
         assert gate.session()["state"] == "live"
+
+
+def test_the_docs_list_every_route_and_metric(site):
+    page = (Path(__file__).parents[2] / "docs" / "admin-api.md").read_text()
+    paths = site.get("/openapi.json").json()["paths"]
+    routes = {f"{method.upper()} {path}" for path in paths for method in paths[path]}
+    assert set(re.findall(r"`((?:GET|POST) /\S+)`", page)) == routes
+    served = set(re.findall(r"^# TYPE (sluicegate_\w+)", site.get("/metrics").text, re.M))
+    assert set(re.findall(r"^\| `(sluicegate_\w+)`", page, re.M)) == {n for n in served if not n.endswith("_created")}
