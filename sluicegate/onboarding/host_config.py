@@ -22,6 +22,12 @@ _USUAL_PLACES = (
 )
 _SECTIONS = (("mcpServers",), ("servers",), ("mcp", "servers"))
 _HOSTS_OWN = ("timeout", "autoApprove", "alwaysAllow", "disabledTools")
+_HINTS = {
+    "": "it is empty, or ends too soon",
+    "`": "remove the ``` lines that came with the text",
+    "\xa0": "there is a no-break space; type a plain one in its place",
+    "\u201c": "there is a curly quote; type a straight one in its place",
+}
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 _COMMENT = re.compile(rf"({_STRING})|//[^\r\n]*|/\*.*?\*/|(/\*.*)", re.S)
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])")
@@ -135,7 +141,8 @@ def _read_json(path: Path) -> Any:
         raise OperatorError(f"{path} isn't UTF-8 text; save it as UTF-8") from None
     except json.JSONDecodeError as error:
         cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
-        raise OperatorError(f"{path}:{error.lineno}: this isn't JSON ({cause}); check its quotes and commas") from None
+        fix = _HINTS.get(error.doc[error.pos : error.pos + 1], "check its quotes and commas")
+        raise OperatorError(f"{path}:{error.lineno}: this isn't JSON ({cause}); {fix}") from None
     except (RecursionError, ValueError):
         raise OperatorError(f"{path} nests too deeply, or has too long a number, for an MCP config") from None
 

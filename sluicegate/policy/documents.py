@@ -17,8 +17,11 @@ MAX_NESTING = 64
 _TAG = "tag:yaml.org,2002:"
 # Not +12025550101 or 007, which YAML would turn into other text.
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?")
+_NO_BREAK_SPACE = "\xa0"
+_RETYPE = "there is a no-break space, as in text copied from a web page; type a plain one in its place"
 _HINTS = {
     "alias": 'put quotes around a value that starts with *, as in "*.corp.example"',
+    "'`'": "remove the ``` lines that came with the text",
     "'\\t'": "indent with spaces, not tabs",
     "'{'": 'put quotes around a value that has braces, as in "/users/{session.user}"',
     "'['": 'put quotes around a value that has brackets, as in "$.items[*].id"',
@@ -49,6 +52,8 @@ def read_yaml(name: str, content: bytes) -> Document:
             (hint for sign, hint in _HINTS.items() if sign in cause), "check the indentation, quotes and brackets"
         )
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if _NO_BREAK_SPACE.encode() in b"".join(content.splitlines()[max(line - 2, 0) : line]):
+            fix = _RETYPE
         raise BadRules([Problem(f"{name}:{line}", f"this isn't valid YAML ({cause}); {fix}")]) from None
     except YAMLError as error:
         line = content[: getattr(error, "position", 0)].count(b"\n") + 1
@@ -100,6 +105,9 @@ class _Reader:
         for key, item in node.value:
             if not isinstance(key.value, str):
                 raise self.fail(key, "a key has to be text; put quotes around it")
+            # It looks indented and isn't, so one server's `mode: observe` would count for them all.
+            if key.value[:1].isspace() and not key.style:
+                raise self.fail(key, _RETYPE)
             name = key.value.strip()
             if key.tag == f"{_TAG}merge":
                 for source in item.value if isinstance(item, SequenceNode) else [item]:

@@ -64,6 +64,10 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
         return str(error["ctx"]["error"])
     if kind in ("literal_error", "enum"):
         known = error["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+        if error["input"] is None:
+            return f"{key} is empty; use one of {', '.join(known)}"
+        if error["input"] in known:
+            return f"{key} has to be a number; remove the quotes around it"
         return f"{key} can't be {error['input']!r}; {suggestion(str(error['input']), known)}"
     if kind == "string_pattern_mismatch":
         return f"{error['input']!r} isn't a name; use up to 64 letters, digits, dots, hyphens and underscores"

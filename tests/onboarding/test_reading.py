@@ -50,14 +50,16 @@ def test_claude_codes_own_file_gives_this_projects_servers_too(tmp_path, monkeyp
     [
         (f'/* one\ntwo */ {{"a": "{KEY}"\n"b": 1}}', "mcp.json:3: this isn't JSON"),
         ("{} /* no end", "mcp.json:1: this isn't JSON"),
-        ("", "this isn't JSON"),
+        ("", "it is empty"),
+        ("```json\n{}\n```", "remove the ``` lines"),
+        ('{\n\xa0\xa0"mcpServers": {}}', "mcp.json:2: .* no-break space"),
         ("[]", "lists no server"),
         ('{"mcpServers": {}}', "lists no server"),
         (PLAIN.encode("cp1252"), "save it as UTF-8"),
         ("[" * 100_000, "nests too deeply"),
         (" " * 200_001, "larger than"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_bad_file_gets_its_cause_and_is_not_quoted(tmp_path, monkeypatch, content, says):
     monkeypatch.setattr(host_config, "MAX_BYTES", 200_000)
