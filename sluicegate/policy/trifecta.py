@@ -12,6 +12,7 @@ from sluicegate.policy.models.lists import ListEntry
 from sluicegate.policy.models.mcp import Mcp
 from sluicegate.policy.models.tools import Tool
 from sluicegate.policy.policy import Policy
+from sluicegate.policy.urls import UrlPattern
 
 
 class Guard(StrEnum):
@@ -144,7 +145,7 @@ class _Survey:
         if self._rules.sessions.gate == "never":
             return Guard.NOTHING, "the gate is never closed"
         names = list(dict.fromkeys(entry.value or f"{{session: {entry.session}}}" for entry in ungated))
-        if any(name == ANYONE or name.partition("://")[2].startswith(("*/", "*:")) for name in names):
+        if any(name == ANYONE or ("://" in name and UrlPattern.parse(name).host == ANY_HOST) for name in names):
             return Guard.NOTHING, "anyone is ungated"
         rest = Guard.APPROVAL if (rule.when_gated or self._rules.sessions.when_gated) == "ask" else Guard.GATE
         return (Guard.UNGATED, f"{', '.join(names)}; for others, the {rest}") if names else (rest, "")

@@ -21,6 +21,7 @@ def guards(rules):
         (RULES + "mode: observe", Guard.NOTHING, Guard.NOTHING),
         (RULES.replace("[GET], private", "[GET], effect: read_only, private"), Guard.UNGATED, Guard.NOTHING),
         (RULES.replace("[GET], private", "[GET], ungated: ['https://*/**'], private"), Guard.UNGATED, Guard.NOTHING),
+        (RULES.replace("[GET], private", "[GET], ungated: ['https://*'], private"), Guard.UNGATED, Guard.NOTHING),
         (RULES.replace("ungated: [{session: customer}]", "ungated: ['*']"), Guard.UNGATED, Guard.GATE),
         (RULES.replace("{session: customer}", "'*'"), Guard.NOTHING, Guard.GATE),
         (RULES.replace("{session: customer}", "{value: a.example, until: 2020-01-01}"), Guard.GATE, Guard.GATE),
