@@ -81,15 +81,21 @@ def _exact_steps(entry: Entry, finding: Finding, now: float) -> Iterator[Step]:
 def _gate_steps(entry: Entry, finding: Finding, now: float) -> Iterator[Step]:
     text = "Nothing clears a label. Do this in a new conversation that doesn't read the untrusted content:"
     yield Step(text, command="sluicegate session new")
+    if entry.kind == "tool":
+        yield Step("Or, if the host starts `sluicegate stdio`, run this and restart it:", "sluicegate stdio --new")
     if len(entry.findings) == 1:
         where = f"on the route or tool at {finding.rule}, or " if finding.rule else ""
         text = f"Or have a person approve each such action. Set this {where}for all:"
         yield Step(text, key=("sessions",), add="{when_gated: ask}")
-    named = [value for role, _, value in entry.targets if role in ("visible", "reply")]
+    roles: tuple[str, ...] = ("visible", "reply")
+    key = ("destinations", entry.destination, "recipients", "ungated") if entry.destination else None
+    if entry.kind == "tool" and entry.server:
+        roles, key = ("argument",), ("servers", entry.server, "mcp", "ungated")
+    named = [value for role, _, value in entry.targets if role in roles]
     risky = any(role == "risk" for role, _, _ in entry.targets)  # No list lets such a send through a closed gate.
-    if entry.destination and not risky and (values := _plain(entry, named)):
+    if key and not risky and (values := _plain(entry, named)):
         text = "Or, only if anything that the agent has read may go to these recipients, ungate them until tomorrow:"
-        yield Step(text, key=("destinations", entry.destination, "recipients", "ungated"), add=_for_a_day(values, now))
+        yield Step(text, key=key, add=_for_a_day(values, now))
 
 
 def _keep_bcc(entry: Entry, named: Iterable[str]) -> Iterator[Step]:

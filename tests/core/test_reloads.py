@@ -1,4 +1,5 @@
 import os
+import subprocess
 
 import pytest
 
@@ -43,6 +44,22 @@ def test_an_edit_by_rename_applies_to_a_connection_that_is_open(gate, upstream):
     gate.rules.with_suffix(".new").replace(gate.rules)
     wait_for(lambda: send(client, "a@partner.example").ok)
     assert len(upstream.received) == 1
+
+
+def test_a_git_checkout_is_seen(gate):
+    def git(*words):
+        who = ["-c", "user.name=test", "-c", "user.email=test@corp.example"]
+        subprocess.run(["git", *who, *words], cwd=gate.rules.parent, check=True, capture_output=True)
+
+    git("init")
+    for text in (f"{RULES}# first", f"{WIDER}# second"):
+        gate.write_rules(text)
+        git("add", gate.rules.name)
+        git("commit", "-m", "rules")
+    client = gate.client(gate.session())
+    assert send(client, "a@partner.example").ok
+    git("checkout", "HEAD~")
+    wait_for(lambda: send(client, "a@partner.example").headers.get("X-Sluicegate-Reason") == "recipient_not_allowed")
 
 
 def test_a_configmap_swap_is_seen(tmp_path, upstream):

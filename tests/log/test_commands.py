@@ -192,6 +192,14 @@ def test_explain_offers_no_edit_that_would_mean_more_than_the_target(place, run,
         assert ways and all(way["key"] in (None, ["sessions"]) for way in ways)
 
 
+def test_explain_offers_to_ungate_the_recipient_of_a_tool_call(place, run):
+    targets = (("argument", "mail", "ann@corp.example"),)
+    write(place, refusal(1, kind="tool", action="send-email", server="mail", destination=None, targets=targets))
+    ways = json.loads(run("explain", "dec_1", "--json").stdout)["ways"]
+    assert "sluicegate stdio --new" in [way["command"] for way in ways]
+    assert ways[-1]["key"] == ["servers", "mail", "mcp", "ungated"] and '"ann@corp.example", until' in ways[-1]["add"]
+
+
 @pytest.mark.parametrize("command", ["log", "explain dec_1"])
 def test_they_import_nothing_slow(place, command):
     write(place, entry())
