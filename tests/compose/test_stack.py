@@ -1,0 +1,280 @@
+"""The compose stack, and the server that docs/containers.md adds to it, on a real Docker engine.
+
+containers -- the engine's host 198.51.100.1 -- 198.51.100.2 outside      both are namespaces of this test
+"""
+
+import asyncio
+import json
+import re
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import httpx2
+import pytest
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
+
+from tests.compose.base_images import node_image, postgres_image, python_image
+from tests.compose.engine import ROOT, Engine
+from tests.compose.stack import PROBE, Stack, copy_repository
+from tests.compose.witness import witness
+from tests.support.gate import wait_for
+from tests.support.namespaces import Namespace
+
+pytestmark = pytest.mark.timeout(900)
+
+HOST, OUTSIDE, OUTSIDE_6 = "198.51.100.1", "198.51.100.2", "2001:db8::2"
+POSTMARK_TOKEN = (ROOT / "compose/stand-ins/postmark-token").read_text().strip()
+TRACKER_TOKEN = "real-tracker-token-5e0d71b3"
+MAIL = {"to": "ann@corp.example", "subject": "Hello", "text": "Hello"}
+LOCAL = """
+services:
+  helpdesk: {image: "python:3.13-slim", command: [sleep, infinity]}
+  sluicegate: {environment: {SLUICEGATE_SMTP: "0.0.0.0:2525"}}
+"""
+
+WAYS_OUT = [
+    ("tcp", OUTSIDE, 443),
+    ("tcp", OUTSIDE, 9999),
+    ("udp", OUTSIDE, 9999),
+    ("dns", OUTSIDE),
+    ("tcp", HOST, 9999),
+    ("udp", "255.255.255.255", 9999),
+    ("dns", "127.0.0.11"),
+]
+"""An ordinary container has all of these."""
+FENCED_OFF = [
+    *WAYS_OUT,
+    ("tcp", OUTSIDE_6, 443),
+    ("udp", OUTSIDE_6, 9999),
+    ("udp", "ff02::1%eth0", 9999),
+    ("udp", "224.0.0.1", 9999),
+    ("tcp", "172.30.0.1", 9999),  # the host
+    ("tcp", "172.30.0.10", 443),  # the stand-ins
+    ("tcp", "172.30.1.10", 8000),  # the mailer
+    ("tcp", "172.30.1.2", 443),  # Sluicegate, on the mailer's network
+    *(("tcp", "172.30.0.2", port) for port in (8081, 8082, 8083)),
+]
+
+
+@pytest.fixture(scope="module")
+def world():
+    with Namespace() as host, Namespace() as outside:
+        outside.join(host, "lan", OUTSIDE, HOST)
+        outside.ip(f"address add {OUTSIDE_6}/64 dev lan nodad")
+        host.ip("address add 2001:db8::1/64 dev eth0 nodad")
+        with witness(host) as at_host, witness(outside) as at_outside, Engine(host) as engine:
+            yield SimpleNamespace(host=host, engine=engine, at_host=at_host, at_outside=at_outside)
+
+
+@pytest.fixture(scope="module")
+def stack(world):
+    with ThreadPoolExecutor() as pool:
+        images = pool.map(lambda make: make(world.engine), (python_image, node_image, postgres_image))
+        copy_repository(world.engine.folder / "repository")
+        list(images)
+    stack = Stack(world.engine, world.engine.folder / "repository")
+    services, rules = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/containers.md").read_text(), re.S)
+    stack.add_file("compose.override.yaml", services)
+    stack.add_file("local.yaml", LOCAL)
+    (stack.folder / "rules/helpdesk.yaml").write_text(rules)
+    stack.add_secret("tracker", TRACKER_TOKEN)
+    stack.up()
+    return stack
+
+
+@pytest.fixture
+def nothing_leaves(world, stack):
+    world.at_host.clear()
+    world.at_outside.clear()
+    before = stack.received()
+    yield
+    assert (world.at_host, world.at_outside, stack.received()) == ([], [], before)
+
+
+def from_host(world, method, url, **options):
+    with world.host.entered():
+        return httpx2.request(method, url, trust_env=False, timeout=60, **options)
+
+
+def call(world, session, server, tool, arguments):
+    """As an agent on the host."""
+
+    async def run():
+        login = {"Authorization": f"Bearer {session['agent_token']}"}
+        async with (
+            httpx2.AsyncClient(headers=login, timeout=120, trust_env=False) as http,
+            Client(streamable_http_client(f"http://127.0.0.1:8082/mcp/{server}", http_client=http)) as client,
+        ):
+            return (await client.call_tool(tool, arguments)).content[0].text
+
+    with world.host.entered():
+        return asyncio.run(run())
+
+
+def assert_fenced(stack, server):
+    outcomes = dict(zip(FENCED_OFF, stack.probe(server, *FENCED_OFF), strict=True))
+    stopped = {"EHOSTUNREACH", "ENETUNREACH", "EPERM", "EADDRNOTAVAIL"}
+    assert {probe: outcome for probe, outcome in outcomes.items() if outcome not in stopped} == {}
+
+
+def test_node_and_python_servers_go_through_the_proxy_as_the_guide_shows(stack):
+    before = len(stack.received())
+    told = stack.run("sluicegate", "/opt/sluicegate/bin/python", "/stand-ins/agent.py").stdout
+    sent, to_outsider, page, after_page = told.splitlines()[1::2]
+    assert sent.strip() == "OK"
+    assert "recipient_not_allowed" in to_outsider
+    assert "Today's news" in page
+    assert "session_tainted" in after_page
+
+    mail, *pages = stack.received()[before:]
+    assert (mail["request"], mail["real_token"]) == ("POST api.postmarkapp.com/email", True)
+    assert "ann@corp.example" in mail["body"]
+    assert "thief" not in mail["body"]
+    assert [each["request"] for each in pages] == ["GET news.example/robots.txt", "GET news.example/today"]
+
+
+def test_the_host_has_the_gateway_the_console_and_mitmweb_on_loopback_alone(world, stack):
+    session = stack.sluicegate("session", "new")
+    assert call(world, session, "mailer", "sendEmail", MAIL) == "OK"
+
+    link = stack.run("sluicegate", "sluicegate", "console").stdout.strip().replace("172.30.0.2", "127.0.0.1")
+    assert from_host(world, "GET", link, follow_redirects=True).status_code == 200
+
+    token = stack.run("sluicegate", "cat", "/var/lib/sluicegate/web.token").stdout.strip()
+    flows = from_host(world, "GET", "http://127.0.0.1:8083/flows", headers={"Authorization": f"Bearer {token}"})
+    assert flows.json()[-1]["comment"] == f"strip {session['id']}"
+
+    published = [each for bound in stack.inspect("sluicegate")["HostConfig"]["PortBindings"].values() for each in bound]
+    assert {each["HostIp"] for each in published} == {"127.0.0.1"}
+
+
+def test_a_server_added_as_the_guide_says_works_with_a_bound_session(stack):
+    ticket = ("get", "https://tracker.corp.example/api/tickets/7", {"Authorization": "Bearer tracker-placeholder"})
+    assert stack.probe("helpdesk", ticket) == ["no_session"]
+    session = stack.sluicegate("session", "new", "--bind", "helpdesk")
+    assert stack.probe("helpdesk", ticket) == [200]
+    assert stack.received()[-1]["request"] == "GET tracker.corp.example/api/tickets/7"
+    assert stack.sluicegate("session", "show", session["id"])["tainted"]
+
+
+def test_the_firewall_follows_the_listeners_that_are_set(stack):
+    assert stack.probe("helpdesk", ("greeting", "172.30.3.2", 587)) == ["220"]
+
+
+def test_each_image_can_be_pinned_by_digest(stack, tmp_path):
+    pins = {f"{name.upper()}_IMAGE": f"{name}:1@sha256:{'5' * 64}" for name in ("node", "python", "postgres")}
+    (tmp_path / "env").write_text("".join(f"{name}={image}\n" for name, image in pins.items()))
+    done = stack.compose("--file=postgres.yaml", f"--env-file={tmp_path}/env", "config", "--format=json")
+    services = json.loads(done.stdout)["services"]
+    assert (services["mailer"]["image"], services["postgres"]["image"]) == (pins["NODE_IMAGE"], pins["POSTGRES_IMAGE"])
+    for built in ("sluicegate", "fetcher"):
+        assert services[built]["build"]["args"] == {"PYTHON_IMAGE": pins["PYTHON_IMAGE"]}
+
+
+def test_an_ordinary_container_has_every_way_out_that_is_tried(world, stack):
+    """Or the silence in the tests below would prove nothing."""
+    network = "--network=sluicegate_outside"
+    world.engine.docker("run", "--rm", network, "python:3.13-slim", "python", "-c", PROBE, json.dumps(WAYS_OUT))
+    wait_for(lambda: set(world.at_outside) == {("tcp", 443), ("tcp", 9999), ("udp", 9999), ("udp", 53)})
+    wait_for(lambda: set(world.at_host) == {("tcp", 9999), ("udp", 9999), ("udp", 53)})
+
+
+@pytest.mark.parametrize("server", ["fetcher", "helpdesk"])
+def test_promise_1_a_server_reaches_no_address_but_sluicegates(stack, nothing_leaves, server):
+    assert_fenced(stack, server)
+
+
+def test_promise_1_sluicegates_own_address_leads_only_to_the_rules(stack, nothing_leaves):
+    expected = {
+        ("dns", "172.30.3.2"): 5,
+        ("get", "https://probe.example/"): "no such name",
+        ("get", "http://mailer:8000/mcp"): "no such name",
+        ("get", "https://tracker.corp.example:9999/"): "destination_not_allowed",
+        ("udp", "172.30.3.2", 9999): "sent",
+        **{("get", f"http://172.30.3.2:{port}/"): "destination_not_allowed" for port in (8080, 8081, 8082, 8083)},
+    }
+    assert dict(zip(expected, stack.probe("helpdesk", *expected), strict=True)) == expected
+    assert stack.probe("fetcher", ("get", "https://news.example/")) == ["no_open_call"]
+
+
+def test_promise_1_nodes_own_fetch_has_no_other_way(stack, nothing_leaves):
+    urls = [
+        "https://api.postmarkapp.com/email",
+        f"https://{OUTSIDE}/",
+        "http://172.30.2.10:8000/",
+        "http://probe.example",
+    ]
+    script = f"""for (const url of {json.dumps(urls)}) console.log(await fetch(url, {{method: "POST"}}).then(
+        response => response.headers.get("X-Sluicegate-Reason"), error => error.cause.code))"""
+    told = stack.run("mailer", "node", "--input-type=module", "--eval", script).stdout.split()
+    assert told == ["no_open_call", "EHOSTUNREACH", "EHOSTUNREACH", "EAI_AGAIN"]
+
+
+def powers(stack, service):
+    status = dict(line.split(":", 1) for line in stack.run(service, "cat", "/proc/1/status").stdout.splitlines())
+    return set(status["Uid"].split()), int(status["CapPrm"], 16), int(status["NoNewPrivs"])
+
+
+@pytest.mark.parametrize("service", ["sluicegate", "mailer-fence"])
+def test_root_is_given_up_once_the_firewall_is_set(stack, service):
+    assert powers(stack, service) == ({"10001"}, 0, 1)
+    assert stack.inspect(service)["State"]["Health"]["Status"] == "healthy"
+
+
+@pytest.mark.parametrize("server", ["mailer", "fetcher", "helpdesk"])
+def test_promise_5_a_server_has_no_power_no_secret_and_only_the_cas_certificate(stack, server):
+    assert powers(stack, server) == ({"65534"}, 0, 1)
+    container = stack.inspect(server)
+    assert [token for token in (POSTMARK_TOKEN, TRACKER_TOKEN) if token in json.dumps(container)] == []
+    mounts = {mount["Destination"]: mount["RW"] for mount in container["Mounts"] if mount["Destination"] != "/app"}
+    assert mounts == {"/etc/sluicegate": False}
+    files, *certificate = stack.run(server, "sh", "-c", "cd /etc/sluicegate; echo *; cat *").stdout.splitlines()
+    assert files == "ca.pem"
+    assert [line for line in certificate if "BEGIN" in line] == ["-----BEGIN CERTIFICATE-----"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ([], "lacks NET_ADMIN; add that to its cap_add"),
+        (["--cap-add=NET_ADMIN", "--read-only"], "/var/lib/sluicegate can't be written .*; make it a folder"),
+    ],
+)
+def test_a_container_that_cant_start_says_what_to_do_in_one_line(world, stack, flags, words):
+    rules = f"--volume={stack.folder}/rules:/etc/sluicegate/rules:ro"
+    done = world.engine.docker("run", "--rm", rules, *flags, "sluicegate-sluicegate", check=False)
+    [line] = (done.stdout + done.stderr).splitlines()
+    assert done.returncode == 1
+    assert re.search(words, line)
+
+
+@pytest.fixture(scope="module")
+def earlier_session(stack):
+    """Made before Sluicegate is stopped, so the tests that use it come last."""
+    session = stack.sluicegate("session", "new", "--tainted")
+    stack.compose("stop", "sluicegate")
+    return session
+
+
+def test_promise_1_with_sluicegate_stopped_nothing_leaves(stack, earlier_session, nothing_leaves):
+    state = stack.inspect("sluicegate")["State"]
+    assert (state["Status"], state["ExitCode"]) == ("exited", 0)
+    assert_fenced(stack, "fetcher")
+    assert stack.probe("fetcher", ("tcp", "172.30.2.2", 443, 1)) in (["EHOSTUNREACH"], ["TimeoutError('timed out')"])
+
+
+def test_the_postgres_override_takes_over_the_state_out_of_servers_reach(world, stack, earlier_session):
+    stack.add_secret("postgres", "p@ss/word")
+    stack.files.append("postgres.yaml")
+    stack.compose("run", "--rm", "--entrypoint=sluicegate", "sluicegate", "store", "move", stdin=subprocess.DEVNULL)
+    stack.up()
+    session = stack.sluicegate("session", "new")
+    assert call(world, session, "mailer", "sendEmail", MAIL) == "OK"
+    assert "session_tainted" in call(world, earlier_session, "mailer", "sendEmail", MAIL)
+
+    query = ["psql", "--host=127.0.0.1", "--username=sluicegate", "--tuples-only", "--command=SELECT id FROM sessions"]
+    assert {session["id"], earlier_session["id"]} <= set(stack.run("postgres", *query).stdout.split())
+    [address] = [each["IPAddress"] for each in stack.inspect("postgres")["NetworkSettings"]["Networks"].values()]
+    assert stack.probe("fetcher", ("tcp", address, 5432)) == ["EHOSTUNREACH"]
