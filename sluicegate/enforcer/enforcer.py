@@ -17,7 +17,7 @@ from sluicegate.enforcer.dialing import Dialer
 from sluicegate.enforcer.handoffs import Handoffs
 from sluicegate.enforcer.hosts import Hosts
 from sluicegate.enforcer.journal import MAX_TEXT, Journal, summary
-from sluicegate.enforcer.limits import RateLimits
+from sluicegate.enforcer.limits import Decoding, RateLimits
 from sluicegate.enforcer.live_rules import LiveRules
 from sluicegate.enforcer.passage import Passage
 from sluicegate.enforcer.permits import Permit
@@ -48,6 +48,7 @@ class Enforcer:
         self.credentials = Credentials(settings.upstream_ca, self._dial_for_secret)
         self.approvals = Approvals(store, self.journal, self.credentials.scrubber)
         self.rate_limits = RateLimits()
+        self.decoding = Decoding()
         self.listeners: dict[str, Address] = {}
         """Where each listener is bound, by its flag's name."""
         self.ready = False

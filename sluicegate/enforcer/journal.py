@@ -35,7 +35,7 @@ class Journal:
         """A refusal stands whether or not it can be stored, and then it goes to the process's own log."""
         try:
             await self._store.record(entry)
-        except StoreError as error:
+        except Exception as error:
             logger.error("Refused %s (%s), and couldn't record it: %s", entry.id, entry.reason, error)
         self._announce(entry)
 

@@ -126,7 +126,7 @@ class Passage:
         return len(self._payload or b"") > _LARGE or any(name.lower() == "content-encoding" for name, _ in headers)
 
     async def _compute[T](self, work: Callable[[], T]) -> T:
-        return await asyncio.to_thread(work) if self._is_large else work()
+        return await self._enforcer.decoding.run(self._context.server, work) if self._is_large else work()
 
     async def _ask(self, plan: Plan) -> None:
         subject = await self._compute(lambda: subject_of(self._action, plan))

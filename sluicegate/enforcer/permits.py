@@ -20,6 +20,7 @@ from sluicegate.policy.actions import Action
 from sluicegate.policy.decide import Decision, decide
 from sluicegate.policy.policy import Policy
 from sluicegate.policy.urls import parse_url
+from sluicegate.reasons import Refused
 from sluicegate.store.records import Entry
 
 if TYPE_CHECKING:
@@ -50,9 +51,11 @@ class Permit:
     alone: bool = True
     """No other call was open, so what comes back is seen by this call only."""
     spent: Counter[str] = field(default_factory=Counter)
+    answered: bool = False
 
     async def label(self) -> None:
         """Labels every session that could see what comes back. Await it before the first byte is released."""
+        self.answered = True
         if labels := self.decision.labels:
             # A session may have been bound, or a call opened, while the upstream was answering.
             now = await self.enforcer.callers.attribute(self.policy, self.who)
@@ -113,8 +116,10 @@ class Permit:
 
     async def fail(self, error: Exception) -> Refusal:
         """Records that it couldn't be carried through after all."""
-        place = self.decision.plan.place
-        return await self.enforcer.refuse_after(self.entry, [finding_for(error)], place)
+        finding = finding_for(error)
+        if self.answered and not isinstance(error, Refused):
+            finding = replace(finding, fix="It was carried out, so check before you repeat it.")
+        return await self.enforcer.refuse_after(self.entry, [finding], self.decision.plan.place)
 
     def _what(self) -> str:
         return f"{self.entry.action} at {self.entry.server}" if self.entry.kind == "tool" else self.entry.action

@@ -21,6 +21,7 @@ from sluicegate.proxy.options import MODES, unsafe_options
 from sluicegate.proxy.peer import Peer
 from sluicegate.proxy.replies import Reply
 from sluicegate.proxy.wire import Wire, WireError
+from sluicegate.quotas import Quota, Share
 
 _MAX_TURNED_AWAY = 64
 """How many clients at once are told why there is no room. The others are only closed."""
@@ -38,8 +39,8 @@ class Guard:
         self.enforcer = enforcer
         self._master = master
         self._watched = watched
-        self._seats = limits.Quota(limits.CONNECTIONS, limits.CONNECTIONS_PER_CLIENT)
-        self._held = limits.Quota(limits.HELD_BYTES, limits.HELD_BYTES_PER_SERVER)
+        self._seats = Quota(limits.CONNECTIONS, limits.CONNECTIONS_PER_CLIENT)
+        self._held = Quota(limits.HELD_BYTES, limits.HELD_BYTES_PER_SERVER)
         self._open: set[Conversation] = set()
         self._turned_away = 0
         self._floods: dict[str, tuple[float, asyncio.Task[Refusal]]] = {}
@@ -59,7 +60,7 @@ class Guard:
         wire = await Wire.adopt(*streams_of(self._master, client))
         caller = Caller(*client.peername[:2])
         peer = Peer(self.enforcer, self._master, self._held, self._watched, client, wire, caller)
-        seat = limits.Share(self._seats, caller.address)
+        seat = Share(self._seats, caller.address)
         if not seat.take(1):
             await self._turn_away(peer)
             return

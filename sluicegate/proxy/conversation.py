@@ -22,6 +22,7 @@ from sluicegate.proxy.replies import Reply
 from sluicegate.proxy.streams import relay
 from sluicegate.proxy.upstream import Link
 from sluicegate.proxy.wire import Wire, WireError
+from sluicegate.quotas import Quota, Share
 from sluicegate.reasons import Reason, Refused
 from sluicegate.settings import Address
 
@@ -35,7 +36,7 @@ _TLS_PORT = 443
 
 
 class Conversation:
-    def __init__(self, peer: Peer, seats: limits.Quota, seat: limits.Share) -> None:
+    def __init__(self, peer: Peer, seats: Quota, seat: Share) -> None:
         self._peer = peer
         self._wire = peer.wire
         self._link = Link(peer)
@@ -101,7 +102,7 @@ class Conversation:
         if workload:
             # Sandboxes share one address, and mustn't be able to use up each other's connections.
             self._seat.release()
-            self._seat = limits.Share(self._seats, workload)
+            self._seat = Share(self._seats, workload)
             if not self._seat.take(1):
                 raise too_busy("The number of connections")
 

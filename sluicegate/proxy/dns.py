@@ -17,6 +17,7 @@ from sluicegate.errors import OperatorError
 from sluicegate.policy.actions import Lookup
 from sluicegate.policy.hosts import normal_host
 from sluicegate.proxy import limits
+from sluicegate.quotas import Quota
 from sluicegate.settings import Address
 
 _TTL = 30
@@ -28,7 +29,7 @@ _LENGTH = struct.Struct("!H")
 class Resolver(asyncio.DatagramProtocol):
     def __init__(self, enforcer: Enforcer) -> None:
         self._enforcer = enforcer
-        self._open = limits.Quota(16 * _OPEN_PER_CLIENT, _OPEN_PER_CLIENT)
+        self._open = Quota(16 * _OPEN_PER_CLIENT, _OPEN_PER_CLIENT)
         self.tasks: set[asyncio.Task[None]] = set()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:

@@ -17,6 +17,7 @@ from sluicegate.proxy.peer import Peer
 from sluicegate.proxy.replies import Reply
 from sluicegate.proxy.upstream import Link
 from sluicegate.proxy.wire import Fault, Wire, WireError
+from sluicegate.quotas import Share
 
 _LINE_BREAK = re.compile(r"[\r\n\0]+ ?")
 _REPEATABLE = ("GET", "HEAD", "OPTIONS")
@@ -53,7 +54,7 @@ class Exchange:
         self._request = head.request
         self._body = Body(peer.wire, head.size)
         self._reply = Reply(peer, head)
-        self._held: limits.Share | None = None
+        self._held: Share | None = None
         self._permit: Permit | None = None
         self._upload: asyncio.Task[None] | None = None
         self._upload_error: Exception | None = None
@@ -166,12 +167,17 @@ class Exchange:
     def _hold(self, size: int) -> bool:
         if self._held is None:
             enforcer = self._peer.enforcer
-            self._held = limits.Share(self._peer.held, enforcer.callers.server_of(enforcer.policy, self._peer.caller))
+            self._held = Share(self._peer.held, enforcer.callers.server_of(enforcer.policy, self._peer.caller))
         return self._held.take(size)
 
     async def _forward(self, permit: Permit) -> _Answer:
         request = permit.outgoing
         assert request is not None
+        # An edited body leaves uncompressed.
+        grown = len(request.body or b"") - len(self._request.body or b"")
+        if grown > limits.PIECE_BYTES and not self._hold(grown):
+            permit.undelivered()
+            raise too_busy("The memory for bodies that have to be read")
         tls = request.scheme == "https"
         if wire := self._link.reuse(permit, tls=tls):
             try:

@@ -1,8 +1,5 @@
 """What one client may cost the others. Read these as `limits.NAME` at the time of use, so a test can shorten them."""
 
-from collections import Counter
-from collections.abc import Hashable
-
 HEAD_BYTES = 64 * 1024
 """A request's or a response's first line and headers, a chunk's size line, a TLS hello."""
 PIECE_BYTES = 64 * 1024
@@ -28,44 +25,3 @@ LINGER_SECONDS = 10.0
 """For a client to finish sending a request that was refused, so that it gets to read why."""
 PARTING_SECONDS = 5.0
 """A client that has closed its side may still be reading. After this long it counts as gone."""
-
-
-class Quota:
-    """An amount that is shared out, of which no one owner gets all."""
-
-    def __init__(self, total: int, each: int) -> None:
-        self._free = total
-        self._each = each
-        self._taken: Counter[Hashable] = Counter()
-
-    def take(self, owner: Hashable, amount: int) -> bool:
-        if amount > self._free or self._taken[owner] + amount > self._each:
-            return False
-        self._free -= amount
-        self._taken[owner] += amount
-        return True
-
-    def give_back(self, owner: Hashable, amount: int) -> None:
-        self._free += amount
-        self._taken[owner] -= amount
-        if not self._taken[owner]:
-            del self._taken[owner]
-
-
-class Share:
-    """What one connection or one request has taken of a quota."""
-
-    def __init__(self, quota: Quota, owner: Hashable) -> None:
-        self._quota = quota
-        self._owner = owner
-        self._amount = 0
-
-    def take(self, amount: int) -> bool:
-        if granted := self._quota.take(self._owner, amount):
-            self._amount += amount
-        return granted
-
-    def release(self) -> None:
-        if self._amount:
-            self._quota.give_back(self._owner, self._amount)
-            self._amount = 0

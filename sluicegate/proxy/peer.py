@@ -7,8 +7,8 @@ from mitmproxy.master import Master
 
 from sluicegate.enforcer import Enforcer
 from sluicegate.enforcer.callers import Caller
-from sluicegate.proxy.limits import Quota
 from sluicegate.proxy.wire import Wire
+from sluicegate.quotas import Quota
 
 
 @dataclass(slots=True, eq=False)
