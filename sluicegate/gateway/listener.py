@@ -24,6 +24,7 @@ from sluicegate.gateway.forwarding import Forwarder
 from sluicegate.gateway.links import MAX_MESSAGE, Unreachable
 from sluicegate.gateway.methods import VISITOR, Methods, refusal_error
 from sluicegate.gateway.pool import Pool
+from sluicegate.gateway.shortcut import Shortcut
 from sluicegate.gateway.visitors import Visitor, authenticate
 from sluicegate.reasons import Reason, Refused
 from sluicegate.settings import Address, Settings
@@ -42,7 +43,7 @@ async def serve(enforcer: Enforcer, settings: Settings, authority: Authority) ->
     forwarder = Forwarder(enforcer, pool)
     server = Methods(enforcer, forwarder).server()
     manager = StreamableHTTPSessionManager(server, stateless=True, max_request_body_size=MAX_MESSAGE)
-    door = _Door(enforcer, forwarder.pins, manager.handle_request)
+    door = _Door(enforcer, forwarder.pins, Shortcut(server, manager.handle_request))
     async with AsyncExitStack() as stack:
         stack.push_async_callback(pool.close)
         stack.callback(asyncio.create_task(pool.keep_swept()).cancel)

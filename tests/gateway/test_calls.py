@@ -72,6 +72,11 @@ def gate(tmp_path_factory):
     assert "Traceback" not in gate.output
 
 
+@pytest.fixture(scope="module")
+def reader(gate):
+    return gate.session()
+
+
 @pytest.mark.parametrize("mode", ERAS)
 def test_a_result_labels_the_session_and_the_next_write_is_refused(gate, mode):
     session = gate.session()
@@ -110,6 +115,30 @@ def test_only_what_is_carried_is_advertised(gate, mode):
 )
 def test_other_methods_are_not_found(gate, method, params):
     assert message_in(post(gate, gate.session(), "puppet", method, params))["error"]["code"] == -32601
+
+
+@pytest.mark.parametrize("version", ["2025-03-26", "2025-06-18", "2025-11-25"])
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"name": "trusted", "arguments": {"do": "result", "value": {"content": [], "structuredContent": {"a": None}}}},
+        {"name": "trusted", "arguments": {"do": "error", "value": "No."}},
+        {"name": 7},
+        {"name": "trusted", "_meta": {"progressToken": []}},
+    ],
+)
+def test_an_older_call_gets_the_same_answer_by_the_shortcut_as_without(gate, reader, version, params):
+    short, long = (
+        post(gate, reader, "puppet", "tools/call", params, {"MCP-Protocol-Version": version, "Content-Type": kind})
+        for kind in ("application/json", "application/json; charset=utf-8")
+    )
+    assert (short.status_code, message_in(short)) == (long.status_code, message_in(long))
+    assert long.headers["Content-Type"].startswith("text/event-stream")
+    assert short.headers["Content-Type"].startswith("application/json") == ("arguments" in params)
+
+
+def test_a_request_past_the_limit_is_refused(gate, reader):
+    assert post(gate, reader, "puppet", None, content=b" " * (33 << 20)).status_code == 413
 
 
 def test_a_batch_is_refused(gate):
