@@ -4,9 +4,10 @@ import re
 import time
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from secrets_broker.http import Request
 from session_tagging import Candidates
 from sluicegate.policy.hosts import ANY_HOST, patterns_for
 from sluicegate.policy.policy import Policy
@@ -48,6 +49,8 @@ class Suggestions:
         self.additions: Counter[Addition] = Counter()
         self.declined: Counter[str] = Counter()
         """Refusals that no rule is suggested for, by reason."""
+        self._tunnels: Counter[tuple[str, str, int]] = Counter()
+        self._requested: set[tuple[str, str, int]] = set()
 
     def learn(self, entry: Entry) -> None:
         server = entry.server or (self._policy.server_at(entry.client) if entry.client else None)
@@ -58,6 +61,10 @@ class Suggestions:
             if self._is_mended(finding, entry, server):
                 continue
             try:
+                if server and entry.kind == "connect" and finding.reason is Reason.DESTINATION_NOT_ALLOWED:
+                    url = parse_url(entry.action.replace("CONNECT ", "https://", 1))
+                    self._tunnels[server, url.host, url.port] += 1
+                    continue
                 found = list(self._for(finding, entry, server))
             except ValueError:
                 found = []
@@ -67,9 +74,16 @@ class Suggestions:
         if entry.removed and not entry.findings:
             self.declined["a Bcc was removed"] += 1
 
+    def finish(self) -> None:
+        """A refused tunnel hides its requests. Its host gets the least route there is, so that the log shows them."""
+        for (server, host, port), count in self._tunnels.items():
+            if (server, host, port) not in self._requested:
+                for addition in self._request(server, Request("GET", "https", host, port, "/")):
+                    self.additions[addition] += count
+
     def _is_mended(self, finding: Finding, entry: Entry, server: str | None) -> bool:
         """Whether the rules have gained what was missing then."""
-        if finding.reason not in _MISSING_RULE:
+        if finding.reason not in _MISSING_RULE or server not in (None, *self._policy.rules.servers):
             return False
         context = replay_context(server, Candidates(()), time.time(), None, None)
         try:
@@ -81,7 +95,10 @@ class Suggestions:
     def _for(self, finding: Finding, entry: Entry, server: str | None) -> Iterator[Addition]:
         match finding.reason:
             case Reason.DESTINATION_NOT_ALLOWED | Reason.ROUTE_NOT_ALLOWED if server and entry.kind == "http":
-                yield from self._request(server, entry.action)
+                method, _, text = entry.action.partition(" ")
+                url = replace(parse_url(text), method=method)
+                self._requested.add((server, url.host, url.port))
+                yield from self._request(server, url)
             case Reason.RECIPIENT_NOT_ALLOWED:
                 yield from self._recipients(entry, (finding.detail or "").split(", "))
             case Reason.TOOL_NOT_ALLOWED if _PLAIN_TOOL.fullmatch(entry.action):
@@ -100,9 +117,7 @@ class Suggestions:
                 if value not in listed:
                     yield _item(value, "destinations", entry.destination, "recipients", "allow")
 
-    def _request(self, server: str, line: str) -> Iterator[Addition]:
-        method, _, text = line.partition(" ")
-        url = parse_url(text)
+    def _request(self, server: str, url: Request) -> Iterator[Addition]:
         rules, place = self._policy.rules, self._policy.place(server, url.host, url.port)
         name = place.name if place else self._naming(url.host, url.port)
         preset = rules.destinations[name].preset if name else _preset_for(url.host)
@@ -114,7 +129,7 @@ class Suggestions:
             yield _item(name, "servers", server, "may_reach")
         # What a preset leaves out, it leaves out on purpose.
         if preset is None and (place or name not in rules.destinations):
-            route = {"methods": [method], "path": _path_pattern(url.path), **_STRICTEST}
+            route = {"methods": [url.method], "path": _path_pattern(url.path), **_STRICTEST}
             yield _item(route, "destinations", name, "routes")
 
     def _naming(self, host: str, port: int) -> str | None:

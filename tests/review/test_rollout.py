@@ -3,9 +3,10 @@
 import json
 
 import pytest
+import requests
 
 from tests.core.rules import ENV, RULES, TOKEN, read, send
-from tests.support.gate import Gate, sluicegate
+from tests.support.gate import Gate, assert_refused, sluicegate
 from tests.support.upstream import Upstream
 
 OBSERVED = RULES.replace("may_reach: [postmark, docs, web]", "mode: observe # for now\n    may_reach: [postmark, docs]")
@@ -87,3 +88,23 @@ def test_suggestions_are_marked_narrow_and_let_the_honest_traffic_pass(day):
 def test_selftest_fails_while_a_server_is_only_observed(day):
     result = sluicegate("selftest", "--rules", day.rules, "--state", day.state.path)
     assert result.returncode == 1 and "because the mode is observe" in result.stdout
+
+
+def test_from_no_rules_at_all_suggestions_lead_to_rules_that_enforce(tmp_path, upstream):
+    """First an observed stranger, then a host that is refused at its tunnel, and then that host's route."""
+
+    def take_suggestions(gate):
+        result = gate.cli("suggest", "--rules", gate.rules)
+        assert not gate.write_rules(result.stdout.replace("mode: observe", "mode: enforce"))["error"], result.stderr
+
+    with Gate(tmp_path, "version: 1\nmode: observe\n", upstream=upstream) as gate:
+        assert read(gate.client(gate.session()), "/faq").ok
+        take_suggestions(gate)
+        assert "path: /," not in gate.rules.read_text() and read(gate.client(gate.session()), "/faq").ok
+        upstream.reset()
+        with pytest.raises(requests.exceptions.ProxyError):
+            gate.client(gate.session()).get("https://crm.example/people/7")
+        take_suggestions(gate)
+        assert_refused(gate.client(gate.session()).get("https://crm.example/people/7"), "route_not_allowed", upstream)
+        take_suggestions(gate)
+        assert gate.client(gate.session()).get("https://crm.example/people/8").ok

@@ -34,6 +34,7 @@ def command(rules: Path, since: float | None, state: Path, store: str | None) ->
             found.learn(entry)
 
     read_store(state, store, learn)
+    found.finish()
     text = with_additions(files.values(), found.additions)
     click.echo(text.encode(), nl=False)
     click.echo(f"Additions to review: {len(found.additions)}.", err=True)
