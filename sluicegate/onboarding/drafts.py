@@ -97,12 +97,16 @@ class Drafter:
         line = programs.located([*program, *arguments], cwd, env.get("PATH"))
         code = programs.code_of(line, cwd)
         known = known_as([*map(source_of, code), *(line[2:3] if line[1:2] == ["-m"] else ())])
-        mcp: dict[str, Any] = {"unsafe_command" if self._unconfined else "command": line, "env": env, "cwd": str(cwd)}
+        mcp: dict[str, Any] = {"unsafe_command" if self._unconfined else "command": line, "cwd": str(cwd)}
         draft = Draft(shown, name, mcp, scrubber.keys, known)
+        mcp["env"] = {**env, **(known.env if known else {})}
+        if not (known and known.writes_folders) and programs.ignores_the_proxy(line[0]):
+            draft.notes.append(
+                f"{line[0]} is too old to use a proxy; if the server needs a network, name Node 22.22 or later"
+            )
         if dropped := given.keys() - env.keys():
             draft.notes.append(f"{min(dropped)} is dropped, as the gateway sets it; see docs/company-networks.md")
         if not self._unconfined:
-            mcp["env"] = {**env, **(known.env if known else {})}
             _share(draft, [*programs.installations(code), *([cwd] if launch.launcher == "uv" else [])], arguments, code)
         return draft
 

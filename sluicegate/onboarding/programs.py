@@ -43,6 +43,13 @@ def _find(name: str, cwd: Path, search: str | None) -> Path:
     return Path(found).absolute()
 
 
+def ignores_the_proxy(program: str) -> bool:
+    if Path(program).name != "node":
+        return False
+    asked = subprocess.run([program, "--use-env-proxy", "--version"], capture_output=True, check=False)
+    return asked.returncode != 0
+
+
 def _shebang(program: Path) -> list[str]:
     with program.open("rb") as file:
         line = file.readline(1024)
