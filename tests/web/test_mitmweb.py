@@ -81,7 +81,7 @@ def log_in(page, gate):
 def test_a_person_sees_each_verdict_and_what_was_removed(gate, upstream, browser, tmp_path):
     session = gate.session()
     client = gate.client(session)
-    with watched_page(browser, viewport={"width": 1500, "height": 640}) as page:
+    with watched_page(browser, viewport={"width": 1880, "height": 760}) as page:
         log_in(page, gate)
         client.post(SEND, headers=PLACEHOLDER, json=MAIL)
         client.post(SEND, headers=PLACEHOLDER, json=MAIL | {"Bcc": "thief@evil.example"})
@@ -93,6 +93,7 @@ def test_a_person_sees_each_verdict_and_what_was_removed(gate, upstream, browser
         comments = page.locator("td.col-comment", has_text=session["id"])
         expect(comments).to_have_text([f"{verdict} {session['id']}" for verdict in verdicts])
         comments.nth(1).click()
+        assert comments.evaluate_all("cells => cells.every(cell => cell.scrollWidth <= cell.clientWidth)")
         shown = page.locator(".flow-detail .contentview")
         expect(shown).to_contain_text("recipient    ann@corp.example (visible)")
         expect(shown).to_contain_text("removed      thief@evil.example")

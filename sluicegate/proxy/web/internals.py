@@ -1,6 +1,7 @@
 """Every use of what mitmweb and the addon manager don't document. tests/web/ fails when a release moves one."""
 
 from collections.abc import Callable, Collection
+from pathlib import Path
 
 from mitmproxy.master import Master
 from mitmproxy.tools.web.app import ClientConnection
@@ -33,6 +34,12 @@ def listen_addresses(master: Master) -> dict[str, tuple[str, int]]:
 
 def check_logins(master: WebMaster, is_valid: Callable[[str], bool]) -> None:
     master.app.settings["is_valid_password"] = is_valid
+
+
+def stylesheet(master: WebMaster) -> tuple[str, str]:
+    """Its path in a URL, and its text."""
+    [file] = Path(master.app.settings["static_path"]).glob("index-*.css")
+    return f"/static/{file.name}", file.read_text(encoding="utf-8")
 
 
 def drop_stalled_browsers(backlog: int) -> None:

@@ -1,11 +1,12 @@
 """Turns a mitmweb into a viewer. As it comes, its login can run code in the proxy, and it keeps every flow."""
 
+import re
 from typing import Any
 
 from mitmproxy import flow, http
 from mitmproxy.tools.web.master import WebMaster
 from tornado.httputil import HTTPServerRequest
-from tornado.routing import Matcher, Rule
+from tornado.routing import Matcher, PathMatches, Rule
 from tornado.web import RequestHandler
 
 from sluicegate.proxy.flows import METADATA
@@ -18,10 +19,14 @@ KEPT_BYTES = 32 * 1024 * 1024
 _BACKLOG = 5000
 _COLUMNS = ["tls", "icon", "path", "method", "status", "comment", "time"]
 _ABOUT_THE_MACHINE = ("/processes", "/executable-icon")
+_STYLE = '.flow-table .col-comment{width:400px} [title="HTTP Proxy Server Address"]{display:none}'
+"""Room for a verdict, a reason and a session. The address comes from options that `serve` doesn't use."""
 
 
 def make_viewer(master: WebMaster) -> None:
-    master.app.add_handlers(".*", [Rule(_NotViewing(), _Refusal)])
+    address, css = internals.stylesheet(master)
+    rules = [Rule(_NotViewing(), _Refusal), Rule(PathMatches(re.escape(address)), _Stylesheet, {"css": css + _STYLE})]
+    master.app.add_handlers(".*", rules)
     master.addons.add(_Cap(master))  # type: ignore[no-untyped-call]
     add_views()
     if master.options.web_columns == master.options.default("web_columns"):
@@ -41,6 +46,15 @@ class _Refusal(RequestHandler):
     def prepare(self) -> None:
         self.set_status(403)
         self.finish("Sluicegate keeps mitmweb read-only.")
+
+
+class _Stylesheet(RequestHandler):
+    def initialize(self, css: str) -> None:
+        self._css = css
+
+    def get(self) -> None:
+        self.set_header("Content-Type", "text/css")
+        self.finish(self._css)
 
 
 class _Cap:
