@@ -46,7 +46,7 @@ logger = logging.getLogger(__name__)
 def install(start: Start) -> None:
     """A problem is logged as an error, on which a mitmproxy that is starting exits."""
     master = ctx.master
-    if master.addons.get(Guard.name):
+    if internals.addon_named(master, Guard.name):
         logger.info("Sluicegate is installed already. A change to its script takes a restart.")
         return
     # After the addons that block clients, and before any script, which could halt the chain.
@@ -85,7 +85,7 @@ class _Resident:
 
     def configure(self, updated: set[str]) -> None:
         if changed := sorted(updated & self._fixed):
-            raise exceptions.OptionsError(f"{', '.join(changed)} can't change while Sluicegate runs; restart it.")
+            raise exceptions.OptionsError(f"{', '.join(changed)} can't change while Sluicegate runs; restart it.")  # type: ignore[no-untyped-call]
 
     async def running(self) -> None:
         # mitmproxy starts tasks eagerly, which the instance's libraries don't expect.
@@ -128,7 +128,7 @@ class _Resident:
     ) -> AsyncIterator[dict[str, tuple[str, int]]]:
         master, trust = self._master, trust_options(settings)
         master.options.update(**trust)  # type: ignore[no-untyped-call]
-        self._fixed = {*trust, *(name for name in master.options.keys() if name.startswith("sluicegate_"))}  # noqa: SIM118
+        self._fixed = {*trust, *(f"sluicegate_{name}" for name in (*_OPTIONS, "connect_to"))}
         internals.add_before(master, "core", Display(enforcer.credentials.scrubber))
         try:
             yield {_FLAGS[mode]: address for mode, address in internals.listen_addresses(master).items()}

@@ -178,7 +178,8 @@ def test_a_login_can_change_nothing(gate, upstream, tmp_path):
         response = client.request(method, gate.web + path, json=content)
         assert (response.status_code, response.text) == (403, "Sluicegate keeps mitmweb read-only.")
 
-    assert (last_flow(gate), get(gate, "/options").json()) == (flow, options)
+    unsettled = {"client_conn": None}  # It gets an end time whenever the client hangs up.
+    assert (last_flow(gate) | unsettled, get(gate, "/options").json()) == (flow | unsettled, options)
     assert not proof.exists()
     assert len(upstream.received) == 1
 

@@ -2,33 +2,39 @@
 
 from collections.abc import Callable, Collection
 from pathlib import Path
+from typing import Any
 
 from mitmproxy.master import Master
 from mitmproxy.tools.web.app import ClientConnection
 from mitmproxy.tools.web.master import WebMaster
 
 
+def addon_named(master: Master, name: str) -> Any:
+    """None if there is none."""
+    return master.addons.get(name)  # type: ignore[no-untyped-call]
+
+
 def keep_addons(master: Master, names: Collection[str]) -> None:
     """The others get no more hooks. Their options stay, since mitmweb's pages read them."""
-    master.addons.get("errorcheck").finish()  # It would keep every error that is ever logged.
-    kept = [master.addons.get(name) for name in names]
+    addon_named(master, "errorcheck").finish()  # It would keep every error that is ever logged.
+    kept = [addon_named(master, name) for name in names]
     master.addons.chain = [addon for addon in master.addons.chain if any(addon is each for each in kept)]
 
 
 def add_before(master: Master, name: str, addon: object) -> None:
     """The chain is replaced, not changed, as a hook may be running through it."""
-    chain, follower = master.addons.chain, master.addons.get(name)
+    chain, follower = master.addons.chain, addon_named(master, name)
     place = next(number for number, each in enumerate(chain) if each is follower)
     master.addons.chain = [*chain[:place], master.addons.register(addon), *chain[place:]]  # type: ignore[no-untyped-call]
 
 
 def has_started(master: Master) -> bool:
-    return bool(master.addons.get("scriptloader").is_running)
+    return bool(addon_named(master, "scriptloader").is_running)
 
 
 def listen_addresses(master: Master) -> dict[str, tuple[str, int]]:
     """By the name of the mode."""
-    servers = master.addons.get("proxyserver").servers
+    servers = addon_named(master, "proxyserver").servers
     return {server.mode.type_name: server.listen_addrs[0][:2] for server in servers if server.listen_addrs}
 
 
