@@ -69,7 +69,7 @@ class Finder:
         text, names = self._tail + self._plain.feed(piece), []
         # The first byte of a tail that was cut only tells whether a word starts after it.
         hits = [
-            (*match.span(), name)
+            (match.start(), match.end(), name)
             for name, pattern in self._patterns
             for match in islice(pattern.finditer(text, int(self._cut)), _MAX_HITS)
         ]

@@ -47,7 +47,7 @@ class Guard:
 
     def configure(self, updated: set[str]) -> None:
         if problems := unsafe_options(self._master.options):
-            raise exceptions.OptionsError(" ".join(problems))
+            raise exceptions.OptionsError(" ".join(problems))  # type: ignore[no-untyped-call]
 
     def server_connect(self, data: ServerConnectionHookData) -> None:
         """Permitted connections don't come this way. A replay's would."""

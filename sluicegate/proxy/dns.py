@@ -9,6 +9,7 @@ from ipaddress import IPv4Address, ip_address
 from typing import Any, cast
 
 from mitmproxy import dns
+from mitmproxy.net.dns import op_codes, response_codes, types
 
 from sluicegate.enforcer import Enforcer
 from sluicegate.enforcer.callers import Caller
@@ -80,12 +81,12 @@ class Resolver(asyncio.DatagramProtocol):
         try:
             name = normal_host(question.name)
         except ValueError:
-            return query.fail(dns.response_codes.REFUSED).packed
+            return query.fail(response_codes.REFUSED).packed
         if not isinstance(await self._enforcer.admit(Caller(*peer[:2]), Lookup(name)), Permit):
-            return query.fail(dns.response_codes.REFUSED).packed
+            return query.fail(response_codes.REFUSED).packed
         address = ip_address(own.partition("%")[0])
         # Any other type, such as AAAA or HTTPS, has no records. To refuse it would fail some clients' whole look-up.
-        wanted = question.type == dns.types.A and isinstance(address, IPv4Address)
+        wanted = question.type == types.A and isinstance(address, IPv4Address)
         return query.succeed(
             [dns.ResourceRecord.A(question.name, IPv4Address(address), ttl=_TTL)] if wanted else []
         ).packed
@@ -96,10 +97,10 @@ def _query(data: bytes) -> dns.DNSMessage | None:
         return None
     try:
         message = dns.DNSMessage.unpack(data)
-        _ = message.fail(dns.response_codes.REFUSED).packed  # Its name has to be one that can be written back.
+        _ = message.fail(response_codes.REFUSED).packed  # Its name has to be one that can be written back.
     except (struct.error, ValueError, RecursionError):
         return None
-    return message if message.query and message.op_code == dns.op_codes.QUERY and len(message.questions) == 1 else None
+    return message if message.query and message.op_code == op_codes.QUERY and len(message.questions) == 1 else None
 
 
 def _facing(bound: str, peer: tuple[str, int]) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from h11._receivebuffer import ReceiveBuffer
 from mitmproxy import connection, http
@@ -9,11 +10,11 @@ from mitmproxy.master import Master
 from mitmproxy.net.http import http1
 from mitmproxy.net.http.validate import validate_headers
 from mitmproxy.proxy.context import Context
-from mitmproxy.proxy.layers.http import HttpErrorHook as ErrorHook
-from mitmproxy.proxy.layers.http import HttpRequestHeadersHook as RequestHeadersHook
-from mitmproxy.proxy.layers.http import HttpRequestHook as RequestHook
-from mitmproxy.proxy.layers.http import HttpResponseHeadersHook as ResponseHeadersHook
-from mitmproxy.proxy.layers.http import HttpResponseHook as ResponseHook
+from mitmproxy.proxy.layers.http._hooks import HttpErrorHook as ErrorHook
+from mitmproxy.proxy.layers.http._hooks import HttpRequestHeadersHook as RequestHeadersHook
+from mitmproxy.proxy.layers.http._hooks import HttpRequestHook as RequestHook
+from mitmproxy.proxy.layers.http._hooks import HttpResponseHeadersHook as ResponseHeadersHook
+from mitmproxy.proxy.layers.http._hooks import HttpResponseHook as ResponseHook
 from mitmproxy.proxy.layers.http._http1 import make_body_reader
 from mitmproxy.proxy.layers.tls import parse_client_hello
 from mitmproxy.proxy.mode_specs import ProxyMode
@@ -38,21 +39,26 @@ UNTIL_CLOSED = -1
 _HTTP_1 = b"http/1.1"
 
 
+def addon_named(master: Master, name: str) -> Any:
+    """None if there is none."""
+    return master.addons.get(name)  # type: ignore[no-untyped-call]
+
+
 def streams_of(master: Master, client: connection.Client) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
     """The socket of a client that mitmproxy has accepted, and hasn't begun to read."""
-    streams = master.addons.get("proxyserver").connections[client.id].transports[client]
+    streams = addon_named(master, "proxyserver").connections[client.id].transports[client]
     return streams.reader, streams.writer
 
 
 async def start_listening(master: Master, modes: Sequence[str]) -> list[tuple[str, int] | Exception]:
     """Where each mode listens, or why it can't. The `mode` option would refuse two that both ask for port 0."""
-    proxy = master.addons.get("proxyserver")
+    proxy = addon_named(master, "proxyserver")
     await proxy.servers.update(map(ProxyMode.parse, modes))
     return [server.last_exception or server.listen_addrs[0][:2] for server in proxy.servers]
 
 
 async def stop_listening(master: Master) -> None:
-    await master.addons.get("proxyserver").servers.update([])
+    await addon_named(master, "proxyserver").servers.update([])
 
 
 def tls_for_client(master: Master, client: connection.Client, host: str) -> SSL.Connection:
@@ -60,13 +66,13 @@ def tls_for_client(master: Master, client: connection.Client, host: str) -> SSL.
     context = Context(client, master.options)
     context.server.address = (host, 0)
     client.alpn = _HTTP_1
-    return _tls(master.addons.get("tlsconfig").tls_start_client, TlsData(client, context))
+    return _tls(addon_named(master, "tlsconfig").tls_start_client, TlsData(client, context))
 
 
 def tls_for_upstream(master: Master, client: connection.Client, host: str) -> SSL.Connection:
     """Its hello holds nothing that the client chose, and it accepts only a trusted certificate for `host`."""
     server = connection.Server(address=(host, 0), sni=host, alpn_offers=(_HTTP_1,))
-    tls = _tls(master.addons.get("tlsconfig").tls_start_server, TlsData(server, Context(client, master.options)))
+    tls = _tls(addon_named(master, "tlsconfig").tls_start_server, TlsData(server, Context(client, master.options)))
     tls.set_verify(SSL.VERIFY_PEER)  # Whatever ssl_insecure says.
     return tls
 

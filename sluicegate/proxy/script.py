@@ -22,7 +22,7 @@ from sluicegate.enforcer import Enforcer
 from sluicegate.errors import OperatorError
 from sluicegate.proxy import Listening
 from sluicegate.proxy.addon import Guard
-from sluicegate.proxy.internals import stop_listening
+from sluicegate.proxy.internals import addon_named, stop_listening
 from sluicegate.proxy.options import trust_options, unsafe_options
 from sluicegate.proxy.web import internals
 from sluicegate.proxy.web.display import Display
@@ -46,7 +46,7 @@ logger = logging.getLogger(__name__)
 def install(start: Start) -> None:
     """A problem is logged as an error, on which a mitmproxy that is starting exits."""
     master = ctx.master
-    if internals.addon_named(master, Guard.name):
+    if addon_named(master, Guard.name):
         logger.info("Sluicegate is installed already. A change to its script takes a restart.")
         return
     # After the addons that block clients, and before any script, which could halt the chain.

@@ -32,7 +32,7 @@ async def _render(enforcer: Enforcer, login: Login, template: str, **values: Any
         waiting = len(await enforcer.store.pending_approvals(time.time()))
     frame = {"login": login, "waiting": waiting, "rules_error": enforcer.rules.error, "state_of": approvals.state_of}
     # Off the event loop, since an action may have megabytes of text.
-    return await asyncio.to_thread(lambda: page(template, **frame, **values))
+    return await asyncio.to_thread(lambda: page(template, 200, **frame, **values))
 
 
 async def _item(enforcer: Enforcer, approval: Approval) -> tuple[object, object]:

@@ -2,16 +2,12 @@
 
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any
 
 from mitmproxy.master import Master
 from mitmproxy.tools.web.app import ClientConnection
 from mitmproxy.tools.web.master import WebMaster
 
-
-def addon_named(master: Master, name: str) -> Any:
-    """None if there is none."""
-    return master.addons.get(name)  # type: ignore[no-untyped-call]
+from sluicegate.proxy.internals import addon_named
 
 
 def keep_addons(master: Master, names: Collection[str]) -> None:
