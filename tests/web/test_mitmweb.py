@@ -98,7 +98,7 @@ def test_a_person_sees_each_verdict_and_what_was_removed(gate, upstream, browser
         expect(shown).to_contain_text("recipient    ann@corp.example (visible)")
         expect(shown).to_contain_text("removed      thief@evil.example")
         expect(shown).to_contain_text('"Subject": "Q3 figures"')
-        page.screenshot(path=tmp_path / "mitmweb.png")  # docs/mitmweb.png
+        page.screenshot(path=tmp_path / "mitmweb.png")  # docs/images/mitmweb.png
         for search, found in [("~comment deny", 2), ("~meta thief@evil.example", 2), ("~comment strip", 1)]:
             assert (
                 len(list(FlowReader(io.BytesIO(get(gate, f"/flows/dump?filter={search}").content)).stream())) == found
