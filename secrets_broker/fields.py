@@ -217,7 +217,8 @@ class Layout:
         return Request(request.method, request.scheme, request.host, request.port, target, tuple(headers), request.body)
 
     def _with_key_id(self, target: str, user: str, key: Key) -> str:
-        if not (self._key_id_after and key.key_id and user):
+        # A user name with a slash in it would take more than the ID out of a path that has been checked.
+        if not (self._key_id_after and key.key_id and re.fullmatch(r"[^/?]+", user)):
             return target
         rest = target.removeprefix(self._key_id_after + user)
         if rest == target or rest[:1] not in ("", "/", ".", "?"):

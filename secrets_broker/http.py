@@ -1,5 +1,6 @@
 """HTTP messages as plain values, so that they can be judged, edited and signed without a proxy."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -10,6 +11,11 @@ type Headers = tuple[tuple[str, str], ...]
 def values_of(headers: Headers, name: str) -> list[str]:
     """Every value of the header `name`, which is given in lower case."""
     return [value for key, value in headers if key.lower() == name]
+
+
+def has_type(headers: Headers, pattern: str) -> bool:
+    """Whether `pattern` is found anywhere in a Content-Type, which is how lenient servers pick a parser."""
+    return any(re.search(pattern, value, re.IGNORECASE) for value in values_of(headers, "content-type"))
 
 
 def without(headers: Headers, names: Iterable[str]) -> Headers:

@@ -13,8 +13,10 @@ _JSON_DIALECTS = (("<>&", "04x"), ("<>&='", "04x"), ("<>&+'`", "04X"))
 
 
 def spellings(value: str) -> set[bytes]:
-    """The value itself and inside base64, each also escaped for a URL, for JSON and for HTML."""
-    return {escaped.encode() for form in (value, *_inside_base64(value.encode())) for escaped in _escapes(form)}
+    """The value itself and inside base64, each also escaped for a URL, for JSON and for HTML; and in UTF-16."""
+    plain = {escaped.encode() for form in (value, *_inside_base64(value.encode())) for escaped in _escapes(form)}
+    # A client can ask some frameworks for UTF-16. Less its last zero byte, ASCII is the same in either byte order.
+    return plain | {escaped.encode("utf-16-le").removesuffix(b"\0") for escaped in _escapes(value)}
 
 
 def _inside_base64(value: bytes) -> set[str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from secrets_broker.http import Headers, Request, values_of
+from secrets_broker.http import Headers, Request, has_type
 from sluicegate.payloads import body_field, read_body, read_query
 from sluicegate.policy.models.repositories import Repositories
 from sluicegate.policy.paths import SESSION_PREFIX, readings
@@ -47,8 +47,7 @@ class Arguments:
 
     def has_body_field(self, name: str) -> bool:
         """Many frameworks merge a form or a JSON body with the query."""
-        types = " ".join(values_of(self.headers, "content-type")).lower()
-        if self.request is None or not ("form" in types or "json" in types):
+        if self.request is None or not has_type(self.headers, r"urlencoded|form-data|[/+]json|amz-json"):
             return False
         return bool(body_field(whole(self.request), name))
 

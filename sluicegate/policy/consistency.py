@@ -81,6 +81,8 @@ def _destination(name: str, destination: Destination) -> Iterator[Problem]:
             yield problem("has no routes, so it allows nothing; add routes: [{methods: [GET]}]")
         if has_secret and not destination.credential:
             yield problem("has a secret but no field for it; add credential: {header: Authorization}")
+    if (given := destination.credential) and bool(given.header or given.query or given.body) == bool(given.sigv4):
+        yield problem("has to name its credential's field with header, query or body, or else give sigv4")
     if sends and not destination.recipients:
         yield problem('can send mail or messages; add recipients: {allow: [corp.example]}, or ["*"] for anyone')
     if destination.recipients and not (sends or any(route.opt_in for route in routes)):

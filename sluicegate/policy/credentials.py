@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from secrets_broker.errors import ForeignCredential
 from secrets_broker.fields import basic_pair, check_form_token
-from secrets_broker.http import Request, Response, values_of
+from secrets_broker.http import Request, Response, has_type, values_of
 from sluicegate.payloads import body_field
 from sluicegate.payloads.encodings import content
 from sluicegate.policy.arguments import whole
@@ -22,7 +23,8 @@ def check_credential(credential: Credential, secret: Secret, request: Request, *
     try:
         in_head = credential.layout.presented(request, secret.placeholder, two_part=secret.key_id is not None)
         in_body = credential.reads_body and _in_body(credential, secret.placeholder, request)
-        if request.body != b"" and _is_form(request, "urlencoded") and "access_token" not in credential.ignore.body:
+        is_form = request.body != b"" and has_type(request.headers, "urlencoded")
+        if is_form and "access_token" not in credential.ignore.body:
             check_form_token(content(whole(request)), secret.placeholder)
     except ForeignCredential as error:
         raise Refused(
@@ -36,8 +38,13 @@ def check_credential(credential: Credential, secret: Secret, request: Request, *
     return in_head or in_body
 
 
-def _is_form(request: Request, mark: str) -> bool:
-    return any(mark in kind.lower() for kind in values_of(request.headers, "content-type"))
+def check_no_other(credential: Credential, secrets: Sequence[Secret], request: Request) -> None:
+    """For a route with no secret, at a destination that has some. Their placeholders are plain text there."""
+    for secret in secrets[:-1]:
+        with suppress(Refused):
+            check_credential(credential, secret, request)
+            return
+    check_credential(credential, secrets[-1], request)
 
 
 def _in_body(credential: Credential, placeholder: str, request: Request) -> bool:
@@ -46,7 +53,7 @@ def _in_body(credential: Credential, placeholder: str, request: Request) -> bool
     if not request.body:
         return False
     watched = [*credential.body, *credential.refuse.body]
-    if credential.sigv4 and _is_form(request, "form"):
+    if credential.sigv4 and has_type(request.headers, "urlencoded|form-data"):
         watched += _AWS_FORM_FIELDS
     found = False
     for name in watched:

@@ -9,8 +9,8 @@ from sluicegate.policy.actions import Action, Call, Context, Lookup, Mail, Strea
 from sluicegate.policy.allowlist import Allowlist
 from sluicegate.policy.arguments import Arguments, whole
 from sluicegate.policy.conditions import unmet
-from sluicegate.policy.credentials import check_credential, token_answer
-from sluicegate.policy.models.destinations import Route
+from sluicegate.policy.credentials import check_credential, check_no_other, token_answer
+from sluicegate.policy.models.destinations import Destination, Route
 from sluicegate.policy.models.labels import Rule
 from sluicegate.policy.models.tools import Tool
 from sluicegate.policy.plan import Part, Plan
@@ -97,13 +97,24 @@ def _credential(plan: Plan, policy: Policy, place: Place, route: Route, request:
         plan.findings.append(
             Finding(Reason.TLS_REQUIRED, f"{place.name} is only reached over TLS.", fix, destination.origin)
         )
-    elif name and destination.credential:
+    elif destination.has_secret and destination.credential:
         readable = whole(request) if destination.credential.reads_body else request
         try:
-            if check_credential(destination.credential, policy.rules.secrets[name], readable):
+            if _presents(policy, destination, name, readable, batched=False):
                 plan.secret = name
         except Refused as refused:
             plan.findings.append(refused.finding)
+
+
+def _presents(policy: Policy, destination: Destination, name: str | None, request: Request, *, batched: bool) -> bool:
+    """Whether the request has the placeholder of the secret `name`. Any other credential is refused."""
+    credential, secrets = destination.credential, policy.rules.secrets
+    if credential is None or not destination.has_secret:
+        return False
+    if name:
+        return check_credential(credential, secrets[name], request, part_of_batch=batched)
+    check_no_other(credential, [secrets[route.secret] for route in destination.routes if route.secret], request)
+    return False
 
 
 def _batched(
@@ -117,10 +128,9 @@ def _batched(
     if reader.batch or (route.secret or destination.secret) != name:
         message = "The batch holds another batch, or a request whose route has a secret of its own."
         raise Refused(Reason.ROUTE_NOT_ALLOWED, message, "Send that request on its own.", part.origin)
-    if name and destination.credential:
-        presented = check_credential(destination.credential, policy.rules.secrets[name], inner, part_of_batch=True)
-        if presented and not any(finding.reason in _UNFIT_FOR_SECRET for finding in plan.findings):
-            plan.secret = name
+    presented = _presents(policy, destination, name, inner, batched=True)
+    if presented and not any(finding.reason in _UNFIT_FOR_SECRET for finding in plan.findings):
+        plan.secret = name
     return _read(plan, part, route, reader, arguments, context)
 
 

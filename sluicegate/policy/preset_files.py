@@ -48,6 +48,8 @@ def with_destination_preset(own: Destination) -> Destination:
         return own
     preset = destination_preset(_known(own.preset, DESTINATIONS, own.origin))
     inherited = {name: getattr(preset, name) for name in preset.model_fields_set - own.model_fields_set}
+    if own.credential and preset.credential:
+        inherited["credential"] = own.credential.added_to(preset.credential)
     return own.model_copy(update=inherited | {"routes": own.routes + preset.routes})
 
 

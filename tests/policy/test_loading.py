@@ -83,6 +83,7 @@ def test_an_error_gives_the_line_the_cause_and_a_fix(old, new, says):
         ("destinations: {m: {hosts: [a.example], routes: [{}, {methods: [GET]}]}}", "can never match"),
         ("destinations: {m: {tcp: {host: a.example, port: 1}, hosts: [a.example]}}", "exactly one of"),
         ("servers: {a: {addresses: [10.0.0.0/8]}, b: {addresses: [10.1.1.1]}}", "both connect from 10.1.1.1"),
+        ("destinations: {m: {hosts: [a.example], routes: [{}], credential: {prefix: Bot}}}", "credential's field"),
         ("servers: {a: {}}", "add the addresses"),
         ("host_tools: {Bash: [{}, {effect: read_only}]}", "this case of Bash can never match"),
         ("host_tools: {Bash: {ungated: [x]}}", "has ungated but no targets"),

@@ -118,6 +118,17 @@ def test_an_account_id_in_the_path_follows_the_user_name(sent, arrives):
     assert result.target == prefix + arrives
 
 
+def test_promise_4_a_user_name_cannot_cut_segments_out_of_the_path():
+    target = TWILIO["key_id_after"] + "AC1/Messages/Keys.json"
+    sent = request(auth(basic("AC1/Messages", PLACEHOLDER)), target=target)
+    assert swapped(TWILIO, sent, key_id="ACreal").target == target
+
+
+def test_an_office_file_is_not_taken_for_a_form():
+    word = ("Content-Type", "application/vnd.openxmlformats-officedocument.wordprocessingml.document")
+    assert presented({"sigv4": "s3"}, request(sigv4(PLACEHOLDER, "s3"), word, body=b"PK"), key_id="AKIAREAL")
+
+
 def google_batch(token):
     part = f"GET /gmail/v1/users/me/labels HTTP/1.1\r\nAuthorization: Bearer {token}\r\n\r\n"
     body = f"--b\r\nContent-Type: application/http\r\n\r\n{part}\r\n--b--\r\n"

@@ -112,3 +112,10 @@ def test_one_of_thousands_of_secrets_with_one_prefix_is_found():
     assert scrubber.text("one-long-shared-prefix-01999 one-long-shared-prefix-02000") == (
         "*" * 28 + " one-long-shared-prefix-02000"
     )
+
+
+@pytest.mark.parametrize("charset", ["utf-16-le", "utf-16-be"])
+def test_promise_5_an_echo_in_utf_16_is_masked(charset):
+    data = '{"token": "abcd-1234-secret"}'.encode(charset)
+    clean = streamed(scrubber_of("abcd-1234-secret"), [data[:31], data[31:]])
+    assert clean == data[:22] + (b"*" * 31 + b"\0" if charset.endswith("le") else b"\0" + b"*" * 31) + data[-4:]

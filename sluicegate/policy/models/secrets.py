@@ -171,6 +171,18 @@ class Fields(Model):
     def names(self) -> FieldNames:
         return FieldNames(self.header, self.query, self.body)
 
+    def added_to(self, preset: Self) -> Self:
+        """Lists grow, so that one more field to ignore doesn't open every field that the preset refuses."""
+        merged = {name: getattr(preset, name) for name in preset.model_fields_set}
+        for name in self.model_fields_set:
+            own, given = getattr(self, name), getattr(preset, name)
+            if isinstance(own, Fields):
+                own = own.added_to(given)
+            elif isinstance(own, tuple) and given:
+                own = tuple(dict.fromkeys(given + own))
+            merged[name] = own
+        return self.model_validate(merged)
+
 
 class Credential(Fields):
     """The fields in which the placeholder is swapped for the secret. No other credential is accepted."""
@@ -187,12 +199,6 @@ class Credential(Fields):
     """Other fields where the provider would take a credential."""
     ignore: Fields = Fields()
     """Fields that are refused by default, such as Cookie, and that this destination needs."""
-
-    @model_validator(mode="after")
-    def _has_a_field(self) -> Self:
-        if bool(self.header or self.query or self.body) == bool(self.sigv4):
-            raise ValueError("name the credential's field with header, query or body, or else give sigv4")
-        return self
 
     @cached_property
     def layout(self) -> Layout:
