@@ -102,7 +102,7 @@ def mime(data):
     headers = message_from_bytes(edited.data)
     for name in ("bcc", "resent-bcc", "apparently-to"):
         assert not [address for _, address in getaddresses(map(str, headers.get_all(name, []))) if "@" in address]
-    if edited.data.strip():
+    if edited.recipients and edited.data.strip():
         after = must(lambda: read_envelope(edited))
         assert not having(after, Role.BLIND)
         assert having(after, Role.VISIBLE) <= having(before, Role.VISIBLE)

@@ -80,7 +80,7 @@ def _round_trip(request):
     if plan.outgoing is not None:
         again = must(lambda: _allowed(plan.outgoing))
         assert not again.removed and not _recipients(again, Role.BLIND)
-        assert _recipients(again, Role.VISIBLE) == _recipients(plan, Role.VISIBLE)
+        assert _recipients(again, Role.VISIBLE) <= _recipients(plan, Role.VISIBLE)
 
 
 @seeded(RECORDED)

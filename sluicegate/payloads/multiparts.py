@@ -61,7 +61,7 @@ def read_multipart(data: bytes, parameters: Mapping[str, str]) -> Multipart:
             raise malformed("the multipart boundary stands somewhere other than on a line of its own")
         if len(parts) == MAX_FIELDS:
             raise too_large(f"{MAX_FIELDS:,} parts")
-        parts.append(_part(data[position + len(newline) : following - len(newline)]))
+        parts.append(_part(data[position + len(newline) : following - len(newline)], newline))
         position = following + len(delimiter)
     after = data[position + 2 :]
     if after.strip():
@@ -69,9 +69,12 @@ def read_multipart(data: bytes, parameters: Mapping[str, str]) -> Multipart:
     return Multipart(tuple(parts), delimiter, newline, data[:first], after)
 
 
-def _part(data: bytes) -> Part:
+def _part(data: bytes, newline: bytes) -> Part:
     block = read_headers(data, "a part")
     part = Part(block.headers, data[: block.body_start], data[block.body_start :])
+    # Some parsers would take the next boundary's line end for the blank line, and the next part for this one's body.
+    if not part.head.endswith(newline * 2):
+        raise malformed("a part doesn't begin with headers and a blank line")
     coding = single_header(part.headers, "content-transfer-encoding") or "binary"
     if coding.lower() not in ("binary", "8bit", "7bit") or single_header(part.headers, "content-encoding"):
         raise unreadable("a part has an encoding of its own", "Send each part's bytes as they are.", coding)

@@ -174,6 +174,7 @@ def test_bad_forms(body, reason):
         (b"--B0undary--\r\n", b'--B0undary--\r\n--B0undary\r\nContent-Disposition: form-data; name="bcc"\r\n\r\nx'),
         (b"hello", b'\n--B0undary\nContent-Disposition: form-data; name="bcc"\n\nx'),
         (b"hello", b"\r\n--B0undary \r\n"),
+        (b'name="text"', b'name="cc"\r\n\r\n--B0undary\r\nContent-Disposition: form-data; name="text"'),
         (b'name="text"', b'name="text"; name="bcc"'),
         (b'name="text"', b"name=\"text\"; name*=utf-8''bcc"),
         (b'name="text"', b'filename="; name=bcc;"; name="text"'),
