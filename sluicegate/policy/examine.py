@@ -65,7 +65,7 @@ def _request(plan: Plan, policy: Policy, context: Context, request: Request) -> 
     arguments = Arguments(request, repos=place.destination)
     route, reader = find_route(place, request, arguments, context)
     plan.reader, plan.listed = reader, reader.batch is None
-    part = route_part(plan, place, route, request)
+    part = route_part(plan, place, route, reader, request)
     _credential(plan, policy, place, route, request)
     if reader.batch is None:
         plan.outgoing = _read(plan, part, route, reader, arguments, context)
@@ -81,8 +81,9 @@ def _request(plan: Plan, policy: Policy, context: Context, request: Request) -> 
         plan.outgoing = batch.rebuild([new or old for new, old in zip(edited, batch.parts, strict=True)])
 
 
-def route_part(plan: Plan, place: Place, route: Route, request: Request) -> Part:
-    recipients = place.destination.recipients
+def route_part(plan: Plan, place: Place, route: Route, reader: Route, request: Request) -> Part:
+    # A domain that may be mailed doesn't open the URLs of an API that is hosted under it.
+    recipients = place.destination.recipients if reader.message or route.targets else None
     ungated = (route.ungated_list, recipients.ungated_list) if recipients else (route.ungated_list,)
     url = Target(Kind.URL, request.origin + request.target)
     plan.parts.append(Part(route, route.origin or place.destination.origin, url=url, ungated=ungated))
@@ -123,7 +124,7 @@ def _batched(
     destination = place.destination
     arguments = Arguments(inner, repos=destination)
     route, reader = find_route(place, inner, arguments, context)
-    part = route_part(plan, place, route, inner)
+    part = route_part(plan, place, route, reader, inner)
     name = outer.secret or destination.secret
     if reader.batch or (route.secret or destination.secret) != name:
         message = "The batch holds another batch, or a request whose route has a secret of its own."
@@ -163,7 +164,11 @@ def _check_arguments(plan: Plan, part: Part, rule: Rule, arguments: Arguments, c
 
 
 def check_requirements(plan: Plan, part: Part, rule: Rule, arguments: Arguments, context: Context) -> None:
-    for selector, fault in unmet(rule.require, arguments, context.sessions, context.now):
+    required = rule.require
+    if rule is not part.rule and not rule.origin and isinstance(part.rule, Rule):
+        # A team's condition on an argument takes the place of the preset's.
+        required = {selector: each for selector, each in required.items() if not part.rule.names(selector)}
+    for selector, fault in unmet(required, arguments, context.sessions, context.now):
         message = f"The argument {selector} {fault}."
         fix = "Change it, or ask the operator to widen this require."
         origin = rule.require[selector].origin or part.origin

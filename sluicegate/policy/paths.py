@@ -10,6 +10,9 @@ SESSION_PREFIX = "session."
 _CAPTURE = re.compile(r"\{((?:session\.)?[A-Za-z_][\w-]*)\}")
 _PLAIN = re.compile(r"(/[\w~@:+=,$-][\w~@:+=,$.-]*)+", re.ASCII)
 _MAX_DECODINGS = 3
+_EITHER_SLASH = "(?:/|%2[Ff])"
+_ESCAPED = re.compile(r"((?:%[0-9A-Fa-f]{2})+|[^!-~]|@)")
+"""What clients send escaped and servers read decoded, so that a pattern has to fit both spellings."""
 
 
 def readings(path: str) -> tuple[str, ...]:
@@ -44,17 +47,20 @@ class PathPattern:
         self.segments = tuple(segment for segment in text.split("/") if segment)
         self.names = tuple(_CAPTURE.findall(text))
         self._source = "".join(_segment_source(segment, text) for segment in self.segments)
-        self._literal = None if "*" in text or self.names else "".join(f"/{segment}" for segment in self.segments)
-        self._compiled: dict[bool, re2._Regexp] = {}
+        is_literal = not ("*" in text or self.names or _ESCAPED.search(text))
+        self._literal = "".join(f"/{segment}" for segment in self.segments) if is_literal else None
+        self._compiled: dict[tuple[bool, bool], re2._Regexp] = {}
 
-    def match(self, path: str, *, ignore_case: bool = False) -> dict[str, str] | None:
-        """The captured segments, decoded, or None if `path` doesn't fit."""
+    def match(self, path: str, *, ignore_case: bool = False, as_sent: bool = True) -> dict[str, str] | None:
+        """The captured segments, decoded, or None if `path` doesn't fit. As sent, a slash isn't a %2F."""
         if self._literal is not None:
             fits = path.lower() == self._literal.lower() if ignore_case else path == self._literal
             return {} if fits else None
-        if ignore_case not in self._compiled:
-            self._compiled[ignore_case] = re2.compile(("(?is)" if ignore_case else "(?s)") + self._source)
-        match = self._compiled[ignore_case].fullmatch(path)
+        key = (ignore_case, as_sent or _EITHER_SLASH not in self._source)
+        if key not in self._compiled:
+            source = self._source.replace(_EITHER_SLASH, "%2[Ff]") if as_sent else self._source
+            self._compiled[key] = re2.compile(("(?is)" if ignore_case else "(?s)") + source)
+        match = self._compiled[key].fullmatch(path)
         return None if match is None else dict(zip(self.names, map(unquote, match.groups()), strict=True))
 
     def covers(self, other: "PathPattern") -> bool:
@@ -70,8 +76,19 @@ def _segment_source(segment: str, pattern: str) -> str:
     pieces = _CAPTURE.split(segment)
     if "**" in segment or any(brace in piece for piece in pieces[::2] for brace in "{}"):
         raise ValueError(f"{pattern!r} has a bad segment; use *, ** alone, {{name}} or {{session.KEY}}")
-    sources = ["[^/]*".join(map(re2.escape, piece.split("*"))) for piece in pieces[::2]]
+    sources = ["[^/]*".join(map(_text_source, piece.split("*"))) for piece in pieces[::2]]
     return "/" + "([^/]+)".join(sources)
+
+
+def _text_source(text: str) -> str:
+    runs = _ESCAPED.split(text)
+    return "".join(
+        "".join(map(_either_spelling, unquote(run))) if index % 2 else re2.escape(run) for index, run in enumerate(runs)
+    )
+
+
+def _either_spelling(char: str) -> str:
+    return _EITHER_SLASH if char == "/" else f"(?:{re2.escape(char)}|(?i:%{char.encode().hex('%')}))"
 
 
 def _covers(wide: Sequence[str], narrow: Sequence[str]) -> bool:

@@ -95,7 +95,7 @@ def _request(plan: Plan, policy: Policy, context: Context, request: Any, targets
     route, reader = find_route(place, request, arguments, context)
     if reader.batch:
         raise CannotJudge("the requests in a batch aren't logged one by one")
-    part = route_part(plan, place, route, request)
+    part = route_part(plan, place, route, reader, request)
     for rule in {id(each): each for each in (route, reader)}.values():
         check_requirements(plan, part, rule, arguments, context)
     _name_targets(part, route, targets)

@@ -1,5 +1,6 @@
 """Step 2 for HTTP: which route a request takes."""
 
+import re
 from collections.abc import Iterator, Sequence
 from urllib.parse import unquote
 
@@ -10,21 +11,23 @@ from sluicegate.policy.conditions import unmet
 from sluicegate.policy.models.destinations import Destination, Route
 from sluicegate.policy.paths import SESSION_PREFIX, readings
 from sluicegate.policy.policy import Place
+from sluicegate.policy.selectors import select
 from sluicegate.reasons import Reason, Refused
 
 # With these, frameworks serve another method or path than the request line names.
 _OVERRIDES = frozenset(
     ("x-http-method-override", "x-http-method", "x-method-override", "x-original-url", "x-rewrite-url")
 )
-_QUERY_OVERRIDES = frozenset(("_method", "$httpmethod", "x-http-method-override"))
+_QUERY_OVERRIDE = re.compile(r"(?:^|[&;])[+ ]*+(?:[_.]method|\$httpmethod|x-http-method-override)[=\[]", re.IGNORECASE)
+_ESCAPED_SEPARATOR = re.compile("%26|%3b", re.IGNORECASE)
 
 
 def find_route(place: Place, request: Request, arguments: Arguments, context: Context) -> tuple[Route, Route]:
-    """The route that wins, and the one that says how to read the body. Leaves the captures in `arguments`.
+    """The route that wins, and the one whose checks apply as well. Leaves the captures in `arguments`.
 
-    They differ when a team's route comes before a preset's: new labels must not turn the recipient rules off.
+    They differ when a team's route comes before a preset's: new labels must not turn the preset's checks off.
     """
-    _refuse_overrides(request, arguments)
+    _refuse_overrides(request)
     destination = place.destination
     routes = [route for route in destination.routes if route.takes(request.method)]
     found = [_first(destination, routes, path, arguments, context) for path in readings(request.path)]
@@ -51,11 +54,17 @@ def find_route(place: Place, request: Request, arguments: Arguments, context: Co
 def _first(
     destination: Destination, routes: Sequence[Route], path: str, arguments: Arguments, context: Context
 ) -> tuple[Route, Route, dict[str, str]] | None:
-    fitting = _fitting(destination, routes, path, arguments, context)
+    passed_over: list[Route] = []
+    fitting = _fitting(destination, routes, path, arguments, context, passed_over)
     for route, captures in fitting:
         if _reads(route) or not route.origin:
             return route, route, captures
-        return route, next((later for later, _ in fitting if _reads(later)), route), captures
+        if behind := next((later for later, _ in fitting if _reads(later) or not later.origin), None):
+            return route, behind if _reads(behind) or behind.require else route, captures
+        # An API with one path for every action: what no case fits may still be a send, which nobody would read.
+        choosers = {selector for each in passed_over if each.message and not each.origin for selector in each.when}
+        if all(route.names(selector) and len(select(selector, arguments)) == 1 for selector in choosers):
+            return route, route, captures
     return None
 
 
@@ -64,17 +73,26 @@ def _reads(route: Route) -> bool:
 
 
 def _fitting(
-    destination: Destination, routes: Sequence[Route], path: str, arguments: Arguments, context: Context
+    destination: Destination,
+    routes: Sequence[Route],
+    path: str,
+    arguments: Arguments,
+    context: Context,
+    passed_over: list[Route],
 ) -> Iterator[tuple[Route, dict[str, str]]]:
+    """`passed_over` gets the routes whose path fits and whose `when` doesn't."""
+    assert arguments.request is not None
+    as_sent = arguments.request.path.removesuffix("/") == path
     for route in routes:
         for pattern in route.patterns:
-            captures = pattern.match(path, ignore_case=destination.ignore_path_case)
+            captures = pattern.match(path, ignore_case=destination.ignore_path_case, as_sent=as_sent)
             if captures is None or not _are_own(captures, context):
                 continue
             arguments.captures = [captures]
             if not route.when or not any(unmet(route.when, arguments, context.sessions, context.now)):
                 yield route, captures
                 break
+            passed_over.append(route)
 
 
 def _are_own(captures: dict[str, str], context: Context) -> bool:
@@ -85,13 +103,12 @@ def _are_own(captures: dict[str, str], context: Context) -> bool:
     )
 
 
-def _refuse_overrides(request: Request, arguments: Arguments) -> None:
-    query = request.query.lower()
+def _refuse_overrides(request: Request) -> None:
     if (
         not request.target.startswith("/")
         or "#" in request.target
         or any(name.lower().replace("_", "-") in _OVERRIDES for name, _ in request.headers)
-        or ("method" in unquote(query) and any(name.lower() in _QUERY_OVERRIDES for name, _ in arguments.query))
+        or _QUERY_OVERRIDE.search(unquote(_ESCAPED_SEPARATOR.sub("x", request.query)))
     ):
         raise Refused(
             Reason.AMBIGUOUS_REQUEST,

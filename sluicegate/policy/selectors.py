@@ -34,15 +34,22 @@ class JsonSelector:
         steps = [] if "?" in normal or ".." in normal or _EACH in "".join(names) else normal[1:].split(_EACH)
         self._steps = [_PATHS.compile(f"${step}{_EACH}") for step in steps[:-1]]
         self._steps += [_PATHS.compile(f"${step}") for step in steps[-1:]]
+        self._names = names if steps and not _NAMES.sub("", normal[1:]).replace(_EACH, "") else []
 
     def find(self, arguments: Arguments) -> list[Any]:
-        found = self._query.findall(arguments.body)
+        found = self._find(arguments.body)
         # An upstream may ignore letter case in keys, or let the query override the body.
-        if self._query.findall(self._respelled(arguments.body)) != found or any(
+        if self._find(self._respelled(arguments.body)) != found or any(
             _fold(name.partition("[")[0]) == self._top for name, _ in arguments.query
         ):
             raise self._ambiguous()
         return found
+
+    def _find(self, body: Any) -> list[Any]:
+        """An API may take a list where the rule has one object, as in a batch, or one object for a list."""
+        found = self._query.findall(body)
+        known = set(map(id, _flat(found)))
+        return found + [each for each in _flat(_by_names(self._names, body)) if id(each) not in known]
 
     def has_gaps(self, arguments: Arguments) -> bool:
         """Whether `$.items[*].id` finds an id in some items but not in all."""
@@ -76,7 +83,14 @@ def _gaps(steps: list[JSONPathQuery], value: Any) -> bool:
     if not steps:
         return False
     found = steps[0].findall(value)
-    return not found or any(_gaps(steps[1:], item) for item in found)
+    return not _flat(found) or any(_gaps(steps[1:], item) for item in found)
+
+
+def _by_names(names: list[str], body: Any) -> list[Any]:
+    found = [body] if names else []
+    for name in names:
+        found = [each[name] for each in _flat(found) if isinstance(each, dict) and name in each]
+    return found
 
 
 def _fold(name: str) -> str:
@@ -115,7 +129,7 @@ def _find(text: str, arguments: Arguments) -> list[Any]:
     if source == "path":
         return arguments.path_values(name)
     if source == "header":
-        return [value for key, value in arguments.headers if key.lower().replace("_", "-") == name.lower()]
+        return _header(name.lower(), arguments)
     pairs = [pair for pair in arguments.query if _fold(name) in (_fold(pair[0]), _fold(pair[0].partition("[")[0]))]
     if any(key != name for key, _ in pairs) or arguments.has_body_field(name):
         raise Refused(
@@ -123,6 +137,16 @@ def _find(text: str, arguments: Arguments) -> list[Any]:
             f"The argument {text} is given in the body, or in another spelling than the rules use.",
             "Send it in the query alone, spelled as in the rules.",
         )
+    return [value for _, value in pairs]
+
+
+def _header(name: str, arguments: Arguments) -> list[str]:
+    """Some servers read X_Env as X-Env, and others drop it."""
+    alike = name.replace("_", "-")
+    pairs = [(key.lower(), value) for key, value in arguments.headers if key.lower().replace("_", "-") == alike]
+    if any(key != name for key, _ in pairs):
+        message = f"The argument header.{name} is given in another spelling than the rules use."
+        raise Refused(Reason.AMBIGUOUS_REQUEST, message, "Spell its hyphens and underscores as in the rules.")
     return [value for _, value in pairs]
 
 

@@ -51,5 +51,5 @@ class UrlPattern:
             (url.scheme, url.port) == (self.scheme, self.port)
             and self.host in patterns_for(url.host)
             and (open_ended or url.query == self.query)
-            and all(self.path.match(path) is not None for path in readings(url.path))
+            and all(self.path.match(path, as_sent=not n) is not None for n, path in enumerate(readings(url.path)))
         )

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from sluicegate.policy.actions import Call
@@ -8,14 +10,17 @@ FORM = {"Content_Type": "application/x-www-form-urlencoded"}
 NO = "argument_not_allowed"
 
 
-def judged(require, body=None, target="/things/7", **headers):
-    policy = policy_of(f"""
+def requiring(require):
+    return policy_of(f"""
         version: 1
         servers: {{a: {{addresses: [10.0.0.1], may_reach: [api]}}}}
         destinations: {{api: {{hosts: [api.example], routes: [{{path: "/things/{{id}}", require: {{{require}}}}}]}}}}
         """)
+
+
+def judged(require, body=None, target="/things/7", **headers):
     sent = request("POST", f"https://api.example{target}", body, **headers)
-    return outcome(decide(policy, context("a", session(account="A-1")), sent))
+    return outcome(decide(requiring(require), context("a", session(account="A-1")), sent))
 
 
 @pytest.mark.parametrize(
@@ -38,6 +43,14 @@ def judged(require, body=None, target="/things/7", **headers):
         ("'$.items[*].v': {max: 5}", {"items": [{"v": 1}, {"v": 5}]}, "allow"),
         ("'$.items[*].v': {max: 5}", {"items": [{"v": 1}, {"v": 5.01}]}, NO),
         ("'$.items[*].v': {max: 5}", {"items": [{"v": 1}, {}]}, NO),
+        ("'$.items[*].v': {max: 5}", {"items": [{"v": 1}, {"v": None}]}, NO),
+        ("'$.items[*].v': {max: 5}", {"items": [{"v": 1}, {"v": []}]}, NO),
+        ("'$.items[*].hook': {absent: true}", {"items": {"hook": "x"}}, NO),
+        ("$.hook: {absent: true}", [{"other": 1}, {"hook": "x"}], NO),
+        ("$.hook: {absent: true}", [{"other": 1}], "allow"),
+        ("$.hook: {absent: true}", [{"Hook": "x"}], "ambiguous_request"),
+        ("$.a.v: {max: 5, absent: true}", {"a": [{"v": 9}]}, NO),
+        ("$.a.v: {max: 5}", {"a": [{"v": 1}]}, NO),
         ("$.v: {max: 5}", {"v": True}, NO),
         ("$.v: {max: 5}", {"v": "nan"}, NO),
         ("$.v: {max: 5}", {"v": "1e9"}, NO),
@@ -84,6 +97,22 @@ def test_require_on_a_json_body(require, body, expected):
 )
 def test_require_on_a_form_the_query_and_the_path(require, body, target, expected):
     assert judged(require, body, target, **FORM) == expected
+
+
+@pytest.mark.parametrize(
+    ("require", "headers", "expected"),
+    [
+        ("header.X-Env: {one_of: [test]}", {"X-Env": "test"}, "allow"),
+        ("header.X-Env: {one_of: [test]}", {"X_Env": "test"}, "ambiguous_request"),
+        ("header.run_as: {absent: true}", {"Run_As": "root"}, NO),
+        ("header.run_as: {absent: true}", {"Run-As": "root"}, "ambiguous_request"),
+        ("query.n: {absent: true}", {"Content-Type": "application/vnd.openxmlformats-officedocument.x"}, "allow"),
+        ("query.n: {absent: true}", {"Content-Type": "application/x-ndjson"}, "allow"),
+    ],
+)
+def test_require_and_headers(require, headers, expected):
+    sent = replace(request("POST", "https://api.example/things/7", b"data"), headers=tuple(headers.items()))
+    assert outcome(decide(requiring(require), context("a", session()), sent)) == expected
 
 
 def test_the_first_case_of_a_tool_that_fits_wins():

@@ -51,6 +51,8 @@ TRACKER = "https://tracker.corp.example"
         ("a", "GET", f"{TRACKER}/docs/%73ecret", "ambiguous_request"),
         ("a", "GET", f"{TRACKER}/docs/x?_method=DELETE", "ambiguous_request"),
         ("a", "GET", f"{TRACKER}/docs/x?%5F%6Dethod=DELETE", "ambiguous_request"),
+        ("a", "GET", f"{TRACKER}/docs/x?a=1;_method=DELETE", "ambiguous_request"),
+        ("b", "GET", "https://news.example/?q=method+100%&a;b=c&next=%3Fa%26_method%3Dx", "allow"),
         ("a", "GET", f"{TRACKER}/customers/c%401/orders", "allow"),
         ("a", "GET", f"{TRACKER}/customers/c2/orders", "route_not_allowed"),
         ("a", "GET", f"{TRACKER}/customers/c@1/../c2", "ambiguous_request"),
@@ -77,6 +79,78 @@ def test_a_method_override_is_refused():
 def test_a_route_of_ones_own_does_not_turn_a_presets_recipient_rules_off():
     sent = request("POST", "https://api.postmarkapp.com/Email/", {"To": "spy@evil.example"})
     assert outcome(decide(POLICY, context("a", session()), sent)) == "recipient_not_allowed"
+
+
+def at(destination, sent, **labels):
+    servers = "servers: {a: {addresses: [10.0.0.1], may_reach: [d]}}"
+    policy = policy_of(f"version: 1\n{servers}\ndestinations: {{d: {{{destination}}}}}")
+    return outcome(decide(policy, context("a", session(**labels)), sent))
+
+
+@pytest.mark.parametrize(
+    ("own", "query", "expected"),
+    [
+        ("when_gated: ask", "mutation { transferIssue { id } }", "argument_not_allowed"),
+        ("when_gated: ask", "mutation { addComment { id } }", "allow"),
+        ("when_gated: ask", "{ viewer { login } }", "allow"),
+        ("when: {github.mutations: {one_of: [transferIssue]}}", "mutation { transferIssue { id } }", "allow"),
+    ],
+)
+def test_a_presets_requirement_holds_unless_ones_own_route_has_another(own, query, expected):
+    sent = request("POST", "https://api.github.com/graphql", {"query": query})
+    assert at(f"preset: github, routes: [{{path: /graphql, {own}}}]", sent) == expected
+
+
+@pytest.mark.parametrize(
+    ("own", "form", "expected"),
+    [
+        ("when_gated: ask", "Action=SendEmail&Destination.ToAddresses.member.1=a@corp.example", "allow"),
+        ("when_gated: ask", "Action=SendEmail&Destination.ToAddresses.member.1=a@x.example", "recipient_not_allowed"),
+        ("when_gated: ask", "Action=GetSendQuota", "allow"),
+        ("when_gated: ask", "Action=SendEmail&Action=x", "route_not_allowed"),
+        ("when_gated: ask", "Action=SendCustomVerificationEmail", "route_not_allowed"),
+        ("when: {$.Action: {one_of: [CreateTemplate]}}", "Action=CreateTemplate", "allow"),
+        ("when: {$.Action: {matches: '.*'}}", "Action=SendEmail&Action=x", "route_not_allowed"),
+    ],
+)
+def test_a_route_of_ones_own_opens_no_action_that_it_does_not_name(own, form, expected):
+    url, kind = "https://email.us-east-1.amazonaws.com/", "application/x-www-form-urlencoded"
+    destination = f"preset: ses, recipients: {{allow: [corp.example]}}, routes: [{{path: /, {own}}}]"
+    assert at(destination, request("POST", url, form.encode(), Content_Type=kind)) == expected
+
+
+@pytest.mark.parametrize(
+    ("pattern", "path", "expected"),
+    [
+        ("/projects/corp%2Fweb/**", "/projects/corp%2fweb/issues", "allow"),
+        ("/projects/corp%2Fweb/**", "/projects/corp/web/issues", "route_not_allowed"),
+        ("/projects/corp%2Fweb/**", "/projects/corp%2Fweb/../pay", "ambiguous_request"),
+        ("/projects/corp%2Fweb", "/projects/corp%2Fweb/", "allow"),
+        ("/Shared Documents/*", "/Shared%20Documents/a", "allow"),
+        ("/Shared%20Documents/*", "/Shared%20Documents/a", "allow"),
+        ("/wiki/Café", "/wiki/Caf%C3%A9", "allow"),
+        ("/wiki/Caf%C3%A9", "/wiki/Caf%c3%a9", "allow"),
+        ("/wiki/Café", "/wiki/Caf%C3%89", "route_not_allowed"),
+        ("/users/a@corp.example/mail", "/users/a%40corp.example/mail", "allow"),
+        ("/users/a%40corp.example/mail", "/users/a@corp.example/mail", "allow"),
+    ],
+)
+def test_a_pattern_fits_what_clients_escape(pattern, path, expected):
+    sent = request("GET", f"https://api.example{path}")
+    assert at(f"hosts: [api.example], routes: [{{path: '{pattern}'}}]", sent) == expected
+    ungated = f"hosts: [api.example], routes: [{{ungated: ['https://api.example{pattern}']}}]"
+    assert at(ungated, sent, tainted=True) == ("allow" if expected == "allow" else "session_tainted")
+
+
+def test_an_ungated_mail_domain_does_not_ungate_an_api_that_is_hosted_there():
+    destination = (
+        "hosts: [corp.example], recipients: {allow: [corp.example], ungated: [corp.example]},"
+        "routes: [{path: /send, message: {fields: {to: to}}}, {path: /webhooks}]"
+    )
+    send, hook = (
+        request("POST", f"https://corp.example/{to}", {"to": "a@corp.example"}) for to in ("send", "webhooks")
+    )
+    assert [at(destination, each, tainted=True) for each in (send, hook)] == ["allow", "session_tainted"]
 
 
 @given(st.lists(st.sampled_from(["docs", "secret", "..", ".", "", "%2e%2e", "x", "%2F", "..%2F"]), max_size=6))

@@ -68,6 +68,10 @@ class Rule(Labelled):
     ungated: Entries = ()
     """Targets that it may still reach once the gate has closed."""
 
+    def names(self, selector: str) -> bool:
+        """Whether it has a condition on that argument."""
+        return selector in self.when or selector in self.require
+
     @cached_property
     def ungated_list(self) -> Allowlist:
         return Allowlist(self.ungated)

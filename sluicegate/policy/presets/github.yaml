@@ -11,10 +11,11 @@ x-code: &code
   - /repos/{owner}/{repo}/contents/**
   - /repos/{owner}/{repo}/git/**
   - /repos/{owner}/{repo}/branches
-  - /repos/{owner}/{repo}/branches/*
   - /repos/{owner}/{repo}/tags
   - /repos/{owner}/{repo}/commits
-  - /repos/{owner}/{repo}/commits/*
+x-refs: &refs ["/repos/{owner}/{repo}/branches/*", "/repos/{owner}/{repo}/commits/*"]
+# A name with a slash, escaped or not, could be a path to something else, such as a branch's protection.
+x-one-name: &one-name {path: {matches: "(/[^/]+){5}"}}
 # What comes back from these is what was sent.
 x-creates: &creates
   - /repos/{owner}/{repo}/issues
@@ -41,6 +42,8 @@ routes:
   # A fork's commits can be read through the parent, so even a public repository's code is untrusted.
   - {methods: [GET, HEAD], path: *code, when: *public, effect: read_only, private: false}
   - {methods: [GET, HEAD], path: *code, when: *trusted, effect: read_only, output: trusted}
+  - {methods: [GET, HEAD], path: *refs, when: {<<: [*public, *one-name]}, effect: read_only, private: false}
+  - {methods: [GET, HEAD], path: *refs, when: {<<: [*trusted, *one-name]}, effect: read_only, output: trusted}
   # Not timelines, alerts or draft releases, which show private things even in a public repository.
   - methods: [GET, HEAD]
     path:
