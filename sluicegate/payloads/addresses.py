@@ -32,6 +32,8 @@ _LOCAL = re.compile(rf"{_ATOM}(?:\.{_ATOM})*")
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _TEMPLATE = re.compile(r"\{[{%]|\$\{|\[\[|\*\||%[\w.-]+%")
 _ENCODED_WORD = re.compile(r'=\?[\w*-]+\?[bBqQ]\?[^\s?"<>]*\?=')
+# Mail programs write these names, which Python doesn't know.
+_CODECS = {"windows-874": "cp874", "windows-31j": "cp932", "iso-8859-8-i": "iso-8859-8", "unknown-8bit": "latin-1"}
 _WORD = re.compile(r'[^\s"<>(),;:\\]+')
 _ADDRESS_LIKE = re.compile(r"[<>]|\A[^@]*+@[^.\u3002]*+[.\u3002]\W*+\w")
 _PLAIN_DOMAIN = re.compile(r"(?!.*--)(?:[A-Za-z0-9][A-Za-z0-9-]{0,62}+(?<!-)\.)+[A-Za-z]{1,63}")
@@ -173,11 +175,16 @@ def _decoded_words(name: str) -> str:
         raise _bad("a display name holds a broken encoded word", name)
     try:
         return "".join(
-            word if isinstance(word, str) else word.decode((charset or "latin-1").partition("*")[0], "replace")
+            word if isinstance(word, str) else word.decode(_codec(charset or "latin-1"), "replace")
             for word, charset in decode_header(name)
         )
     except (HeaderParseError, LookupError, ValueError):
         raise _bad("a display name holds an encoded word that can't be decoded", name) from None
+
+
+def _codec(charset: str) -> str:
+    name = charset.partition("*")[0]
+    return _CODECS.get(name, name)
 
 
 def _channel(text: str) -> Target:

@@ -27,6 +27,7 @@ class Meaning(StrEnum):
     MIME = "mime"
     MIME_BASE64 = "mime_base64"
     MIME_BASE64URL = "mime_base64url"
+    SUBSTITUTIONS = "substitutions"
     LINE = "line"
     FILE = "file"
     CONTENT = "content"

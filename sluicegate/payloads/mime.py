@@ -65,7 +65,7 @@ def read_header(name: str, value: str, source: Any, found: Found) -> None:
     key = _normal(name)
     if key in _RISKS and value.strip():
         found.risks.append((_RISKS[key], name))
-    if key in _HARMLESS_KEYS and not _is_harmless(value, _HARMLESS_KEYS[key]):
+    if key in _HARMLESS_KEYS and not _read_options(value, _HARMLESS_KEYS[key], found):
         found.risks.append((Risk.HIDDEN_RECIPIENTS, name))
     if key in _PLACES and (key, value) != ("return-path", "<>"):
         found.entries.append(Entry(_PLACES[key], mailboxes(value), source))
@@ -80,6 +80,8 @@ class Mail:
         if not data or data.isspace():  # Gmail would send the stored draft in its place.
             raise malformed("the mail is empty")
         block = read_headers(data, "the mail")
+        if not block.lines:  # A lenient parser skips the empty line, and finds headers in what is read here as text.
+            raise malformed("the mail starts with an empty line, and so has no headers")
         if block.newline == b"\n" and b"\r" in data:
             _check_crlf_reading(data)
         own = Found()
@@ -90,6 +92,7 @@ class Mail:
                 read_header(line.name, utf8(line.value, "an address header"), line, own)
         found.entries += own.entries
         found.risks += own.risks
+        found.tags |= own.tags
         found.has_mail = True
         self._data, self._newline, self._entries = data, block.newline, own.entries
 
@@ -119,12 +122,15 @@ def _normal(name: str) -> str:
     return name.lower().replace("_", "-")
 
 
-def _is_harmless(value: str, keys: Set[str]) -> bool:
+def _read_options(value: str, keys: Set[str], found: Found) -> bool:
+    """Notes their substitution tags. False if they could add a recipient."""
     try:
         options = strict_json.loads(value.encode(errors="replace") or b"{}")
     except Refused:
         return False
     if not isinstance(options, dict) or not keys >= {key for key, item in options.items() if item}:
         return False
+    for tags in (options.get("sub"), options.get("section")):
+        found.tags.update(tags if isinstance(tags, dict) else ())
     filters = options.get("filters") or {}
     return isinstance(filters, dict) and filters.keys() <= _HARMLESS_FILTERS

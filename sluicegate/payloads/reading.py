@@ -15,7 +15,7 @@ from sluicegate.payloads.header_block import read_headers
 from sluicegate.payloads.limits import excerpt
 from sluicegate.payloads.messages import Envelope, Message, Reading, Risk, Role, Target
 from sluicegate.payloads.mime import Mail
-from sluicegate.payloads.recipients import Entry, Found, Place, resolve
+from sluicegate.payloads.recipients import Entry, Found, Place, check_tags, resolve
 from sluicegate.payloads.strict_json import fold
 from sluicegate.payloads.walker import Slot, Walker
 from sluicegate.reasons import Reason, Refused
@@ -29,6 +29,7 @@ def read_messages(format: MessageFormat, request: Request) -> Reading[Request]:
     mail = None if document.mail is None else Mail(document.mail, shared)
     walker = Walker(format)
     walker.walk(document.tree, shared)
+    check_tags(shared.tags, walker.messages)
     messages = tuple(_with_lists(resolve(found), format.list_domains) for found in walker.messages)
 
     def without(targets: Set[Target]) -> Request:
@@ -48,6 +49,7 @@ def read_envelope(envelope: Envelope) -> Reading[Envelope]:
     found.entries[:0] = entries
     if envelope.sender not in ("", "<>") and not _bounces_to_author(envelope):
         found.entries.append(Entry(Place.REPLY, _one(envelope.sender)))
+    check_tags(found.tags, [found])
     message = resolve(found)
 
     def without(targets: Set[Target]) -> Envelope:

@@ -1,12 +1,16 @@
 """Works out who is visible and who is blind, from every place in one message that names someone."""
 
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import Any
 
 from sluicegate.payloads.addresses import Mailbox
+from sluicegate.payloads.limits import excerpt, too_large
 from sluicegate.payloads.messages import Message, Risk, Role, Target
+from sluicegate.reasons import Reason, Refused
+
+_MAX_SEARCHED = 100_000_000
 
 
 class Place(IntEnum):
@@ -51,6 +55,20 @@ class Found:
     entries: list[Entry] = field(default_factory=list)
     risks: list[tuple[Risk, str]] = field(default_factory=list)
     has_mail: bool = False
+    tags: set[str] = field(default_factory=set)
+    """Text that the provider will replace, as SendGrid does even in Reply-To."""
+
+
+def check_tags(tags: Set[str], messages: Iterable[Found]) -> None:
+    if not tags:
+        return
+    replies = (entry for found in messages for entry in found.entries if entry.place is Place.REPLY)
+    text = "\n".join({box.text.lower() for entry in replies for box in entry.mailboxes})
+    if len(tags) * len(text) > _MAX_SEARCHED:
+        raise too_large("substitutions for this many reply addresses")
+    if tag := next((tag for tag in tags if tag and tag.lower() in text), None):
+        message = "A substitution would rewrite an address for replies after it has been checked."
+        raise Refused(Reason.BAD_ADDRESS, message, "Write that address out in full.", detail=excerpt(tag))
 
 
 def resolve(found: Found) -> Message:

@@ -71,7 +71,9 @@ class Walker:
 
     def _joined(self, shared: Found, own: Found) -> Found:
         self._tally(1 + len(shared.risks) + _size(shared.entries))
-        return Found(shared.entries + own.entries, shared.risks + own.risks, shared.has_mail or own.has_mail)
+        shared.tags |= own.tags  # One set for the whole request.
+        has_mail = shared.has_mail or own.has_mail
+        return Found(shared.entries + own.entries, shared.risks + own.risks, has_mail, shared.tags)
 
     def _tally(self, count: int) -> None:
         self._count += count
@@ -108,6 +110,10 @@ class Walker:
                     self._value(meaning, item, (*path, index), found, None)
         elif isinstance(meaning, Shape):
             self._nested(meaning, value, path, found, owner)
+        elif meaning is Meaning.SUBSTITUTIONS:
+            if not (isinstance(value, dict) or _is_empty(value)):
+                raise malformed("a field that should hold an object doesn't", _dotted(path))
+            found.tags.update(value if isinstance(value, dict) else ())
         elif meaning is Meaning.LINE:
             if isinstance(value, str | Field) and _NEW_HEADER.search(text_of(value)):
                 raise malformed("a field that becomes a mail header holds a line break and a further header")

@@ -101,3 +101,8 @@ def test_an_envelope_address_is_one_bare_address(recipient):
 def test_endless_headers():
     with refused("too_large"):
         read(b"X: y\r\n" * 50_000)
+
+
+def test_a_mail_that_starts_with_an_empty_line_is_refused():
+    with refused("malformed_body", "no headers"):
+        read_envelope(Envelope("", (ALICE,), b"\r\nBcc: spy@outside.example\r\n\r\nHi"))

@@ -20,7 +20,8 @@ routes:
           from: {"email, name": line}
           subject: line
           headers: headers
-          substitutions, dynamic_template_data, custom_args, send_at: content
+          substitutions: substitutions
+          dynamic_template_data, custom_args, send_at: content
         from: {"email, name": line}
         reply_to, reply_to_list: {email: reply, name: name}
         subject: line
@@ -28,7 +29,8 @@ routes:
         attachments:
           content: file
           filename, type, disposition, content_id: line
-        content, template_id, sections, categories, custom_args, send_at, batch_id, asm, ip_pool_name: content
+        sections: substitutions
+        content, template_id, categories, custom_args, send_at, batch_id, asm, ip_pool_name: content
         tracking_settings: content
         mail_settings:
           # As a name, the switch is removed along with the address.
