@@ -57,10 +57,7 @@ def with_tool_preset(own: Mcp) -> Mcp:
     if own.preset is None:
         return own
     preset = tool_preset(_known(own.preset, TOOLS, own.origin))
-    return own.model_copy(
-        update={
-            "tools": preset.tools | own.tools,
-            "prompts": preset.prompts | own.prompts,
-            "resources": own.resources or preset.resources,
-        }
-    )
+    filled: dict[str, Any] = {"tools": preset.tools | own.tools, "prompts": preset.prompts | own.prompts}
+    if preset.resources and not own.resources:
+        filled["resources"] = preset.resources
+    return own.model_copy(update=filled)

@@ -185,12 +185,33 @@ def test_what_is_given_up_is_warned_of():
     assert "only observed" in observed and "unconfined" in unconfined and "lapsed on 2020-01-01" in lapsed
 
 
+@pytest.mark.parametrize(
+    ("destination", "says"),
+    [
+        ("hosts: [a.example], routes: [{methods: }]", "methods is empty"),
+        ("hosts: [a.example], routes: [{path: '/tickets/:id'}]", "letter by letter"),
+        ("hosts: [a.example], routes: [{path: '/tickets/.*'}]", "letter by letter"),
+        ("hosts: [a.example], routes: [{require: {$.u: {url_in: [a.example/hook]}}}]", "start it with https://"),
+        ("preset: postmark, recipients: {allow: [a.example], keep_bcc: ['*']}", "a copy go to anyone"),
+        ("preset: postmark, recipients: {allow: [any]}", "any matches nobody"),
+        ("preset: postmark, recipients: {allow: [{value: a.example, until: }]}", "until is empty"),
+        ("preset: twilio, recipients: {allow: [12025550101, '+12025550101']}", "plus sign"),
+        ("preset: slack, recipients: {allow: [C1]}, routes: [{methods: [GET], effect: read_only}]", "chat.postMessage"),
+        ("preset: github}}\nsecrets: {k: {placeholder: p, value: {env: K}", "add secret: k"),
+    ],
+)
+def test_what_means_something_else_than_it_seems_is_warned_of(destination, says):
+    (caution,) = cautions(policy_of(f"version: 1\ndestinations: {{d: {{{destination}}}}}").rules, NOW)
+    assert says in caution.text and caution.where.startswith("rules.yaml:")
+
+
 def test_check_exits_with_its_verdict(tmp_path):
     assert sluicegate("check", "--rules", "rules/starter.yaml").stdout.endswith("3 tests passed.\n")
     missing = sluicegate("check", env={"SLUICEGATE_RULES": str(tmp_path / "none.yaml")})
     assert missing.returncode == 1 and "none.yaml: can't be read" in missing.stderr
 
 
-@pytest.mark.parametrize("path", sorted(Path("rules").glob("*.yaml")), ids=str)
+@pytest.mark.parametrize("path", [*sorted(Path("rules").glob("*.yaml")), Path("compose/rules")], ids=str)
 def test_every_shipped_rule_file_has_tests_that_pass(path):
-    assert load_policy(path).rules.tests
+    rules = load_policy(path).rules
+    assert rules.tests and not list(cautions(rules, NOW))
