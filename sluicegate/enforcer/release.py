@@ -12,6 +12,8 @@ from sluicegate.reasons import Reason, Refused
 
 _MAX_SEARCHED = 16 * MAX_BODY
 """How far a buffered response is inflated to look for secrets. A few kilobytes of Brotli can stand for terabytes."""
+_NO_CODING = ("", "identity", "chunked", "none", "utf-8")
+"""The last two are slips that APIs make, for a body that is plain."""
 
 
 class Release:
@@ -127,7 +129,7 @@ class Release:
 
 def _codings(headers: Headers) -> list[str]:
     listed = ",".join(values_of(headers, "content-encoding") + values_of(headers, "transfer-encoding"))
-    return [coding for part in listed.lower().split(",") if (coding := part.strip()) not in ("", "identity", "chunked")]
+    return [coding for part in listed.lower().split(",") if (coding := part.strip()) not in _NO_CODING]
 
 
 def _framed(headers: Headers, length: int | None) -> Headers:

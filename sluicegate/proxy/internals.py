@@ -1,6 +1,7 @@
 """Every use of what mitmproxy doesn't document. tests/proxy/test_internals.py fails when a release moves one."""
 
 import asyncio
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -37,6 +38,8 @@ UNTIL_CLOSED = -1
 """With CHUNKED, the sizes of a body whose length isn't stated."""
 
 _HTTP_1 = b"http/1.1"
+_HEADER_NAME = re.compile(rb"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_NO_CONTENT = 204
 
 
 def addon_named(master: Master, name: str) -> Any:
@@ -93,5 +96,24 @@ def parse_request(lines: Sequence[bytes]) -> tuple[http.Request, int | None]:
 def parse_response(lines: Sequence[bytes], request: http.Request) -> tuple[http.Response, int | None]:
     """The head, and the size of its body. Raises ValueError, whose text quotes the input."""
     response = http1.read_response_head(list(lines))
-    validate_headers(response)
+    try:
+        validate_headers(response)
+    except ValueError:
+        _mend(response)
+        validate_headers(response)
     return response, http1.expected_http_body_size(request, response)
+
+
+def _mend(response: http.Response) -> None:
+    """Sites make these slips, and clients forgive them. A client gets the one reading that is left."""
+    headers = response.headers
+    named = ((name.rstrip(b" \t"), value) for name, value in headers.fields)
+    headers.fields = tuple(field for field in named if _HEADER_NAME.fullmatch(field[0]))
+    for name in ("content-length", "transfer-encoding"):
+        if len(values := {part.strip() for value in headers.get_all(name) for part in value.split(",")}) == 1:
+            headers[name] = values.pop()
+    if "transfer-encoding" in headers:
+        headers.pop("content-length", None)
+        if response.status_code == _NO_CONTENT:
+            del headers["transfer-encoding"]
+    headers["Connection"] = "close"  # The host may have meant the response to end elsewhere.

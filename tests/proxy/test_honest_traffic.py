@@ -44,6 +44,24 @@ def test_a_compressed_response_comes_back_as_it_came(raw, upstream, size):
         assert stream.read(len(head + body)) == head + body
 
 
+@pytest.mark.parametrize(
+    ("answer", "framing", "body"),
+    [
+        (b"200 OK\r\nContent-Length: 2\r\nContent-Length: 2\r\n\r\nok", ["2"], b"ok"),
+        (b"200 OK\r\nContent-Length : 2\r\nOdd Name: 1\r\n\r\nok", ["2"], b"ok"),
+        (b"200 OK\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n", ["chunked"], b"ok"),
+        (b"200 OK\r\n" + b"Transfer-Encoding: chunked\r\n" * 2 + b"\r\n2\r\nok\r\n0\r\n\r\n", ["chunked"], b"ok"),
+        (b"204 No Content\r\nTransfer-Encoding: chunked\r\n\r\n", [], b""),
+        (b"200 OK\r\nContent-Encoding: none\r\nContent-Length: 2\r\n\r\nok", ["2"], b"ok"),
+    ],
+)
+def test_a_slip_that_clients_forgive_is_mended(raw, upstream, answer, framing, body):
+    upstream.reply = writes(b"HTTP/1.1 " + answer)
+    response = raw.tunnel("vault.corp.example").ask(request(host="vault.corp.example"))
+    stated = [value for name, value in response.getheaders() if name in ("Content-Length", "Transfer-Encoding")]
+    assert (response.refused, stated, response.body) == (None, framing, body)
+
+
 def test_events_arrive_one_by_one(raw, upstream):
     def stream(handler):
         handler.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n")

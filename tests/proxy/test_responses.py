@@ -56,13 +56,14 @@ def test_promise_5_a_compressed_stream_is_scrubbed(raw, upstream):
         b"HTTP/1.1 200 OK\r\n%b\r\n\r\n" % KEY,
         b"HTTP/1.1 200 OK\r\nContent-Length: %b\r\n\r\n" % KEY,
         b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n%b" % KEY,
+        b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n%b" % KEY,
         b"HTTP/1.1 200 OK\r\nX-Echo: %b" % KEY,
         b"HTTP/1.1 200 OK\r\nX-Echo: %b\r\n\r\n" % (KEY * 5000),
         b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: raw\r\n\r\n%b" % KEY,
         b"HTTP/1.1 100 Continue\r\n\r\n" * 500,
         b"",
     ],
-    ids=["echo", "no colon", "length", "short", "cut", "huge", "upgrade", "endless", "nothing"],
+    ids=["echo", "no colon", "length", "short", "two lengths", "cut", "huge", "upgrade", "endless", "nothing"],
 )
 def test_promise_5_a_broken_response_is_told_in_our_own_words(gate, raw, upstream, answer):
     upstream.reply = writes(answer, close=True)
