@@ -10,9 +10,10 @@ from sluicegate.policy.models.conditions import Condition
 from sluicegate.policy.models.destinations import Destination, Route
 from sluicegate.policy.models.labels import Effect
 from sluicegate.policy.models.rules import Rules
+from sluicegate.policy.models.tests import SampleRequest
 from sluicegate.policy.problems import Problem
 
-_OTHER_SYNTAX = re.compile(r"/:\w|<\w[\w:]*>|/\.[*+](/|$)|\\[dw]|\[[^\]]*\][*+]")
+_OTHER_SYNTAX = re.compile(r"/:\w|<\w[\w:]*>|/\.[*+](/|$)|\\[dw]|\[[^\]]*\][*+]|\(.*\|.*\)")
 _ENTRY_FORMS = {
     "mail": (re.compile(r"[^/]*\.[^/]*"), "an address, or a domain such as corp.example"),
     "phone": (re.compile(r"\+\d+"), "a number with a plus sign and the country code"),
@@ -63,6 +64,9 @@ def _slips(model: Model) -> Iterator[Problem]:
             yield Problem(model.origin, text)
     for path in filter(_OTHER_SYNTAX.search, model.path if isinstance(model, Route) else ()):
         yield Problem(model.origin, f"{path} is matched letter by letter; write * for a segment, or ** for any number")
+    given = model.model_fields_set
+    if isinstance(model, SampleRequest) and "method" not in given and given & {"json_body", "form", "body"}:
+        yield Problem(model.origin, "this request has a body but is a GET, so it may prove nothing; add method: POST")
     for entry in (model.url_in or ()) if isinstance(model, Condition) else ():
         if entry.value and "/" in entry.value and "://" not in entry.value:
             yield Problem(entry.origin, f"{entry.value} matches no URL; start it with https://")

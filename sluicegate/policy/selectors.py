@@ -109,8 +109,10 @@ def check_selector(text: str) -> str:
     elif source == "github" and name not in github.FACTS:
         raise ValueError(f"{text!r} isn't known; write one of {', '.join(f'github.{fact}' for fact in github.FACTS)}")
     elif text != "path" and not (source in ("query", "path", "header", "github") and name):
+        # $.body.a would find nothing, and so always pass as absent.
+        field = name if name and source in ("body", "json", "form", "args", "arguments", "params", "headers") else text
         raise ValueError(
-            f"{text!r} names no argument; write $.{text} for the body, or query.NAME, path.NAME, header.NAME"
+            f"{text!r} names no argument; write $.{field} for the body, or query.NAME, path.NAME, header.NAME"
         )
     return text
 

@@ -1,5 +1,6 @@
 """Turns a document into models that know their lines, or into problems that say how to mend it."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args
@@ -11,6 +12,7 @@ from sluicegate.policy.documents import Document, Location
 from sluicegate.policy.models.base import Model
 from sluicegate.policy.problems import BadRules, Problem, suggestion
 
+_UNION_MEMBER = re.compile(r"constrained-str$|function-after\[")
 _WANTED = {
     "tuple_type": "a list; write it as [a, b]",
     "list_type": "a list; write it as [a, b]",
@@ -28,7 +30,7 @@ def validate[M: Model](model: type[M], document: Document, folder: Path) -> M:
     try:
         return model.model_validate(document.data, context={"folder": folder})
     except ValidationError as failure:
-        errors = failure.errors()
+        errors = _without_unions(failure.errors())
     # A misspelt key is also a missing one, and a list whose item is bad is also too short. Say each once.
     misspelt = {error["loc"][:-1] for error in errors if error["type"] == "extra_forbidden"}
     parents = {error["loc"][:depth] for error in errors for depth in range(len(error["loc"]))}
@@ -40,6 +42,21 @@ def validate[M: Model](model: type[M], document: Document, folder: Path) -> M:
         ]
         or [Problem(document.origin(errors[0]["loc"]), _explain(model, errors[0]))]
     )
+
+
+def _without_unions(errors: list[ErrorDetails]) -> list[ErrorDetails]:
+    """A value that may be text or a mapping fails as both. Only the one that it looks like is worth telling."""
+    kept = []
+    for error in errors:
+        location = error["loc"]
+        forms = [step for step in location if _UNION_MEMBER.match(str(step))]
+        if forms and forms[-1] == location[-1]:
+            as_text = forms[-1] == "constrained-str"
+            if as_text == isinstance(error["input"], dict):
+                continue
+        error["loc"] = tuple(step for step in location if step not in forms)
+        kept.append(error)
+    return kept or errors
 
 
 def mark_origins(value: Any, document: Document, location: Location = ()) -> None:

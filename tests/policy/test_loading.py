@@ -10,6 +10,7 @@ from tests.support.gate import sluicegate
 from tests.support.rules import NOW, policy_of
 
 STARTER = Path("rules/starter.yaml").read_text()
+SECRET = "secrets: {k: {placeholder: p, %s}}"
 WEB = "web: {hosts: [a.example], routes: [{methods: [GET]}]}"
 
 
@@ -84,6 +85,14 @@ def test_an_error_gives_the_line_the_cause_and_a_fix(old, new, says):
         ("destinations: {m: {tcp: {host: a.example, port: 1}, hosts: [a.example]}}", "exactly one of"),
         ("servers: {a: {addresses: [10.0.0.0/8]}, b: {addresses: [10.1.1.1]}}", "both connect from 10.1.1.1"),
         ("destinations: {m: {hosts: [a.example], routes: [{}], credential: {prefix: Bot}}}", "credential's field"),
+        ("destinations: {m: {hosts: [a.example], routes: [{path: []}]}}", "fits no path"),
+        ("destinations: {m: {hosts: [a.example], routes: [{require: {body.a: {absent: true}}}]}}", "write $.a for"),
+        ("destinations: {m: {preset: postmark, recipients: {allow: [null]}}}", "this entry is empty"),
+        ("upstream_proxy: {url: 'http://p.example:99999'}", "isn't a proxy's address"),
+        (SECRET % "key_id: 1234, value: {env: X}", "key_id has to be text; put quotes"),
+        (SECRET % "key_id: {evn: I}, value: {env: X}", "did you mean env?"),
+        (SECRET % "key_id: {}, value: {env: X}", "exactly one of env"),
+        (SECRET % "oauth: {token_url: 'https://<host>/', client_id: a, client_secret: {env: X}}", "a whole URL"),
         ("servers: {a: {}}", "add the addresses"),
         ("host_tools: {Bash: [{}, {effect: read_only}]}", "this case of Bash can never match"),
         ("host_tools: {Bash: {ungated: [x]}}", "has ungated but no targets"),
@@ -203,6 +212,14 @@ def test_what_is_given_up_is_warned_of():
 def test_what_means_something_else_than_it_seems_is_warned_of(destination, says):
     (caution,) = cautions(policy_of(f"version: 1\ndestinations: {{d: {{{destination}}}}}").rules, NOW)
     assert says in caution.text and caution.where.startswith("rules.yaml:")
+
+
+def test_a_test_that_forgets_its_method_is_warned_of():
+    rules = policy_of(
+        STARTER + "  - {name: x, steps: [{server: assistant, request: {url: 'http://a/', json: {}}, expect: deny}]}"
+    )
+    (caution,) = cautions(rules.rules, NOW)
+    assert "add method: POST" in caution.text
 
 
 def test_check_exits_with_its_verdict(tmp_path):

@@ -30,6 +30,12 @@ def _path(text: str) -> str:
     return PathPattern(text).text
 
 
+def _some_paths(paths: tuple[str, ...]) -> tuple[str, ...]:
+    if not paths:
+        raise ValueError("an empty list fits no path; name one, or leave path out for any")
+    return paths
+
+
 def _host(text: str) -> str:
     host_and_port(text, 443)
     return text
@@ -64,6 +70,7 @@ class Route(Rule):
     """Left out, any method."""
     path: Annotated[
         tuple[Annotated[str, AfterValidator(_path)], ...],
+        AfterValidator(_some_paths),
         BeforeValidator(listed, json_schema_input_type=str | list[str]),
     ] = ("/**",)
     """One pattern or several. Left out, any path."""

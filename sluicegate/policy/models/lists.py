@@ -75,7 +75,9 @@ def _normal_entry(text: str) -> str:
 
 
 def _entry(value: Any) -> Any:
-    return {"value": str(value)} if isinstance(value, str | int) and not isinstance(value, bool) else value
+    if value is None or isinstance(value, bool | float | list):
+        raise ValueError("this entry is empty or isn't text; remove it, or put quotes around it")
+    return {"value": str(value)} if isinstance(value, str | int) else value
 
 
 Entries = tuple[Annotated[ListEntry, BeforeValidator(_entry, json_schema_input_type=str | int | ListEntry)], ...]

@@ -10,7 +10,8 @@ from sluicegate.policy.models.base import Model, Name
 
 
 def _proxy_url(text: str) -> str:
-    if not re.fullmatch(r"https?://(\[[0-9a-f:]+\]|[\w.-]+):\d{1,5}/?", text, re.I):
+    match = re.fullmatch(r"https?://(?:\[[0-9a-f:]+\]|[\w.-]+):(\d{1,5})/?", text, re.I)
+    if not match or not 0 < int(match[1]) < 65536:
         raise ValueError("this isn't a proxy's address; write http://HOST:PORT, and name any login under secret")
     return text.lower().removesuffix("/")
 

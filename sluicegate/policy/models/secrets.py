@@ -4,12 +4,12 @@ import ipaddress
 import os
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, ValidationInfo, model_validator
 
 from secrets_broker.fields import FieldNames, Layout
 from sluicegate.policy.models.base import Duration, Keyword, Model
+from sluicegate.policy.urls import parse_url
 
 _ENTRA_TOKEN_PATH = "/oauth2/v2.0/token"
 
@@ -26,10 +26,13 @@ def _is_loopback(host: str) -> bool:
 
 
 def _safe_url(url: str) -> str:
-    parts = urlsplit(url)
-    if not parts.hostname or parts.port == 0 or "@" in parts.netloc or parts.fragment:
+    try:
+        parts = parse_url(url)
+    except ValueError:
+        parts = None
+    if parts is None or not 0 < parts.port < 65536 or "#" in url:
         raise ValueError("write a whole URL, with no user name or fragment, such as https://auth.corp.example/token")
-    if parts.scheme != "https" and not (parts.scheme == "http" and _is_loopback(parts.hostname)):
+    if parts.scheme != "https" and not _is_loopback(parts.host):
         raise ValueError("a secret travels to this URL, so it has to start with https:// (or http://127.0.0.1)")
     return url
 
