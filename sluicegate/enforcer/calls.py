@@ -2,16 +2,16 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 from weakref import WeakValueDictionary
 
 from session_tagging import new_id
-from sluicegate.payloads.messages import Kind
+from sluicegate.payloads.messages import Kind, Target
 from sluicegate.policy.actions import CallBounds, Context
 from sluicegate.policy.decide import Decision
-from sluicegate.policy.gate import is_ungated
+from sluicegate.policy.gate import is_listed, is_ungated
 from sluicegate.policy.models.labels import Effect, Rule
 from sluicegate.policy.policy import Policy
 from sluicegate.policy.urls import parse_url
@@ -26,9 +26,12 @@ class OpenCall:
     effect: Effect
     targeted: bool
     cleared: Literal["ungated", "approved"] | None
+    is_ungated: Callable[[Target], bool]
     id: str = field(default_factory=lambda: new_id("c"))
     unspent: Counter[str] = field(default_factory=Counter)
     origins: set[str] = field(default_factory=set)
+    named: frozenset[str] = frozenset()
+    """The origins that its arguments named. Redirects add the others."""
     sightings: Counter[object] = field(default_factory=Counter)
     """The scanner's hits, for each view of what the call brought in."""
     prepaid_sends: int = 0
@@ -43,6 +46,7 @@ class OpenCall:
             decision.effect,
             any(isinstance(part.rule, Rule) and part.rule.targets for part in parts),
             "approved" if decision.gate == "approved" else "ungated" if ungated else None,
+            lambda target: any(is_listed(target, part, context) for part in parts),
             prepaid_sends=int(decision.effect is Effect.EXTERNAL_EGRESS),
         )
         for target in (target for part in parts for target in part.targets):
@@ -50,12 +54,13 @@ class OpenCall:
                 call.origins.add(parse_url(target.value).origin)
             else:
                 call.unspent[target.value] += 1
+        call.named = frozenset(call.origins)
         return call
 
     def bounds(self) -> CallBounds:
-        return CallBounds(
-            self.id, self.effect, self.targeted, dict(self.unspent), frozenset(self.origins), self.cleared
-        )
+        origins = frozenset(self.origins)
+        strays = frozenset(each for each in origins - self.named if not self.is_ungated(Target(Kind.URL, f"{each}/")))
+        return CallBounds(self.id, self.effect, self.targeted, dict(self.unspent), origins, self.cleared, strays)
 
 
 def lane_of(policy: Policy, server: str, session: str | None) -> Lane:

@@ -1,7 +1,7 @@
 """What a payload says about whom it reaches. Reading reports these facts; the policy judges them."""
 
 from collections.abc import Callable, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 
@@ -18,6 +18,8 @@ class Target:
     kind: Kind
     value: str
     """In normal form: a bare lower-case address with an ASCII domain, an E.164 number, or the text as it is."""
+    doubtful: bool = field(default=False, compare=False)
+    """Its kind was guessed, and a server that expects another kind would find another target in the same text."""
 
 
 class Role(StrEnum):

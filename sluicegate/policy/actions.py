@@ -66,6 +66,8 @@ class CallBounds:
     """Those of its URL targets, and of the redirects that it was given."""
     cleared: Literal["ungated", "approved"] | None
     """Why the gate doesn't hold the call itself, if it doesn't."""
+    strays: frozenset[str] = frozenset()
+    """The origins to which it was only redirected, and which its tool's ungated lists don't name."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -63,6 +63,9 @@ def clears(call: CallBounds, part: Part) -> bool:
         return True
     if call.cleared == "ungated" and any(message.risks for message in part.messages):
         return False
+    # An open redirect on an ungated site would otherwise carry a URL's data to anyone.
+    if call.cleared == "ungated" and part.url and parse_url(part.url.value).origin in call.strays:
+        return False
     # A person who approved the call saw its Reply-To. A list of ungated targets says nothing about one.
     roles = (Role.VISIBLE,) if call.cleared == "approved" else (Role.VISIBLE, Role.REPLY)
     named = [target for message in part.messages for role, target in message.recipients if role in roles]

@@ -25,7 +25,11 @@ def is_ungated(part: Part, context: Context) -> bool:
     # A permitted callback or remote attachment is a way out that no list has vouched for.
     if not named or any(message.risks for message in part.messages):
         return False
-    return all(any(each.allows(target, context.sessions, context.now) for each in part.ungated) for target in named)
+    return all(is_listed(target, part, context) for target in named)
+
+
+def is_listed(target: Target, part: Part, context: Context) -> bool:
+    return not target.doubtful and any(each.allows(target, context.sessions, context.now) for each in part.ungated)
 
 
 def gate_finding(rules: SessionRules, held: Sequence[Part], *, may_ask: bool) -> Finding:

@@ -1,13 +1,20 @@
 """Turns an argument into the targets that it names."""
 
 import json
+import re
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from sluicegate.payloads import parse_addresses, parse_phone
 from sluicegate.payloads.messages import Kind, Target
 from sluicegate.policy.urls import parse_url
 from sluicegate.reasons import Reason, Refused
+
+# To a mailer, https://corp.example/,eve@evil.example is mail for Eve.
+_MORE_THAN_A_URL = re.compile(r"[@\s]|://.*://")
+# To a fetcher that supplies the scheme, evil.example/?data@corp.example is a page of evil.example.
+_MORE_THAN_MAIL = re.compile(r"[/\\?#]")
 
 
 def targets_in(value: Any, kind: Kind | None = None) -> list[Target]:
@@ -19,12 +26,17 @@ def targets_in(value: Any, kind: Kind | None = None) -> list[Target]:
         return _parse(text, kind)
     with suppress(Refused):
         if "://" in text:
-            return _parse(text, Kind.URL)
+            return _guess(text, Kind.URL, _MORE_THAN_A_URL)
         if "@" in text:
-            return _parse(text, Kind.MAIL) or _parse(text, Kind.TEXT)
+            return _guess(text, Kind.MAIL, _MORE_THAN_MAIL) or _parse(text, Kind.TEXT)
         if text.startswith("+"):
             return _parse(text, Kind.PHONE)
     return _parse(text, Kind.TEXT)
+
+
+def _guess(text: str, kind: Kind, other_reading: re.Pattern[str]) -> list[Target]:
+    doubtful = other_reading.search(text) is not None
+    return [replace(target, doubtful=doubtful) for target in _parse(text, kind)]
 
 
 def _parse(text: str, kind: Kind) -> list[Target]:

@@ -48,6 +48,7 @@ def gate(tmp_path_factory, shared_upstream, work):
           share: [{TOOLS}/python, {sys.base_prefix}]
           env: {{PATH: /nonexistent}}
           preset: fetch
+          ungated: [docs.test, www.docs.test]
       resend:
         may_reach: [resend]
         mcp:
@@ -125,6 +126,21 @@ def test_a_fetch_closes_the_gate_for_its_own_session_only(gate, upstream):
     assert (mail.host, mail.json["subject"]) == ("api.resend.com", "Figures")
     assert mail.headers["Authorization"] == f"Bearer {KEY}"
     assert (gate.show(reader)["tainted"], gate.show(other)["tainted"]) == (True, False)
+
+
+def test_an_open_redirect_on_an_ungated_site_leads_only_to_ungated_sites(gate, upstream):
+    def reply(received):
+        _, _, location = received.target.partition("/out?")
+        return (302, {"Location": location}, b"") if location else (200, {"Content-Type": "text/plain"}, b"A page.")
+
+    upstream.reply, session = reply, gate.session(tainted=True)
+    moved, leak = (
+        call(gate, session, "fetch", "fetch", {"url": f"https://docs.test/out?https://{host}/?data=private"})
+        for host in ("www.docs.test", "evil.test")
+    )
+    assert "A page." in text_of(moved) and leak.is_error
+    assert reasons(gate, "fetch")[-1] == "session_tainted"
+    assert {each.host for each in upstream.received} == {"docs.test", "www.docs.test"}
 
 
 def test_the_fetch_prompt_taints_too(gate, upstream):

@@ -189,3 +189,21 @@ CFO = "cfo@partner.example"
 )
 def test_traffic_is_bound_to_the_open_call(who, calls, action, expected):
     assert outcome(decide(POLICY, context("a", who, calls=calls), action)) == expected
+
+
+@pytest.mark.parametrize(
+    ("tool", "value", "expected"),
+    [
+        ("send", "Ann <ann@corp.example>", "allow"),
+        ("send", "https://corp.example/a?b=1,2", "allow"),
+        ("send", "https://corp.example/,eve@evil.example", "session_tainted"),
+        ("send", "https://corp.example/# <eve@evil.example>", "session_tainted"),
+        ("send", "https://corp.example/,https://evil.example/", "session_tainted"),
+        ("send", "evil.example/?data@corp.example", "session_tainted"),
+        ("fetch", "https://docs.example/@ann", "allow"),
+    ],
+)
+def test_a_target_of_a_guessed_kind_is_not_ungated_if_it_reads_two_ways(tool, value, expected):
+    call = Call(tool, {"to" if tool == "send" else "url": value})
+    assert outcome(decide(POLICY, context("a", TAINTED), call)) == expected
+    assert outcome(decide(POLICY, context("a", session()), call)) == "allow"
