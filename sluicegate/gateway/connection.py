@@ -5,6 +5,7 @@ import contextvars
 import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Any
 
 import mcp_types as types
@@ -34,8 +35,10 @@ class Forgotten(Unreachable):
 
 
 class Connection:
-    def __init__(self, link: Link, mcp: Mcp) -> None:
+    def __init__(self, link: Link, mcp: Mcp, *, legacy: bool = False) -> None:
         self.mcp = mcp
+        self.legacy = legacy
+        """The server is known to die when it is asked for the newer protocol."""
         self.held_to: str | None = None
         """The digest of the pin that it was last found to match."""
         self._link = link
@@ -48,7 +51,7 @@ class Connection:
 
     @property
     def alive(self) -> bool:
-        return not (self._link.broken or self._closing.is_set() or self.task.done())
+        return not ((self._client and self._link.broken) or self._closing.is_set() or self.task.done())
 
     @property
     def due_for_check(self) -> bool:
@@ -64,7 +67,7 @@ class Connection:
         await self._started()
         self._recheck_at = time.monotonic() + _RECHECK_SECONDS
         try:
-            return await self.ask(describe, (), self.mcp.deadline)
+            return await self.ask(partial(describe, mcp=self.mcp), (), self.mcp.deadline)
         except BaseException as error:
             self._recheck_at = 0
             if isinstance(error, MCPError):
@@ -96,6 +99,17 @@ class Connection:
         return self._client
 
     async def _run(self) -> None:
+        """Older SDKs' servers exit when the first request isn't initialize, so those get a second start."""
+        legacy = self.legacy or self.mcp.legacy
+        try:
+            if not await self._connect(legacy=legacy) and self._link.broken and not legacy:
+                self._link.broken, self.legacy = False, True
+                await self._connect(legacy=True)
+        finally:
+            self._settled.set()
+
+    async def _connect(self, *, legacy: bool) -> bool:
+        """Lasts until the connection is over, and says whether the server had started."""
         mcp, started = self.mcp, False
         limit = mcp.deadline if mcp.url else mcp.startup
         try:
@@ -103,7 +117,7 @@ class Connection:
                 asyncio.timeout(limit) as starting,
                 Client(
                     self._link.open(),
-                    mode="legacy" if mcp.legacy else "auto",
+                    mode="legacy" if legacy else "auto",
                     client_info=_CLIENT,
                     message_handler=self._notice,
                     cache=None,
@@ -122,7 +136,8 @@ class Connection:
             self._fault = error if isinstance(error, Refused) else Unreachable(said or cause)
         finally:
             self._client = None
-            self._settled.set()
+            self.legacy &= started
+        return started
 
     async def _notice(self, message: Any) -> None:
         if isinstance(message, _CHANGE_NOTICES):

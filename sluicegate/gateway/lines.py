@@ -1,6 +1,7 @@
 """MCP as one JSON message on each line, over a process's stdio or a socket."""
 
 import asyncio
+import json
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -67,11 +68,19 @@ def _parse(line: bytes) -> JSONRPCMessage | None:
     """Honest servers print banners on stdout too, so only a line that sets out to be an answer fails its request."""
     with suppress(ValueError):
         return jsonrpc_message_adapter.validate_json(line, by_name=False)
+    with suppress(ValueError, RecursionError):
+        return jsonrpc_message_adapter.validate_json(_mended(line), by_name=False)
     with suppress(ValueError):
         match from_json(line.decode(errors="replace").strip(), allow_partial=True):
             case {"jsonrpc": _, "id": int() as request} as fields if "method" not in fields:
                 return JSONRPCError(jsonrpc="2.0", id=request, error=ErrorData(code=PARSE_ERROR, message="Parse error"))
     return None
+
+
+def _mended(line: bytes) -> str:
+    """With U+FFFD for what isn't Unicode. A server in JavaScript that cuts a text short may halve a character."""
+    text = json.dumps(json.loads(line.decode("utf-8-sig", "replace")), ensure_ascii=False)
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 async def _write(writer: asyncio.StreamWriter, leaving: MemoryObjectReceiveStream[SessionMessage]) -> None:

@@ -45,6 +45,8 @@ class Pool:
         self._enforcer = enforcer
         self._current: dict[tuple[str, str | None], _Slot] = {}
         self._running: set[_Slot] = set()
+        self._legacy: dict[str, bool] = {}
+        """What each server's latest connection found out, which spares the next one a false start."""
         self.off_limits = lru_cache(maxsize=1)(self._off_limits)
         self._recipes = lru_cache(maxsize=1)(self._all_recipes)
 
@@ -61,6 +63,7 @@ class Pool:
             yield slot.connection
         finally:
             slot.users, slot.used = slot.users - 1, time.monotonic()
+            self._legacy[server] = slot.connection.legacy
             if self._current.get(key) is not slot:
                 self._retire(slot)
 
@@ -104,7 +107,7 @@ class Pool:
         mcp = mcp_of(policy, server)
         assert mcp is not None
         self._make_room(server, mcp)
-        connection = Connection(self._link(policy, server, mcp, session), mcp)
+        connection = Connection(self._link(policy, server, mcp, session), mcp, legacy=self._legacy.get(server, False))
         slot = _Slot(server, session.id if session else None, connection, self._recipes(policy)[server])
         self._current[server, slot.session] = slot
         self._running.add(slot)

@@ -45,6 +45,7 @@ class ProcessLink(Link):
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Streams]:
+        self._stderr = b""
         async with AsyncExitStack() as stack:
             workload = None
             if self._enforcer:

@@ -4,12 +4,13 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from mcp import Client
-from mcp.shared.exceptions import MCPError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp_types import METHOD_NOT_FOUND
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from sluicegate.enforcer.pins import Surface
 from sluicegate.gateway.links import Unreachable
+from sluicegate.policy.models.mcp import Mcp
 
 _MAX_PAGES = 100
 _MAX_ITEMS = 10_000
@@ -17,14 +18,21 @@ _MAX_ITEMS = 10_000
 _LEFT_OUT = {"meta", "icons", "execution"}
 
 
-async def describe(client: Client) -> Surface:
+async def describe(client: Client, mcp: Mcp) -> Surface:
+    """A list that the server can't give is left out, unless the rules label what is in it."""
     content: dict[str, Any] = {"instructions": client.instructions} if client.instructions else {}
     offers = client.server_capabilities
     content["tools"] = await _canonical(client.list_tools, "tools")
-    if offers.prompts:
-        content["prompts"] = await _canonical(client.list_prompts, "prompts")
-    if offers.resources:
-        content["resourceTemplates"] = await _canonical(client.list_resource_templates, "resource_templates")
+    for key, field, lister, offered, labelled in (
+        ("prompts", "prompts", client.list_prompts, offers.prompts, mcp.prompts),
+        ("resourceTemplates", "resource_templates", client.list_resource_templates, offers.resources, mcp.resources),
+    ):
+        try:
+            if offered:
+                content[key] = await _canonical(lister, field)
+        except (MCPError, Unreachable) as error:
+            if labelled or isinstance(error, ConnectionClosedError):
+                raise
     return Surface(content)
 
 
@@ -48,5 +56,9 @@ async def _canonical(lister: Callable[..., Awaitable[BaseModel]], field: str) ->
         if error.code != METHOD_NOT_FOUND:
             raise
         return []
+    except ValidationError as failure:
+        fault = failure.errors()[0]
+        where = ".".join(map(str, fault["loc"]))[:200]
+        raise Unreachable(f"one of its lists isn't valid MCP, at {where}: {fault['msg']}") from None
     items.sort(key=lambda item: item.name)
     return [item.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=_LEFT_OUT) for item in items]

@@ -1,6 +1,7 @@
 """An MCP server over stdio that does what its caller says, well or badly. It needs only the standard library.
 
 If PUPPET_ABOUT names a file, that holds the description of its first tool. With --port it serves TCP connections.
+With --old it exits unless initialize comes first, and answers a method that it lacks with an internal error.
 """
 
 import json
@@ -114,7 +115,10 @@ def answer(write, request):
             arguments = params["arguments"]
             text = act(write, request, arguments.get("do", "echo"), arguments.get("value", "ok"))
             return text if text is None else {"content": [{"type": "text", "text": json.dumps(text)}]}
-    write({"jsonrpc": "2.0", "id": request["id"], "error": {"code": -32601, "message": "Method not found"}})
+        case "server/discover" if "--old" in sys.argv:
+            sys.exit("Expected initialize.")
+    code = -32603 if "--old" in sys.argv else -32601
+    write({"jsonrpc": "2.0", "id": request["id"], "error": {"code": code, "message": "Method not found"}})
     return None
 
 
@@ -123,7 +127,7 @@ def serve(lines, out):
     IDENTITY = os.urandom(8).hex()
 
     def write(message):
-        out.write((message if isinstance(message, str) else json.dumps(message)).encode() + b"\n")
+        out.write((message if isinstance(message, str) else json.dumps(message)).encode("latin-1") + b"\n")
         out.flush()
 
     write("A banner, as real servers print.")

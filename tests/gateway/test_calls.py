@@ -57,6 +57,8 @@ RULES = f"""
         mcp: {{command: [/opt/nowhere/server], tools: {PUPPET_TOOLS}}}
       mute:
         mcp: {{command: [sleep, 600], startup: 1, tools: {PUPPET_TOOLS}}}
+      old:
+        mcp: {{command: [{PYTHON}, {PUPPET}, --old], share: [{PUPPET}], tools: {PUPPET_TOOLS}}}
       watched:
         mode: observe
         mcp: {{{RUN}}}
@@ -333,6 +335,18 @@ def test_a_server_that_does_not_start_says_why(gate, server, cause):
     assert result["isError"] and reasons(gate, server) == ["upstream_failed"]
     assert cause in json.dumps(gate.admin("GET", f"/v1/log/{result['_meta']['sluicegate/refusal']['decision']}"))
     assert cause in gate.output
+
+
+def test_a_server_that_dies_of_the_newer_handshake_and_botches_an_unused_list_works(gate):
+    for _ in range(2):
+        assert told(gate, gate.session(), "old", "echo", "working") == "working"
+    assert reasons(gate, "old") == []
+
+
+@pytest.mark.parametrize("half", ["\\ud83d", "\xe9"], ids=["surrogate", "latin-1"])
+def test_a_broken_character_costs_only_itself(gate, reader, half):
+    line = '{"result": {"content": [{"type": "text", "text": "cut %s"}]}, "jsonrpc": "2.0", "id": ID}'
+    assert text_of(call(gate, reader, "puppet", "trusted", {"do": "print", "value": line % half})) == "cut \ufffd"
 
 
 def test_each_session_has_its_own_process(gate):
