@@ -73,5 +73,8 @@ def _status_and_text(error: Exception) -> tuple[int, str]:
 def _problem(problem: dict[str, Any]) -> str:
     if isinstance(problem.get("input"), bytes):
         return "Send the body as JSON, with Content-Type: application/json"
-    where = ".".join(map(str, problem["loc"][1:] if problem["type"] != "json_invalid" else ())) or "the body"
+    steps = problem["loc"][1:] if problem["type"] != "json_invalid" else ()
+    where = ".".join(str(step) for step in steps if step != "[key]") or "the body"
+    if problem["type"] == "string_pattern_mismatch":
+        return f"{where[:200]}: write a name of up to 64 letters, digits and _ . - that starts with a letter or a digit"
     return f"{where[:200]}: {problem['msg'].removeprefix('Value error, ')}"

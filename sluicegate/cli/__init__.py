@@ -27,7 +27,9 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except OperatorError as error:
-            click.echo(str(error), err=True)
+            from sluicegate.display import visible  # A hook call has no time for it.
+
+            click.echo(visible(str(error), keep="\n"), err=True)
             ctx.exit(1)
 
 

@@ -56,6 +56,7 @@ def test_tokens_are_given_only_when_a_session_is_made(gate, site):
         ('{"tainted": "maybe"}', 422, "tainted: "),
         ('{"values": {"customer": ""}}', 422, "values.customer"),
         ('{"values": {"customer": "\\ud800"}}', 422, "values.customer"),
+        ('{"values": {"the customer": "ann"}}', 422, "values.the customer: write a name"),
         ('{"bind": ["raeder"]}', 400, "did you mean reader"),
         ('{"profile": "other"}', 400, "no profile 'other'"),
         ("{", 422, "the body: JSON"),

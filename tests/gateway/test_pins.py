@@ -188,6 +188,13 @@ def test_a_lock_file_is_the_pin(gate, about):
     assert reason(gate, session, "locked") is None
 
 
+def test_what_a_failing_server_printed_stays_text(tmp_path):
+    mcp = {"unsafe_command": ["sh", "-c", r"printf '\033]0;title\007' >&2"], "lock": "lock.json"}
+    (tmp_path / "rules.yaml").write_text(json.dumps({"version": 1, "servers": {"loud": {"mcp": mcp}}}))
+    failed = sluicegate("pins", "lock", "--rules", tmp_path / "rules.yaml")
+    assert (failed.returncode, failed.stderr) == (1, "loud didn't list its tools: \\x1b]0;title\\x07\n")
+
+
 def test_until_its_lock_file_exists_a_server_shows_nothing(gate):
     error = message_in(post(gate, gate.session(), "unlocked", "tools/list"))["error"]
     assert error["data"]["reason"] == "schema_changed" and "no lock file yet" in error["message"]

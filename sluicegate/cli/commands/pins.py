@@ -90,8 +90,9 @@ def lock(servers: tuple[str, ...], rules: Path, state: Path, upstream_ca: Path |
 
     loaded = load_policy(rules).rules
     locked = {name: (each.mcp, each.mcp.lock) for name, each in loaded.servers.items() if each.mcp and each.mcp.lock}
-    if unlocked := [name for name in servers if name not in locked] or ([] if locked else ["Every server"]):
-        raise OperatorError(f"{unlocked[0]} lacks a lock file in the rules; add lock: NAME.lock.json under its mcp")
+    if (unlocked := [name for name in servers if name not in locked]) or not locked:
+        cause = f"{unlocked[0]} lacks" if unlocked else "No server has"
+        raise OperatorError(f"{cause} a lock file in the rules; add lock: NAME.lock.json under its mcp")
     off_limits, outdated = OffLimits.of(loaded, rules, StateFolder(state)), False
     for name in servers or locked:
         mcp, path = locked[name]
