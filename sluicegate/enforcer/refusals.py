@@ -46,7 +46,10 @@ class Refusal:
             headers.append(("X-Sluicegate-Approval", self.entry.approval))
         if self.challenge:
             headers.append(("Proxy-Authenticate", 'Basic realm="Sluicegate"'))
-        return Response(407 if self.challenge else shaped.status, tuple(headers), shaped.body)
+            return Response(407, tuple(headers), shaped.body)
+        # Clients take a 403 for a bad key, and wouldn't try again.
+        is_outage = self.reason is Reason.UPSTREAM_FAILED and shaped.status == 403
+        return Response(502 if is_outage else shaped.status, tuple(headers), shaped.body)
 
 
 def finding_for(error: Exception) -> Finding:

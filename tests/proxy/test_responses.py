@@ -68,7 +68,7 @@ def test_promise_5_a_compressed_stream_is_scrubbed(raw, upstream):
 def test_promise_5_a_broken_response_is_told_in_our_own_words(gate, raw, upstream, answer):
     upstream.reply = writes(answer, close=True)
     response = raw.tunnel(VAULT).ask(WITH_KEY)
-    assert response.refused == "upstream_failed" and b"Authorization" not in response.body
+    assert (response.status, response.refused) == (502, "upstream_failed") and b"Authorization" not in response.body
     assert SECRET not in response.body.decode() + gate.output + decisions(gate)
 
 
