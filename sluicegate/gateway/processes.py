@@ -116,7 +116,8 @@ class ProcessLink(Link):
         """Closes its stdin, which is how MCP says goodbye, and then insists. Its stderr closes when it has gone."""
         assert process.stdin
         crashed = self.broken
-        process.stdin.transport.abort()
+        if not process.stdin.is_closing():  # A pipe that has closed raises when it is aborted.
+            process.stdin.transport.abort()
         try:
             await asyncio.wait([listening], timeout=_GRACE_SECONDS)
             _signal(process, signal.SIGTERM)

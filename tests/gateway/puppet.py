@@ -4,6 +4,7 @@ If PUPPET_ABOUT names a file, that holds the description of its first tool. With
 With --old it exits unless initialize comes first, and answers a method that it lacks with an internal error.
 """
 
+import fcntl
 import json
 import os
 import socket
@@ -89,6 +90,12 @@ def act(write, request, do="echo", value=None):
             write("x" * value)
         case "crash":
             os._exit(3)
+        case "go deaf":
+            held = open(value)  # noqa: SIM115
+            fcntl.flock(held, fcntl.LOCK_EX)
+            os.close(0)
+            write(reply | {"result": {"content": []}})
+            time.sleep(600)
         case "hang":
             time.sleep(600)
     return None

@@ -1,8 +1,10 @@
 """What gets through the gateway, in each direction, and what a failing server costs."""
 
 import asyncio
+import fcntl
 import json
 import time
+from contextlib import suppress
 
 import pytest
 from mcp.shared.exceptions import MCPError
@@ -59,6 +61,8 @@ RULES = f"""
         mcp: {{command: [sleep, 600], startup: 1, tools: {PUPPET_TOOLS}}}
       old:
         mcp: {{command: [{PYTHON}, {PUPPET}, --old], share: [{PUPPET}], tools: {PUPPET_TOOLS}}}
+      unconfined:
+        mcp: {{unsafe_command: [{PYTHON}, {PUPPET}], tools: {PUPPET_TOOLS}}}
       watched:
         mode: observe
         mcp: {{{RUN}}}
@@ -359,6 +363,19 @@ def test_an_idle_process_is_ended(gate):
     session = gate.session()
     first = told(gate, session, "fleeting", "identity")
     wait_for(lambda: time.sleep(1.2) or told(gate, session, "fleeting", "identity") != first, what="a new process")
+
+
+def test_a_process_that_has_closed_its_input_is_still_ended(gate, tmp_path):
+    def is_gone():
+        with suppress(BlockingIOError), lock.open() as file:
+            return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB) is None
+
+    (lock := tmp_path / "lock").touch()
+    session = gate.session()
+    assert not call(gate, session, "unconfined", "trusted", {"do": "go deaf", "value": str(lock)}).is_error
+    assert not is_gone()
+    gate.admin("POST", f"/v1/sessions/{session['id']}/end")
+    wait_for(is_gone, 30, "the process to end")
 
 
 def test_at_the_limit_an_idle_process_makes_way_and_a_busy_one_does_not(gate):
