@@ -17,7 +17,7 @@ from sluicegate.payloads.documents import Encoding, bytes_of, read_document
 from sluicegate.payloads.encodings import content, from_base64, single_header
 from sluicegate.payloads.formats import MAILS, Meaning, MessageFormat, Shape
 from sluicegate.payloads.forms import Field
-from sluicegate.payloads.limits import MAX_DEPTH, body_too_large, too_deep
+from sluicegate.payloads.limits import MAX_DEPTH, body_too_large, malformed, too_deep
 from sluicegate.payloads.multiparts import Part
 from sluicegate.payloads.strict_json import Number, fold
 from sluicegate.reasons import Refused
@@ -51,6 +51,8 @@ def describe_mail(data: bytes) -> Any:
         return _entity(message_from_bytes(data), 0)
     except RecursionError:
         raise too_deep() from None
+    except (ValueError, TypeError):  # The email package's, for a charset or numbering that it can't use.
+        raise malformed("a file name or a boundary in the mail is in a broken RFC 2231 form") from None
 
 
 def _call(request: Request) -> dict[str, Any]:

@@ -109,3 +109,17 @@ def test_error_text_stays_text_in_json_and_xml():
     assert (json.loads(v2.body), dict(v2.headers)["x-amzn-ErrorType"]) == ({"message": text}, "MessageRejected")
     own = error_response(ErrorShape(status=400, body="no: {message}"), None, Reason.BAD_ADDRESS, "x")
     assert (own.status, own.body) == (400, b"no: x")
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        b"Content-Disposition: attachment; filename*=ut\0f-8''a.pdf",
+        b"Content-Disposition: attachment; filename*=idna''a.pdf",
+        b"Content-Disposition: attachment; filename*=a; filename*0=b",
+        b"Content-Type: multipart/mixed; boundary*=undefined''b",
+    ],
+)
+def test_a_parameter_that_the_email_package_trips_over_is_a_refusal(header):
+    with refused("malformed_body", "RFC 2231"):
+        describe_mail(header + b"\r\n\r\nHi")
