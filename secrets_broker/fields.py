@@ -118,7 +118,7 @@ class Layout:
             map(_header_key, ignore.header),
         ) | {_header_key(name): name for name in (*refuse.header, *own_headers)}
         self._watched_query = _watched(
-            {_query_key(name): name for name in (*_COMMON.query, *aws.query)},
+            {_query_key(name): name for name in (*_COMMON.query, *aws.query, *own.body, *refuse.body)},
             map(_query_key, ignore.query),
         ) | {_query_key(name): name for name in (*refuse.query, *own.query)}
         self._prefixes = frozenset(("", *_SCHEMES, *map(str.lower, prefixes)))

@@ -11,7 +11,7 @@ from sluicegate.payloads.encodings import check_charset, content, from_base64, m
 from sluicegate.payloads.forms import Field
 from sluicegate.payloads.limits import duplicate, malformed, unreadable
 from sluicegate.payloads.multiparts import Part, read_multipart
-from sluicegate.payloads.strict_json import fold, folded
+from sluicegate.payloads.strict_json import fold, folded, loose, readings
 
 
 class Encoding(StrEnum):
@@ -96,15 +96,16 @@ def read_body(request: Request) -> Any:
 
 
 def body_field(request: Request, name: str) -> list[str]:
-    """Every value of a top-level field, whatever the letter case of its name. Other JSON than a string is dumped."""
-    tree = read_document(request, _WITH_FIELDS).tree
-    found = [tree[key] for key in _keys_named(tree, name)]
+    """Every value of a top-level field, in any spelling and any item of a batch. Other JSON than text is dumped."""
+    tree, wanted = read_document(request, _WITH_FIELDS).tree, loose(name)
+    objects = (each for each in (tree if isinstance(tree, list) else [tree]) if isinstance(each, dict))
+    found = [value for each in objects for key, value in each.items() if wanted in readings(key)]
     items = [item for value in found for item in (value if isinstance(value, list) else [value]) if item is not None]
     return [text_of(item) if isinstance(item, str | Field) else strict_json.dumps(item).decode() for item in items]
 
 
 def with_body_field(request: Request, name: str, value: str) -> Request:
-    """A copy with `value` wherever `body_field` finds that field."""
+    """A copy with `value` in that top-level field, whatever the letter case of its name."""
     document = read_document(request, _WITH_FIELDS)
     keys = _keys_named(document.tree, name)
     if not keys:

@@ -7,6 +7,7 @@ from typing import Any
 from jsonpath_rfc9535 import JSONPathEnvironment, JSONPathError, JSONPathQuery
 
 from sluicegate.payloads import MAX_DEPTH
+from sluicegate.payloads.strict_json import loose, readings
 from sluicegate.policy import github
 from sluicegate.policy.arguments import Arguments
 from sluicegate.reasons import Reason, Refused
@@ -15,6 +16,9 @@ _PATHS = JSONPathEnvironment(max_recursion_depth=MAX_DEPTH + 8)
 # These two run on a backtracking engine, which a crafted argument could keep busy.
 del _PATHS.functions["match"], _PATHS.functions["search"]
 _NAMES = re.compile(r"\['((?:[^'\\]|\\.)*)'\]")
+_LISTED_NAMES = re.compile(r"(?:\[|, )'((?:[^'\\]|\\.)*)'(?=[,\]])")
+_FIRST_STEP = re.compile(r"\$(?:\.\.)?\[(?:'(?:[^'\\]|\\.)*'|[^'\]])*\]")
+_STEP_SIGNS = re.compile(r"[.\[\]]")
 _EACH = "[*]"
 
 
@@ -28,9 +32,11 @@ class JsonSelector:
                 "and use matches in place of a regex filter"
             ) from None
         normal = str(self._query)
-        names = _NAMES.findall(normal)
-        self._spellings: dict[str, str] = {_fold(name): name for name in names}
-        self._top = _fold(names[0]) if normal.startswith("$['") else None
+        names = _LISTED_NAMES.findall(normal)
+        self._spellings: dict[str, str] = {loose(name): name for name in names}
+        self._descends = normal.startswith("$..")
+        first = _FIRST_STEP.match(normal)
+        self._top = {loose(name) for name in _LISTED_NAMES.findall(first[0])} if first else set()
         steps = [] if "?" in normal or ".." in normal or _EACH in "".join(names) else normal[1:].split(_EACH)
         self._steps = [_PATHS.compile(f"${step}{_EACH}") for step in steps[:-1]]
         self._steps += [_PATHS.compile(f"${step}") for step in steps[-1:]]
@@ -38,12 +44,19 @@ class JsonSelector:
 
     def find(self, arguments: Arguments) -> list[Any]:
         found = self._find(arguments.body)
-        # An upstream may ignore letter case in keys, or let the query override the body.
-        if self._find(self._respelled(arguments.body)) != found or any(
-            _fold(name.partition("[")[0]) == self._top for name, _ in arguments.query
+        keys = arguments.body if isinstance(arguments.body, dict) else ()
+        # An upstream may take a key in another spelling, nest dotted keys, or let the query override the body.
+        if (
+            self._find(self._respelled(arguments.body)) != found
+            or any(self._starts_at(key) for key in keys if loose(key) not in self._top)
+            or any(self._starts_at(name) for name, _ in arguments.query)
         ):
             raise self._ambiguous()
         return found
+
+    def _starts_at(self, key: str) -> bool:
+        steps = map(loose, _STEP_SIGNS.split(key)) if self._descends else ()
+        return not self._top.isdisjoint((*readings(key), *steps))
 
     def _find(self, body: Any) -> list[Any]:
         """An API may take a list where the rule has one object, as in a batch, or one object for a list."""
@@ -67,9 +80,10 @@ class JsonSelector:
 
     def _spelling(self, key: str) -> str:
         # Web frameworks read the form field `to[]` or `to[name]` as a part of `to`.
-        if _fold(key) not in self._spellings and _fold(key.partition("[")[0]) in self._spellings:
+        name = loose(key)
+        if "[" in key and name not in self._spellings and loose(key.partition("[")[0]) in self._spellings:
             raise self._ambiguous()
-        return self._spellings.get(_fold(key), key)
+        return self._spellings.get(name, key)
 
     def _ambiguous(self) -> Refused:
         return Refused(
@@ -91,10 +105,6 @@ def _by_names(names: list[str], body: Any) -> list[Any]:
     for name in names:
         found = [each[name] for each in _flat(found) if isinstance(each, dict) and name in each]
     return found
-
-
-def _fold(name: str) -> str:
-    return name.strip().upper().casefold()
 
 
 @cache
@@ -132,7 +142,7 @@ def _find(text: str, arguments: Arguments) -> list[Any]:
         return arguments.path_values(name)
     if source == "header":
         return _header(name.lower(), arguments)
-    pairs = [pair for pair in arguments.query if _fold(name) in (_fold(pair[0]), _fold(pair[0].partition("[")[0]))]
+    pairs = [pair for pair in arguments.query if loose(name) in readings(pair[0])]
     if any(key != name for key, _ in pairs) or arguments.has_body_field(name):
         raise Refused(
             Reason.AMBIGUOUS_REQUEST,

@@ -5,7 +5,7 @@ from tests.support.rules import context, outcome, policy_of, request, session
 
 POLICY = policy_of("""
     version: 1
-    servers: {a: {addresses: [10.0.0.1], may_reach: [github, slack]}}
+    servers: {a: {addresses: [10.0.0.1], may_reach: [github, slack, events]}}
     destinations:
       github:
         preset: github
@@ -15,6 +15,7 @@ POLICY = policy_of("""
         secret: write
         credential: {ignore: {header: Cookie}, refuse: {header: X-Other}}
         recipients: {allow: [C1]}
+      events: {hosts: [events.example], secret: write, credential: {body: write_key}, routes: [{methods: [POST]}]}
     secrets:
       read: {placeholder: read-placeholder, value: {env: READ}}
       write: {placeholder: write-placeholder, value: {env: WRITE}}
@@ -44,3 +45,16 @@ def test_promise_5_a_route_with_no_secret_takes_no_strangers_key_where_others_ha
 )
 def test_a_credential_of_ones_own_adds_to_the_presets(token, headers, expected):
     assert judged("https://slack.com/api/chat.postMessage", {"channel": "C1", "token": token}, **headers) == expected
+
+
+@pytest.mark.parametrize(
+    ("query", "body", "expected"),
+    [
+        ("", {"write_key": "write-placeholder", "data": {"write_key": "text"}}, ("allow", "write")),
+        ("", {"writeKey": "strangers"}, ("foreign_credential", None)),
+        ("", [{"event": "a"}, {"write_key": "strangers"}], ("foreign_credential", None)),
+        ("?write_key=strangers", {"write_key": "write-placeholder"}, ("foreign_credential", None)),
+    ],
+)
+def test_promise_5_a_key_for_the_body_is_watched_wherever_a_server_may_read_it(query, body, expected):
+    assert judged(f"https://events.example/{query}", body) == expected
