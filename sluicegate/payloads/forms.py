@@ -12,7 +12,8 @@ from sluicegate.payloads.multiparts import Multipart, Part
 
 _BAD_ESCAPE = re.compile(rb"%(?![0-9A-Fa-f]{2})")
 _SEMICOLON_FIELD = re.compile(rb";[^&;=]*+=")
-_LOOKS_LIKE_JSON = re.compile(rb"(?:\xef\xbb\xbf)?\s*+[{\[]")
+# Some servers read JSON whatever the Content-Type says, and skip a comment before it.
+_LOOKS_LIKE_JSON = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:[{\[#]|/[*/])")
 _PART_NAME = re.compile(r'[^\x00-\x1f\x7f"\\%]+')
 # Form parsers are simple, and some would find a second name in such headers.
 _ODD_HEAD = re.compile(rb"(?<!\r)\n|\n[ \t]|[^\n]content-disposition:", re.IGNORECASE)

@@ -18,7 +18,10 @@ from sluicegate.reasons import Reason, Refused
 _OVERRIDES = frozenset(
     ("x-http-method-override", "x-http-method", "x-method-override", "x-original-url", "x-rewrite-url")
 )
-_QUERY_OVERRIDE = re.compile(r"(?:^|[&;])[+ ]*+(?:[_.]method|\$httpmethod|x-http-method-override)[=\[]", re.IGNORECASE)
+# Google's $httpHeaders sets any header, such as one of those or Authorization.
+_QUERY_OVERRIDE = re.compile(
+    r"(?:^|[&;])[+ ]*+(?:[_.]method|\$httpmethod|\$httpheaders|x-http-method-override)[=\[]", re.IGNORECASE
+)
 _ESCAPED_SEPARATOR = re.compile("%26|%3b", re.IGNORECASE)
 
 
@@ -113,5 +116,5 @@ def _refuse_overrides(request: Request) -> None:
         raise Refused(
             Reason.AMBIGUOUS_REQUEST,
             "The request names its method or path in more than one way.",
-            "Send a plain path, with no fragment and no method or URL override.",
+            "Send a plain path, with no fragment and no method, header or URL override.",
         )

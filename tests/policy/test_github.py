@@ -36,6 +36,9 @@ def labels(action, policy=POLICY):
         ("GET", "/search/code", ANYTHING),
         ("POST", "/repos/corp/website/issues/7/comments", ("external_egress", [])),
         ("PATCH", "/repos/corp/website/issues/7", ("external_egress", ["tainted"])),
+        ("POST", "/repos/corp/website/issues/7/dependencies/blocked_by", ("external_egress", ["tainted", "private"])),
+        ("DELETE", "/repos/corp/website/issues/7/sub_issue", ("external_egress", ["tainted", "private"])),
+        ("POST", "/repos/corp/payroll/issues/7/sub_issues", ("external_egress", ["tainted", "private"])),
         ("PUT", "/repos/corp/payroll/contents/a", ("internal_write", ["private"])),
         ("POST", "/repos/stranger/tool/issues", ("external_egress", ["tainted", "private"])),
         ("POST", "/repos/corp/payroll/keys", "route_not_allowed"),
@@ -87,6 +90,13 @@ def test_graphql_in_two_places_is_refused():
         labels(request("POST", f"{API}/graphql?query=mutation", {"query": "{ viewer { login } }"})) == "malformed_body"
     )
     assert labels(request("POST", f"{API}/graphql", [{"query": "{ viewer { login } }"}])) == "malformed_body"
+
+
+@pytest.mark.parametrize(("opening", "closing"), [(b"/*", b"*/"), (b" //", b"\n"), (b"#", b"\n")])
+def test_a_form_that_is_also_json_with_a_comment_is_refused(opening, closing):
+    body = opening + b"&query={__typename}&x=" + closing + b'{"query": "mutation { deleteRef }"}'
+    sent = request("POST", f"{API}/graphql", body, Content_Type="application/x-www-form-urlencoded")
+    assert labels(sent) == "malformed_body"
 
 
 def test_the_tool_preset_labels_by_repository():

@@ -50,6 +50,7 @@ TRACKER = "https://tracker.corp.example"
         ("a", "GET", f"{TRACKER}/docs//secret/x", "ambiguous_request"),
         ("a", "GET", f"{TRACKER}/docs/%73ecret", "ambiguous_request"),
         ("a", "GET", f"{TRACKER}/docs/x?_method=DELETE", "ambiguous_request"),
+        ("a", "GET", f"{TRACKER}/docs/x?%24httpHeaders=X-HTTP-Method-Override:POST", "ambiguous_request"),
         ("a", "GET", f"{TRACKER}/docs/x?%5F%6Dethod=DELETE", "ambiguous_request"),
         ("a", "GET", f"{TRACKER}/docs/x?a=1;_method=DELETE", "ambiguous_request"),
         ("b", "GET", "https://news.example/?q=method+100%&a;b=c&next=%3Fa%26_method%3Dx", "allow"),
@@ -216,3 +217,35 @@ def test_the_private_address_guard_passes_public_and_named_networks():
     ).rules.destinations["d"]
     addresses = ("93.184.215.14", "2606:2800::1", "64:ff9b::5db8:d70e", "10.20.1.1", "10.21.1.1")
     assert [may_dial(each, networks.private_networks) for each in addresses] == [True, True, True, True, False]
+
+
+SES, FORM = "https://email.eu-west-1.amazonaws.com", {"Content_Type": "application/x-www-form-urlencoded"}
+
+
+@pytest.mark.parametrize(
+    ("preset", "sent", "expected"),
+    [
+        ("ses", request("GET", f"{SES}/v2/email/templates?PageSize=5"), ["private"]),
+        ("ses", request("GET", f"{SES}/v2/email/account?Action=SendEmail"), "argument_not_allowed"),
+        ("ses", request("GET", f"{SES}/v2/email/account", b"Action=SendEmail", **FORM), "ambiguous_request"),
+        ("ses", request("GET", f"{SES}/v2/email/account", X_Amz_Target="SendEmail"), "argument_not_allowed"),
+        ("ses", request("POST", f"{SES}/", b"Action=GetSendQuota", **FORM), []),
+        ("ses", request("POST", f"{SES}/?Operation=SendEmail", b"Action=GetSendQuota", **FORM), "argument_not_allowed"),
+        ("ses", request("POST", f"{SES}/", {"Action": "GetSendQuota"}), "argument_not_allowed"),
+        ("sendgrid", request("GET", "https://api.sendgrid.com/v3/categories"), ["tainted", "private"]),
+        ("graph", request("GET", "https://graph.microsoft.com/v1.0/me/messages('A')"), ["tainted", "private"]),
+        (
+            "twilio",
+            request("GET", "https://api.tokyo.us1.twilio.com/2010-04-01/Accounts/A/Messages"),
+            ["tainted", "private"],
+        ),
+    ],
+)
+def test_a_presets_reads_only_read(preset, sent, expected):
+    policy = policy_of(f"""
+        version: 1
+        servers: {{a: {{addresses: [10.0.0.1], may_reach: [mail]}}}}
+        destinations: {{mail: {{preset: {preset}, recipients: {{allow: [corp.example]}}}}}}
+        """)
+    decision = decide(policy, context("a", session()), sent)
+    assert (outcome(decision) if decision.findings else decision.labels) == expected

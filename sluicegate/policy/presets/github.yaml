@@ -72,6 +72,9 @@ routes:
     when: {<<: *public, $.issue: {absent: true}, $.head_repo: {absent: true}, $.head: {matches: "[^:]+"}}
     output: trusted
     private: false
+  # These name a second issue by its id. It may be in any repository, and may come back in the answer.
+  - methods: *writes
+    path: ["/repos/{owner}/{repo}/issues/*/sub_issue*/**", "/repos/{owner}/{repo}/issues/*/dependencies/**"]
   - {methods: *writes, path: *changes, when: *public, private: false}
   - {methods: *writes, path: *changes, when: *trusted, effect: internal_write}
   - {methods: *writes, path: *changes}

@@ -3,7 +3,7 @@ hosts: [gmail.googleapis.com, gmail.mtls.googleapis.com]
 credential:
   header: Authorization
   query: [access_token, oauth_token]
-  refuse: {query: [bearer_token, key]}
+  refuse: {query: [bearer_token, key], header: X-Goog-Api-Key}
 errors:
   body:
     error:

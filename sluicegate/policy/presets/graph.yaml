@@ -25,9 +25,9 @@ x-mail: &mail
     emailAddress: {address: reply, name: name, "@odata.type": content}
     "@odata.type": content
   internetMessageHeaders: headers
-  subject, internetMessageId: line
+  from, sender, subject, internetMessageId: line
   attachments: *attachment
-  "@odata.type, body, from, sender, importance, categories, flag, inferenceClassification, hasAttachments": content
+  "@odata.type, body, importance, categories, flag, inferenceClassification, hasAttachments": content
   isRead, isDraft, isReadReceiptRequested, isDeliveryReceiptRequested: content
 x-action: &action
   body: [json, mime_base64]
@@ -137,6 +137,9 @@ routes:
       - /*/me/messages/**
       - /*/users/*/messages/**
       - /*/users(*)/messages/**
+      - /*/me/messages(*)/**
+      - /*/users/*/messages(*)/**
+      - /*/users(*)/messages(*)/**
       - /*/me/mailFolders/**
       - /*/users/*/mailFolders/**
       - /*/users(*)/mailFolders/**

@@ -41,8 +41,13 @@ routes:
           bypass_unsubscribe_management: content
   - {methods: [GET], path: /v3/scopes, effect: read_only, output: trusted, private: false}
   - methods: [GET]
-    path: [/v3/templates/**, /v3/stats, /v3/categories/**, /v3/asm/groups, /v3/verified_senders]
+    path: [/v3/templates/**, /v3/stats, /v3/categories/stats, /v3/asm/groups, /v3/verified_senders]
     effect: read_only
     output: trusted
     private: true
-  - {methods: [GET], path: [/v3/messages/**, /v3/suppression/**], effect: read_only, output: untrusted, private: true}
+  # Any send can make up a category, even a tainted session's to an ungated address.
+  - methods: [GET]
+    path: [/v3/messages/**, /v3/suppression/**, /v3/categories/**]
+    effect: read_only
+    output: untrusted
+    private: true

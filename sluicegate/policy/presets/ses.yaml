@@ -57,6 +57,10 @@ x-v2-content: &v2-content
     FileName, ContentType, ContentDisposition, ContentDescription, ContentId, ContentTransferEncoding: line
 # All of v1 shares one path, so nothing but the body may name the action. $.Action refuses one in the query.
 x-one-action: &one-action {header.X-Amz-Target: {absent: true}}
+# A read's other fields aren't checked, and v1 and v2 share their hosts. Operation is an older name for Action.
+x-only-read: &only-read {<<: *one-action, query.Operation: {absent: true}}
+x-v1-read: &v1-read {<<: *only-read, header.Content-Type: {matches: "(?i)application/x-www-form-urlencoded.*"}}
+x-v2-read: &v2-read {<<: *only-read, query.Action: {absent: true}}
 
 routes:
   - methods: [POST]
@@ -98,7 +102,7 @@ routes:
   - methods: [POST]
     path: /
     when: {$.Action: {one_of: [GetSendQuota, GetAccountSendingEnabled]}}
-    require: *one-action
+    require: *v1-read
     effect: read_only
     output: trusted
     private: false
@@ -107,12 +111,13 @@ routes:
     when:
       $.Action:
         one_of: [GetSendStatistics, GetTemplate, ListTemplates, ListIdentities, GetIdentityVerificationAttributes]
-    require: *one-action
+    require: *v1-read
     effect: read_only
     output: trusted
     private: true
   - methods: [POST]
     path: /v2/email/outbound-emails
+    require: *one-action
     effect: external_egress
     output: trusted
     private: false
@@ -123,6 +128,7 @@ routes:
         Content: {"Simple, Template": *v2-content, Raw: {Data: mime_base64}}
   - methods: [POST]
     path: /v2/email/outbound-bulk-emails
+    require: *one-action
     effect: external_egress
     output: trusted
     private: false
@@ -137,7 +143,13 @@ routes:
           ReplacementTags, ReplacementEmailContent: content
   - methods: [GET]
     path: [/v2/email/account, /v2/email/templates, /v2/email/templates/*, /v2/email/identities, /v2/email/identities/*]
+    require: *v2-read
     effect: read_only
     output: trusted
     private: true
-  - {methods: [GET], path: /v2/email/suppression/addresses/**, effect: read_only, output: untrusted, private: true}
+  - methods: [GET]
+    path: /v2/email/suppression/addresses/**
+    require: *v2-read
+    effect: read_only
+    output: untrusted
+    private: true

@@ -1,6 +1,8 @@
 # Twilio's Messages API. Left out: calls, numbers, applications, event sinks and keys; and the account resource,
 # which returns its auth token.
 hosts: [api.twilio.com, api.us1.twilio.com, api.ashburn.us1.twilio.com, api.umatilla.us1.twilio.com,
+        api.dublin.us1.twilio.com, api.frankfurt.us1.twilio.com, api.sao-paulo.us1.twilio.com,
+        api.singapore.us1.twilio.com, api.sydney.us1.twilio.com, api.tokyo.us1.twilio.com,
         api.ie1.twilio.com, api.dublin.ie1.twilio.com, api.au1.twilio.com, api.sydney.au1.twilio.com]
 credential: {header: Authorization, key_id_after: /2010-04-01/Accounts/}
 errors:
