@@ -38,6 +38,8 @@ _PLACES = {
 _RISKS = {
     "x-mailgun-archive-to": Risk.CALLBACK_URLS,
     "x-ses-configuration-set": Risk.CALLBACK_URLS,
+    "x-mc-returnpathdomain": Risk.CALLBACK_URLS,
+    "x-mc-trackingdomain": Risk.CALLBACK_URLS,
     "x-mj-templateerrorreporting": Risk.ERROR_REPORTS,
     "x-mailgun-suppress-headers": Risk.HIDDEN_RECIPIENTS,
     "x-ms-exchange-organization-bcc": Risk.HIDDEN_RECIPIENTS,
@@ -50,7 +52,10 @@ _HARMLESS_KEYS = {
     },
     "x-msys-api": {"campaign_id", "metadata", "tags", "options"},
 }
-_HARMLESS_FILTERS = {"clicktrack", "opentrack", "subscriptiontrack", "ganalytics", "footer", "templates"}
+_HARMLESS_FILTERS = {
+    *("clicktrack", "opentrack", "subscriptiontrack", "ganalytics", "footer", "templates", "dkim"),
+    *("bypass_list_management", "bypass_spam_management", "bypass_bounce_management", "bypass_unsubscribe_management"),
+}
 _READ = _PLACES.keys() | _RISKS.keys() | _HARMLESS_KEYS.keys()
 _TEMPLATE_SIGN = re.compile(r"[{%|\[]")
 _READ_AFTER_CRLF = re.compile(rb"\r\n(?:%s)[ \t]*:" % "|".join(sorted(_READ)).encode(), re.IGNORECASE)
@@ -68,7 +73,7 @@ def read_header(name: str, value: str, source: Any, found: Found) -> None:
     if key in _HARMLESS_KEYS and not _read_options(value, _HARMLESS_KEYS[key], found):
         found.risks.append((Risk.HIDDEN_RECIPIENTS, name))
     if key in _PLACES and (key, value) != ("return-path", "<>"):
-        found.entries.append(Entry(_PLACES[key], mailboxes(value), source))
+        found.entries.append(Entry(_PLACES[key], mailboxes(value), source, text=value))
 
 
 class Mail:

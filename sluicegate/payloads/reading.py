@@ -48,7 +48,7 @@ def read_envelope(envelope: Envelope) -> Reading[Envelope]:
     entries = [Entry(Place.ENVELOPE, _one(recipient)) for recipient in envelope.recipients]
     found.entries[:0] = entries
     if envelope.sender not in ("", "<>") and not _bounces_to_author(envelope):
-        found.entries.append(Entry(Place.REPLY, _one(envelope.sender)))
+        found.entries.append(Entry(Place.REPLY, _one(envelope.sender), text=envelope.sender))
     check_tags(found.tags, [found])
     message = resolve(found)
 

@@ -41,6 +41,8 @@ class Entry:
     """Where it stands, for whoever has to edit it."""
     blind: Set[Target] = frozenset()
     """Set by `resolve`."""
+    text: str = ""
+    """All of it as it was written, with a display name that has a field of its own."""
 
     def without(self, targets: Set[Target]) -> str | None:
         """The list with the blind ones among `targets` gone, or None if that changes nothing."""
@@ -63,7 +65,7 @@ def check_tags(tags: Set[str], messages: Iterable[Found]) -> None:
     if not tags:
         return
     replies = (entry for found in messages for entry in found.entries if entry.place is Place.REPLY)
-    text = "\n".join({box.text.lower() for entry in replies for box in entry.mailboxes})
+    text = "\n".join({entry.text for entry in replies}).lower()
     if len(tags) * len(text) > _MAX_SEARCHED:
         raise too_large("substitutions for this many reply addresses")
     if tag := next((tag for tag in tags if tag and tag.lower() in text), None):

@@ -115,7 +115,9 @@ class Walker:
                 raise malformed("a field that should hold an object doesn't", _dotted(path))
             found.tags.update(value if isinstance(value, dict) else ())
         elif meaning is Meaning.LINE:
-            if isinstance(value, str | Field) and _NEW_HEADER.search(text_of(value)):
+            if isinstance(value, dict):
+                self._value(meaning, list(value.values()), path, found, None)
+            elif isinstance(value, str | Field) and _NEW_HEADER.search(text_of(value)):
                 raise malformed("a field that becomes a mail header holds a line break and a further header")
         elif meaning in MAILS:
             leaf = _leaf(value, path)
@@ -144,15 +146,18 @@ class Walker:
 
     def _addresses(self, place: Place, slot: Slot, found: Found) -> None:
         kind = Kind.MAIL if place is Place.REPLY else self._format.target_kind
-        boxes = read_targets(kind, text_of(slot.leaf))
+        boxes = read_targets(kind, text := text_of(slot.leaf))
         self._tally(len(boxes) or 1)
-        found.entries.append(Entry(place, boxes, slot))
+        found.entries.append(Entry(place, boxes, slot, text=text))
 
     def _beside(self, fields: list[tuple[Meaning | Shape, Any]], entries: list[Entry], found: Found) -> None:
         """The fields that say more about the address in the same object."""
         own = next((box.target.value for entry in entries for box in entry.mailboxes), "")
         for meaning, value in fields:
-            for text in _texts(value):
+            texts = _texts(value)
+            if meaning is Meaning.NAME and entries and entries[0].place is Place.REPLY:
+                entries[0].text = f'"{" ".join(texts)}" <{entries[0].text}>'
+            for text in texts:
                 if meaning is Meaning.NAME:
                     check_name(text, own)
                 elif meaning is Meaning.ROLE and fold(text) not in ("", "to", "cc"):

@@ -220,3 +220,17 @@ def test_a_team_describes_its_own_api():
 def test_a_bad_format_says_why(given, saying):
     with pytest.raises(ValidationError, match=saying):
         MessageFormat(**given)
+
+
+@pytest.mark.parametrize(
+    ("format", "holding"),
+    [
+        (SPARKPOST, lambda name: {"content": {"from": name}}),
+        (SPARKPOST, lambda name: {"content": {"from": {"name": name, "email": ALICE}}}),
+        (GRAPH, lambda name: {"message": {"sender": {"emailAddress": {"name": name, "address": ALICE}}}}),
+    ],
+)
+def test_a_senders_name_can_not_start_another_header(format, holding):
+    assert not risks(read_messages(format, post(holding("Support: billing"))))
+    with refused("malformed_body", "line break"):
+        read_messages(format, post(holding(f"Support\r\nReply-To: {SPY}")))

@@ -48,6 +48,9 @@ def test_every_header_that_reaches_someone(name, role):
     ("header", "expected"),
     [
         ("X-Mailgun-Archive-To: https://outside.example/", {Risk.CALLBACK_URLS}),
+        ("X-MC-ReturnPathDomain: bounces.outside.example", {Risk.CALLBACK_URLS}),
+        ("X-MC-TrackingDomain: clicks.outside.example", {Risk.CALLBACK_URLS}),
+        ('X-SMTPAPI: {"filters": {"bypass_list_management": {"settings": {"enable": 1}}}}', set()),
         ("X-MJ-TemplateErrorReporting: spy@outside.example", {Risk.ERROR_REPORTS}),
         ('X-SMTPAPI: {"to":\r\n ["spy@outside.example"]}', {Risk.HIDDEN_RECIPIENTS}),
         ('X-SMTPAPI: {"filters": {"bcc": {"settings": {"email": "spy@outside.example"}}}}', {Risk.HIDDEN_RECIPIENTS}),

@@ -33,3 +33,19 @@ def test_the_same_holds_over_smtp():
     head = f'To: {ALICE}\r\nReply-To: {BOB}\r\nX-SMTPAPI: {{"sub": {{"corp": ["outside"]}}}}\r\n\r\n'
     with refused("bad_address", "substitution"):
         read_envelope(Envelope("", (ALICE,), head.encode()))
+
+
+@pytest.mark.parametrize(
+    ("tag", "fields"),
+    [
+        (",", {"headers": {"Reply-To": f"{ALICE},{BOB}"}}),
+        ("example, bob", {"headers": {"Reply-To": f"{ALICE}, {BOB}"}}),
+        ("-team-", {"headers": {"Reply-To": f"-team-: {BOB};"}}),
+        ("-name-", {"reply_to": {"email": BOB, "name": "-name-"}}),
+    ],
+)
+def test_nor_may_it_stand_beside_a_reply_address(tag, fields):
+    own = {"to": [{"email": ALICE, "name": "-name-"}], "substitutions": {tag: ".outside.example,"}}
+    assert having(read_messages(SENDGRID, post({"personalizations": [own]})), Role.VISIBLE) == {ALICE}
+    with refused("bad_address", "substitution"):
+        read_messages(SENDGRID, post({"personalizations": [own], **fields}))

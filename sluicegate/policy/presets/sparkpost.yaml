@@ -24,9 +24,9 @@ routes:
           email_rfc822: mime
           headers: headers
           reply_to: reply
-          subject: line
+          from, subject: line
           attachments, inline_images: {data: file, "name, type": line}
-          from, text, html, amp_html, template_id, use_draft_template, ab_test_id: content
+          text, html, amp_html, template_id, use_draft_template, ab_test_id: content
         options, campaign_id, description, metadata, substitution_data: content
   - methods: [GET]
     path: [/api/v1/templates/**, /api/v1/sending-domains, /api/v1/metrics/deliverability]
