@@ -206,6 +206,9 @@ class Passage:
         """Step 7."""
         action, plan, credentials = self._action, self._decision.plan, self._enforcer.credentials
         edited = None if self._observed else plan.outgoing
+        if plan.secret and self._secret_was_replaced(plan.secret):
+            message = f"The secret {plan.secret} was changed in the rules while this was judged, so nothing was sent."
+            raise Refused(Reason.SECRET_UNAVAILABLE, message, "Try again.")
         if isinstance(action, Mail):
             permit.edited = edited or action.envelope
             permit.login = await credentials.login(plan.secret) if plan.secret else None
@@ -214,6 +217,11 @@ class Passage:
             if plan.secret and plan.listed and plan.place and (credential := plan.place.destination.credential):
                 batch = plan.reader.batch if plan.reader else None
                 permit.outgoing = await credentials.swap(plan.secret, credential, permit.outgoing, batch)
+
+    def _secret_was_replaced(self, name: str) -> bool:
+        """A reload may give its name to another host's key, which mustn't go where the old rules led."""
+        old, new = self._policy.rules.secrets[name], self._enforcer.policy.rules.secrets.get(name)
+        return new is not None and new is not old and new.model_dump() != old.model_dump()
 
     async def _refusal(self) -> Refusal:
         entry, plan = self._entry(), self._decision.plan

@@ -1,10 +1,16 @@
+import asyncio
 import os
 import subprocess
 
 import pytest
 
+from sluicegate.enforcer import Caller, Enforcer, Refusal
+from sluicegate.enforcer.live_rules import LiveRules
+from sluicegate.settings import Address, Settings, StateFolder
+from sluicegate.store import open_store
 from tests.core.rules import ENV, RULES, send
 from tests.support.gate import Gate, assert_refused, wait_for
+from tests.support.rules import request
 
 WIDER = RULES.replace("allow: [corp.example", "allow: [partner.example, corp.example")
 TEST = """\
@@ -75,3 +81,37 @@ def test_a_configmap_swap_is_seen(tmp_path, upstream):
         (folder / "..next").symlink_to("..v2")
         os.replace(folder / "..next", folder / "..data")
         wait_for(lambda: send(client, "a@partner.example").ok)
+
+
+@pytest.mark.parametrize(("stage", "expected"), [("test", "Bearer test-key"), ("live", "secret_unavailable")])
+def test_promise_5_a_new_key_does_not_go_where_the_old_rules_led(tmp_path, monkeypatch, stage, expected):
+    def write(stage, note=""):
+        monkeypatch.setenv(f"{stage}_KEY", f"{stage}-key")
+        path.write_text(f"""{note}
+version: 1
+sessions: {{gate: never}}
+servers: {{app: {{addresses: [127.0.0.1], may_reach: [api]}}}}
+destinations: {{api: {{hosts: [{stage}.example], secret: api, credential: {{header: Authorization}}, routes: [{{}}]}}}}
+secrets: {{api: {{placeholder: api-placeholder, value: {{env: {stage}_KEY}}}}}}
+""")
+
+    async def passed():
+        store, nowhere = await open_store(tmp_path, None), Address("127.0.0.1", 0)
+        enforcer = Enforcer(Settings(path, StateFolder(tmp_path), nowhere, nowhere), LiveRules(path), store)
+        await enforcer.credentials.load(enforcer.policy.rules.secrets)
+
+        async def slow_lookup(*_):
+            write(stage, "# edited")
+            assert await enforcer.rules.reload(enforcer.credentials, settle=0)
+
+        monkeypatch.setattr(enforcer.dialer, "vetted", slow_lookup)
+        sent = request("GET", "https://test.example/", Authorization="Bearer api-placeholder")
+        try:
+            outcome = await enforcer.http(Caller("127.0.0.1", 1), sent)
+        finally:
+            await store.close()
+        return outcome.reason if isinstance(outcome, Refusal) else dict(outcome.outgoing.headers)["Authorization"]
+
+    path = tmp_path / "rules.yaml"
+    write("test")
+    assert asyncio.run(passed()) == expected
