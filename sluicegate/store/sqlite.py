@@ -239,6 +239,7 @@ class SqliteStore(SqlStore):
         super().__init__(database)
         self._by_id: OrderedDict[str, Session] = OrderedDict()
         self._ids: dict[str, str] = {}
+        self._agents: dict[str, str] = {}
         self._bound: dict[str, Sequence[Session]] = {}
 
     def _remember(self, session: Session | None) -> Session | None:
@@ -262,6 +263,15 @@ class SqliteStore(SqlStore):
         if token in self._ids:
             return self._by_id[self._ids[token]]
         return self._remember(await super().session_by_token(token))
+
+    async def session_by_agent(self, agent_fingerprint: str) -> Session | None:
+        if agent_fingerprint in self._agents:
+            return await self.session(self._agents[agent_fingerprint])
+        if session := self._remember(await super().session_by_agent(agent_fingerprint)):
+            if len(self._agents) >= CACHED_SESSIONS:
+                self._agents.clear()
+            self._agents[agent_fingerprint] = session.id
+        return session
 
     async def bound_sessions(self, server: str) -> Sequence[Session]:
         if server not in self._bound:
