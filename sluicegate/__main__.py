@@ -1,3 +1,13 @@
-from sluicegate.cli import main
+import sys
+from pathlib import Path
 
-main(prog_name="sluicegate")
+match sys.argv[1:]:
+    case ["hook", "--state", state]:
+        # An agent's host runs this around every tool, and importing click would take a third of its time.
+        from sluicegate.hooks import relay
+
+        sys.exit(relay.run(Path(state)))
+    case _:
+        from sluicegate.cli import main
+
+        main(prog_name="sluicegate")
