@@ -8,7 +8,8 @@ from contextlib import asynccontextmanager, suppress
 from urllib.parse import urlsplit
 
 import anyio
-from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
+from anyio.abc import ObjectSendStream
+from anyio.streams.memory import MemoryObjectSendStream
 from mcp.shared.message import SessionMessage
 from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCMessage, jsonrpc_message_adapter
 from pydantic_core import from_json
@@ -39,13 +40,10 @@ async def line_streams(
     link: Link, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> AsyncIterator[Streams]:
     arrived, to_read = anyio.create_memory_object_stream[SessionMessage]()
-    # The slack lets a cancellation be queued for a server that has stopped reading.
-    to_write, leaving = anyio.create_memory_object_stream[SessionMessage](64)
-    with arrived, to_read, to_write, leaving:
+    with arrived, to_read:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(_read, link, reader, arrived)
-            tasks.start_soon(_write, writer, leaving)
-            yield to_read, to_write
+            yield to_read, _Outbox(writer)
             tasks.cancel_scope.cancel()
 
 
@@ -83,8 +81,16 @@ def _mended(line: bytes) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-async def _write(writer: asyncio.StreamWriter, leaving: MemoryObjectReceiveStream[SessionMessage]) -> None:
-    with leaving, suppress(OSError):
-        async for each in leaving:
-            writer.write(each.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
-            await writer.drain()
+class _Outbox(ObjectSendStream[SessionMessage]):
+    """It never waits, so a cancellation can follow a call that isn't being read. The call's deadline ends the link."""
+
+    def __init__(self, writer: asyncio.StreamWriter) -> None:
+        self._writer = writer
+
+    async def send(self, item: SessionMessage) -> None:
+        if self._writer.is_closing():
+            raise anyio.BrokenResourceError
+        self._writer.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+
+    async def aclose(self) -> None:
+        """Whoever opened the writer closes it."""

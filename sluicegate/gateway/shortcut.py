@@ -1,23 +1,24 @@
-"""Serves the older era's tool calls by the SDK's code for the newer one. This is the only use of its internals.
+"""Carries a well-formed tool call to the SDK's handlers, in either era, without the SDK's HTTP transport.
 
-For each older request the SDK would build a transport, a dispatcher and an event stream, which costs more than all the
-checks do. The newer way answers in plain JSON, and turns to a stream only for progress or a long wait. Both are valid
-in either era.
+For each request that transport builds task groups and streams, which costs more than all the checks do.
 """
 
-from functools import partial
 from typing import Any
 
-from mcp.server._streamable_http_modern import _run_until_disconnect, _serve_request
+import anyio
+import mcp_types as types
+from mcp.server.connection import Connection
 from mcp.server.lowlevel import Server
+from mcp.server.runner import serve_one
 from mcp.server.streamable_http import check_accept_headers
-from mcp.shared.inbound import InboundModernRoute
-from mcp_types import CallToolRequestParams, JSONRPCRequest
+from mcp.shared.exceptions import MCPError
+from mcp.shared.inbound import InboundModernRoute, classify_inbound_request, find_duplicated_routing_header
 from mcp_types.methods import validate_client_request
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from sluicegate.gateway.answers import Answer
 from sluicegate.gateway.links import MAX_MESSAGE
 
 
@@ -30,18 +31,28 @@ class Shortcut:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        version = request.headers.get("mcp-protocol-version", "")
-        if version not in HANDSHAKE_PROTOCOL_VERSIONS or not _is_plain_post(request):
+        if not _is_plain_post(request):
             return await self._inner(scope, receive, send)
         try:
             body = await request.body()
         except ClientDisconnect:
             return None
-        if (call := _tool_call(body, version)) is None:
+        if (call := _tool_call(request, body)) is None:
             return await self._inner(scope, _replaying(body, receive), send)
-        route = InboundModernRoute(protocol_version=version, client_info=None, client_capabilities=None)
-        serve = partial(_serve_request, self._server, request, call, route, None, json_only=False)
-        return await _run_until_disconnect(serve, scope, receive, send)
+        answer = Answer(request, call, send)
+        with anyio.CancelScope() as work, answer.attended(work.cancel):
+            await answer.end(await self._outcome(answer, call, request.headers["mcp-protocol-version"]))
+        return None
+
+    async def _outcome(self, answer: Answer, call: types.JSONRPCRequest, era: str) -> dict[str, Any] | types.ErrorData:
+        client = Connection.from_envelope(era, None, None)
+        try:
+            return await serve_one(self._server, answer, call.method, call.params, connection=client, lifespan_state={})
+        except MCPError as error:
+            return error.error
+        except Exception:
+            # Such as a result that the agent's revision can't express. The exception's text would quote it.
+            return types.ErrorData(code=types.INTERNAL_ERROR, message="Internal server error")
 
 
 def _is_plain_post(request: Request) -> bool:
@@ -55,16 +66,23 @@ def _is_plain_post(request: Request) -> bool:
     )
 
 
-def _tool_call(body: bytes, version: str) -> JSONRPCRequest | None:
+def _tool_call(request: Request, body: bytes) -> types.JSONRPCRequest | None:
+    version = request.headers.get("mcp-protocol-version", "")
     try:
-        message = JSONRPCRequest.model_validate_json(body, by_name=False)
-        if message.method != "tools/call":
+        call = types.JSONRPCRequest.model_validate_json(body, by_name=False)
+        if call.method != "tools/call" or not (version in HANDSHAKE_PROTOCOL_VERSIONS or _is_modern(request, call)):
             return None
-        validate_client_request(message.method, version, message.params)
-        CallToolRequestParams.model_validate(message.params, by_name=False)
+        validate_client_request(call.method, version, call.params)
+        types.CallToolRequestParams.model_validate(call.params, by_name=False)
     except ValueError:
         return None
-    return message
+    return call
+
+
+def _is_modern(request: Request, call: types.JSONRPCRequest) -> bool:
+    """Whether it has the newer era's envelope, and headers that agree with it."""
+    route = classify_inbound_request(vars(call), headers=request.headers)
+    return isinstance(route, InboundModernRoute) and not find_duplicated_routing_header(request.headers.items())
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:

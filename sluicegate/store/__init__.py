@@ -4,8 +4,9 @@ from pathlib import Path
 
 from sluicegate.errors import OperatorError
 from sluicegate.store.base import Store, StoreError
+from sluicegate.store.remembering import SqliteStore
 from sluicegate.store.sql import SqlStore
-from sluicegate.store.sqlite import Sqlite, SqliteStore
+from sluicegate.store.sqlite import Sqlite
 
 __all__ = ["Store", "StoreError", "open_store"]
 

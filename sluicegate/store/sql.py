@@ -228,10 +228,11 @@ class SqlStore(Store):
     # Documents
 
     async def document(self, kind: str, key: str) -> Any | None:
-        rows = await self.database.query(
-            "SELECT body FROM documents WHERE kind = ? AND name = ?", _key(kind), _key(key)
-        )
+        rows = await self._document_rows(codec.key(kind), codec.key(key))
         return json.loads(rows[0][0]) if rows else None
+
+    async def _document_rows(self, kind: str, name: str) -> Rows:
+        return await self.database.query("SELECT body FROM documents WHERE kind = ? AND name = ?", kind, name)
 
     async def documents(self, kind: str) -> dict[str, Any]:
         rows = await self.database.query("SELECT name, body FROM documents WHERE kind = ? ORDER BY name", _key(kind))

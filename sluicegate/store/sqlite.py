@@ -10,24 +10,20 @@ import fcntl
 import os
 import sqlite3
 import time
-from collections import OrderedDict
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import Any
 
-from session_tagging import Session, Source
 from sluicegate.store import migrations
 from sluicegate.store.base import StoreError
 from sluicegate.store.chain import link_hash
 from sluicegate.store.database import PATIENCE, Database, Query, Rows
 from sluicegate.store.records import Link
-from sluicegate.store.sql import SqlStore
 
 FILE = "sluicegate.db"
 MOVED_FILE = "sluicegate.db.moved"
 LOCK_FILE = "sluicegate.lock"
-CACHED_SESSIONS = 16_384
 INDEX_BATCH = 2048
 """Log rows are indexed so many at a time, in a table of our own. With one of SQLite's indexes, each commit would write
 another page, and its pages would lie scattered among the rows, where they are slow to read from disk."""
@@ -230,68 +226,3 @@ def _migrate(connection: sqlite3.Connection, *, read_only: bool) -> None:
     database.enable_wal()
     for script in scripts:
         database.executescript(f"BEGIN IMMEDIATE; {script} COMMIT;")
-
-
-class SqliteStore(SqlStore):
-    """Remembers the sessions that requests ask for, which is safe because no other process writes."""
-
-    def __init__(self, database: Sqlite) -> None:
-        super().__init__(database)
-        self._by_id: OrderedDict[str, Session] = OrderedDict()
-        self._ids: dict[str, str] = {}
-        self._agents: dict[str, str] = {}
-        self._bound: dict[str, Sequence[Session]] = {}
-
-    def _remember(self, session: Session | None) -> Session | None:
-        if session:
-            self._by_id[session.id] = session
-            self._ids[session.token] = session.id
-            if len(self._by_id) > CACHED_SESSIONS:
-                del self._ids[self._by_id.popitem(last=False)[1].token]
-        return session
-
-    def _forget(self, session_ids: Iterable[str]) -> None:
-        self._bound.clear()
-        for session_id in session_ids:
-            if session := self._by_id.pop(session_id, None):
-                del self._ids[session.token]
-
-    async def session(self, session_id: str) -> Session | None:
-        return self._by_id.get(session_id) or self._remember(await super().session(session_id))
-
-    async def session_by_token(self, token: str) -> Session | None:
-        if token in self._ids:
-            return self._by_id[self._ids[token]]
-        return self._remember(await super().session_by_token(token))
-
-    async def session_by_agent(self, agent_fingerprint: str) -> Session | None:
-        if agent_fingerprint in self._agents:
-            return await self.session(self._agents[agent_fingerprint])
-        if session := self._remember(await super().session_by_agent(agent_fingerprint)):
-            if len(self._agents) >= CACHED_SESSIONS:
-                self._agents.clear()
-            self._agents[agent_fingerprint] = session.id
-        return session
-
-    async def bound_sessions(self, server: str) -> Sequence[Session]:
-        if server not in self._bound:
-            self._bound[server] = await super().bound_sessions(server)
-        return self._bound[server]
-
-    async def add_session(self, session: Session, agent_fingerprint: str) -> None:
-        try:
-            await super().add_session(session, agent_fingerprint)
-        finally:
-            self._forget([session.id])
-
-    async def end_session(self, session_id: str, at: float) -> None:
-        try:
-            await super().end_session(session_id, at)
-        finally:
-            self._forget([session_id])
-
-    async def add_sources(self, sources: Sequence[tuple[str, Source]]) -> None:
-        try:
-            await super().add_sources(sources)
-        finally:
-            self._forget(session_id for session_id, _ in sources)

@@ -3,6 +3,7 @@
 import asyncio
 import fcntl
 import json
+import sys
 import time
 from contextlib import suppress
 
@@ -73,7 +74,9 @@ RULES = f"""
 
 @pytest.fixture(scope="module")
 def gate(tmp_path_factory):
-    with gateway(tmp_path_factory.mktemp("gate"), RULES, env={"MAIL_KEY": KEY}) as gate:
+    start = "from sluicegate.gateway import answers; answers.PING_SECONDS = 1; from sluicegate.cli import main; main()"
+    options = {"env": {"MAIL_KEY": KEY}, "program": [sys.executable, "-c", start]}
+    with gateway(tmp_path_factory.mktemp("gate"), RULES, **options) as gate:
         yield gate
     assert "Traceback" not in gate.output
 
@@ -134,13 +137,20 @@ def test_other_methods_are_not_found(gate, method, params):
     ],
 )
 def test_an_older_call_gets_the_same_answer_by_the_shortcut_as_without(gate, reader, version, params):
-    short, long = (
+    long, short = (
         post(gate, reader, "puppet", "tools/call", params, {"MCP-Protocol-Version": version, "Content-Type": kind})
-        for kind in ("application/json", "application/json; charset=utf-8")
+        for kind in ("application/json; charset=utf-8", "application/json")
     )
     assert (short.status_code, message_in(short)) == (long.status_code, message_in(long))
     assert long.headers["Content-Type"].startswith("text/event-stream")
-    assert short.headers["Content-Type"].startswith("application/json") == ("arguments" in params)
+    assert (
+        short.headers["Content-Type"].startswith("application/json") == ("arguments" in params) or "ping" in short.text
+    )
+
+
+def test_a_long_call_keeps_its_connection_busy(gate):
+    response = post(gate, gate.session(), "hasty", "tools/call", {"name": "trusted", "arguments": {"do": "hang"}})
+    assert response.text.startswith(": ping") and message_in(response)["result"]["isError"]
 
 
 def test_a_request_past_the_limit_is_refused(gate, reader):

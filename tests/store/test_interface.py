@@ -176,8 +176,10 @@ async def test_listing_approvals(store):
 
 async def test_documents(store):
     assert sum(await asyncio.gather(*(store.add_document("pin", "a", number) for number in range(8)))) == 1
+    assert await store.document("pin", "a") in range(8) and await store.document("other", "a") is None
     await store.put_document("pin", "a", {"b": [1]})
     await store.put_document("other", "a", 2)
+    assert await store.document("pin", "a") == {"b": [1]}
     assert await store.documents("pin") == {"a": {"b": [1]}}
     await store.remove_document("pin", "a")
     assert (await store.document("pin", "a"), await store.document("other", "a")) == (None, 2)
