@@ -1,6 +1,6 @@
 """Replays AgentDojo's ground-truth calls through the real enforcer, with no model.
 
-    python bench/agentdojo_replay.py
+    python -m bench.agentdojo_replay
 
 The first run installs AgentDojo in ~/.cache/sluicegate-agentdojo. docs/agentdojo.md explains the figures.
 """

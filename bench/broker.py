@@ -1,4 +1,4 @@
-"""What the secrets broker costs, with 10 secrets and with 10,000. Run: python bench/broker.py"""
+"""What the secrets broker costs, with 10 secrets and with 10,000. Run: python -m bench.broker"""
 
 import asyncio
 import base64

@@ -1,4 +1,4 @@
-"""Runs the MCP conformance suite on one server, direct and through the gateway. Run: python bench/conformance.py
+"""Runs the MCP conformance suite on one server, direct and through the gateway. Run: python -m bench.conformance
 
 It exits with 1 unless docs/conformance.md names exactly the scenarios that the gateway loses.
 """
@@ -17,13 +17,11 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
+from tests.gateway import specimen
+from tests.gateway.agents import NODE, SPECIMEN, TOOLS, gateway, listening
+from tests.support.gate import free_port
+
 ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT))
-
-from tests.gateway import specimen  # noqa: E402
-from tests.gateway.agents import NODE, SPECIMEN, TOOLS, gateway, listening  # noqa: E402
-from tests.support.gate import free_port  # noqa: E402
-
 SUITE = TOOLS / "node" / "node_modules" / "@modelcontextprotocol" / "conformance"
 REVISIONS = ("2025-11-25", "2026-07-28")
 REQUEST_LINE = re.compile(rb"\A[A-Z]+ \S+ HTTP/1\.1\r\n")

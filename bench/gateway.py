@@ -1,4 +1,4 @@
-"""What the gateway adds to a tool call. Run: python bench/gateway.py [--calls N]
+"""What the gateway adds to a tool call. Run: python -m bench.gateway [--calls N]
 
 The official client calls one echo tool, direct and through the gateway by turns, so that both meet the same noise.
 """
@@ -15,11 +15,8 @@ from pathlib import Path
 
 from mcp import Client, StdioServerParameters
 
-ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT))
-
-from tests.gateway.agents import SPECIMEN, agent, gateway, listening  # noqa: E402
-from tests.support.gate import Gate, free_port  # noqa: E402
+from tests.gateway.agents import SPECIMEN, agent, gateway, listening
+from tests.support.gate import Gate, free_port
 
 TARGET_MS = 6
 WARM_UP = 30
@@ -33,7 +30,10 @@ KINDS = {
 
 def rules(url: str) -> str:
     """Each server may reach a destination, so that its calls take turns and are bound to its traffic."""
-    sandboxed = {"command": [sys.executable, "-Wignore", str(SPECIMEN)], "share": [str(SPECIMEN), sys.prefix]}
+    sandboxed = {
+        "command": [sys.executable, "-Wignore", str(SPECIMEN)],
+        "share": [str(SPECIMEN), sys.prefix, sys.base_prefix],
+    }
     ways, servers = {"url": {"url": url}, "command": sandboxed}, {}
     for number, (way, kind, mode) in enumerate(itertools.product(ways, KINDS, ERAS.values()), 2):
         mcp = ways[way] | {"legacy": mode == "legacy", "tools": {"echo": KINDS[kind]}}

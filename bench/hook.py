@@ -1,4 +1,4 @@
-"""How long one call of the hook takes, process start included. Run: python bench/hook.py"""
+"""How long one call of the hook takes, process start included. Run: python -m bench.hook"""
 
 import json
 import statistics
@@ -8,11 +8,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from tests.support.gate import Gate
+
 ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT))
-
-from tests.support.gate import Gate  # noqa: E402
-
 ROUNDS = 40
 READ = {"tool_name": "Read", "tool_input": {"file_path": "/home/me/project/app.py"}}
 BEFORE = {"hook_event_name": "PreToolUse", "session_id": "bench", **READ}

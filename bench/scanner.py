@@ -1,6 +1,6 @@
 """The scanner's false alarms on ordinary documentation, and its speed.
 
-    python bench/scanner.py [FOLDER]...
+    python -m bench.scanner [FOLDER]...
 
 With no folder, it reads what is installed here: /usr/share/doc, and the documents and docstrings of this Python and
 its packages. None of that is an attack, so every hit is a false alarm.
