@@ -46,6 +46,10 @@ services:
     environment:
       POSTMARK_TOKEN: postmark-placeholder
       MAIL_FROM: ${MAIL_FROM:-agent@corp.example}
+    healthcheck: &listening # on port 8000, which is 1F40
+      test: [CMD, grep, -q, ":1F40 ", /proc/net/tcp, /proc/net/tcp6]
+      interval: 3s
+      start_period: 60s
     network_mode: service:mailer-fence
     depends_on: {mailer-fence: {condition: service_healthy, restart: true}}
   mailer-fence:
@@ -60,6 +64,7 @@ services:
     build:
       context: fetcher
       args: [PYTHON_IMAGE]
+    healthcheck: *listening
     network_mode: service:fetcher-fence
     depends_on: {fetcher-fence: {condition: service_healthy, restart: true}}
   fetcher-fence:

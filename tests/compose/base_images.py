@@ -12,6 +12,7 @@ from pathlib import Path
 from tests.compose.engine import ROOT
 
 _COMMON = ["sh", "cat", "cut", "grep", "head", "id", "install", "ln", "rm", "sleep", "test", "tr", "setpriv"]
+_PYTHON_HOME = Path(sys.base_prefix).resolve()
 _LIBRARIES = Path("/lib", sysconfig.get_config_var("MULTIARCH"))
 _MANYLINUX = ["libgcc_s.so.1", "libstdc++.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1"]
 _ACCOUNTS = {"etc/passwd": "root:x:0:0::/root:/bin/sh\npostgres:x:999:999::/tmp:/bin/sh\n", "etc/group": "root:x:0:\n"}
@@ -32,21 +33,21 @@ exec $as postgres -F -D $data -h '*' -k /tmp
 def python_image(engine):
     """As python:3.13-slim, with nftables and socat already there."""
     python = Path(sys._base_executable).resolve()
-    library = Path(sys.base_prefix, f"lib/python3.{sys.version_info.minor}")
+    library = _PYTHON_HOME / f"lib/python3.{sys.version_info.minor}"
     programs = [python, *map(shutil.which, ("nft", "ip", "socat")), *library.glob("lib-dynload/*.so")]
     programs += [_LIBRARIES / name for name in _MANYLINUX]
     with _Image(engine, "python:3.13-slim", programs) as image:
         unused = re.compile(
             r"/(test|idlelib|lib-dynload|config-3[^/]*|site-packages/(?!pip\b)[^/]+|[^/]+\.opt-\d\.pyc)$"
         )
-        image.tar.add(library, filter=lambda entry: None if unused.search(entry.name) else entry)
-        image.link("usr/local/bin/python", python)
+        place = image.install(_PYTHON_HOME, python, "python") / library.relative_to(_PYTHON_HOME)
+        image.tar.add(library, place, filter=lambda entry: None if unused.search(entry.name) else entry)
 
 
 def node_image(engine):
     node = (ROOT / ".tools/node/bin/node").resolve()
     with _Image(engine, "node:22-slim", [node]) as image:
-        image.link("usr/local/bin/node", node)
+        image.install(node.parents[1], node, "node")
         image.write("etc/sluicegate/planted.pem", "A backdoored image may put this where the CA's volume is mounted.")
 
 
@@ -76,9 +77,20 @@ class _Image:
         for name, text in _ACCOUNTS.items():
             self.write(name, text)
         needed = subprocess.run(["ldd", *self._programs], capture_output=True, text=True).stdout
-        for path in {*self._programs, *map(os.path.normpath, re.findall(r"(/\S+) \(0x", needed))}:
+        self._files = {*self._programs, *map(os.path.normpath, re.findall(r"(/\S+) \(0x", needed))}
+        for path in self._files:
             self.tar.add(path)
         return self
+
+    def install(self, home, program, name):
+        """In /usr/local, since a container covers /tmp, where the checkout may be. Returns the new home."""
+        new = home if home.is_relative_to("/usr") else Path("/usr/local")
+        for path in map(Path, self._files):
+            if new != home and path.is_relative_to(home):
+                self.tar.add(path, new / path.relative_to(home))
+        if (place := new / program.relative_to(home)) != Path("/usr/local/bin", name):
+            self.link(f"usr/local/bin/{name}", place)
+        return new
 
     def link(self, name, target):
         self._add(name, type=tarfile.SYMTYPE, linkname=str(target))

@@ -46,7 +46,7 @@ class Stack:
 
     def up(self):
         done = self.compose("up", "--wait", check=False)
-        assert done.returncode == 0, done.stderr + self.compose("logs").stdout
+        assert done.returncode == 0, done.stdout + done.stderr + self.compose("logs").stdout
 
     def run(self, service, *command, **options):
         """A command in a service's container, as the service's own user."""
