@@ -9,7 +9,7 @@ import pytest
 
 from sluicegate.payloads import ErrorShape, describe, describe_mail, error_response
 from sluicegate.policy.preset_files import destination_preset
-from sluicegate.reasons import Reason
+from sluicegate.reasons import Reason, Refused
 from tests.payloads.helpers import ALICE, FORM, format_of, multipart, post, refused
 
 FILE = bytes(range(256))
@@ -116,10 +116,16 @@ def test_error_text_stays_text_in_json_and_xml():
     [
         b"Content-Disposition: attachment; filename*=ut\0f-8''a.pdf",
         b"Content-Disposition: attachment; filename*=idna''a.pdf",
-        b"Content-Disposition: attachment; filename*=a; filename*0=b",
         b"Content-Type: multipart/mixed; boundary*=undefined''b",
     ],
 )
 def test_a_parameter_that_the_email_package_trips_over_is_a_refusal(header):
     with refused("malformed_body", "RFC 2231"):
         describe_mail(header + b"\r\n\r\nHi")
+
+
+def test_a_file_name_that_only_some_python_releases_trip_over_is_shown_or_refused():
+    try:
+        assert "attachment" in str(describe_mail(b"Content-Disposition: attachment; filename*=a; filename*0=b\r\n\r\n"))
+    except Refused as refusal:
+        assert refusal.finding.reason == "malformed_body"
