@@ -12,6 +12,8 @@ from sluicegate.payloads.limits import MAX_BODY, PIECE, body_too_large, duplicat
 TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
 
 _PARAMETER = re.compile(rf'[ \t]*;[ \t]*(?:({TOKEN})=(?:([^\s";,\\]+)|"((?:[^"\\]|\\.)*+)"))?')
+# Parsers end a bare value at different signs, and PHP takes apostrophes for quotes.
+_PLAIN_VALUE = re.compile(rf"(?!'){TOKEN}")
 _LEADING_VALUE = re.compile(rf"{TOKEN}(?:/{TOKEN})?")
 _SMUGGLED_PARAMETER = re.compile(r";\s*(?:name|boundary|charset)\*?\s*=|boundary=", re.IGNORECASE)
 _MAX_PARAMETERS_LENGTH = 2000
@@ -86,6 +88,8 @@ def parameters(value: str) -> tuple[str, Mapping[str, str]]:
             name = match[1].lower()
             if name in found or ("*" in name and name != "filename*"):
                 raise duplicate(name)
+            if name in ("name", "boundary") and match[2] and not _PLAIN_VALUE.fullmatch(match[2]):
+                raise malformed(f"the {name} in a header has signs that need double quotes around it", value)
             found[name] = match[2] or match[3]
         position = match.end()
     return leading[0].lower(), found

@@ -181,6 +181,9 @@ def test_bad_forms(body, reason):
         (b'name="text"', b'name="b\\cc"'),
         (b'name="text"', b'name="b%63c"'),
         (b'name="text"', b'name="_charset_"'),
+        (b'name="text"', b"name=bcc:x"),
+        (b'name="text"', b"name=bcc(x)"),
+        (b'name="text"', b"name='bcc'"),
         (b'name="text"', b'name="text"\r\nContent-Disposition: form-data; name="bcc"'),
         (b'name="text"', b'name="text"\r\nX: Content-Disposition: form-data; name="bcc"'),
         (b'name="text"\r\n\r\n', b'name="text"\n\nx\r\nContent-Disposition: form-data; name="bcc"\r\n\r\n'),
@@ -194,6 +197,19 @@ def test_multipart_that_parsers_split_differently(old, new):
     assert having(read_messages(MAILGUN, request), Role.VISIBLE) == {ALICE}
     with pytest.raises(Refused, match=r"can't be read|duplicate key"):
         read_messages(MAILGUN, replace(request, body=request.body.replace(old, new)))
+
+
+@pytest.mark.parametrize("boundary", ["a:b", "a=b", "a/b", "'a'"])
+def test_a_boundary_with_signs_needs_its_quotes(boundary):
+    bare = multipart(("to", ALICE), boundary=boundary)
+    with refused("malformed_body", "double quotes"):
+        read_body(bare)
+    assert read_body(post(bare.body, f'multipart/form-data; boundary="{boundary}"')) == {"to": ALICE}
+
+
+def test_a_plain_name_needs_no_quotes():
+    request = multipart(("to", ALICE))
+    assert read_body(replace(request, body=request.body.replace(b'"to"', b"to"))) == {"to": ALICE}
 
 
 @pytest.mark.parametrize("query", ["bcc=x", "BCC=x", "to%5B%5D=x", "h:Bcc=x", "o:archive-to=x"])
