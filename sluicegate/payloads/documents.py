@@ -97,11 +97,17 @@ def read_body(request: Request) -> Any:
 
 def body_field(request: Request, name: str) -> list[str]:
     """Every value of a top-level field, in any spelling and any item of a batch. Other JSON than text is dumped."""
+    return body_field_settable(request, name)[0]
+
+
+def body_field_settable(request: Request, name: str) -> tuple[list[str], bool]:
+    """The values, and whether `with_body_field` would find the field: a mere look-alike is watched but never set."""
     tree, wanted = read_document(request, _WITH_FIELDS).tree, loose(name)
     objects = (each for each in (tree if isinstance(tree, list) else [tree]) if isinstance(each, dict))
     found = [value for each in objects for key, value in each.items() if wanted in readings(key)]
     items = [item for value in found for item in (value if isinstance(value, list) else [value]) if item is not None]
-    return [text_of(item) if isinstance(item, str | Field) else strict_json.dumps(item).decode() for item in items]
+    values = [text_of(item) if isinstance(item, str | Field) else strict_json.dumps(item).decode() for item in items]
+    return values, bool(_keys_named(tree, name))
 
 
 def with_body_field(request: Request, name: str, value: str) -> Request:

@@ -9,6 +9,7 @@ from secrets_broker.errors import ForeignCredential
 from secrets_broker.fields import basic_pair, check_form_token
 from secrets_broker.http import Request, Response, has_type, values_of
 from sluicegate.payloads import body_field
+from sluicegate.payloads.documents import body_field_settable
 from sluicegate.payloads.encodings import content
 from sluicegate.policy.arguments import whole
 from sluicegate.policy.models.secrets import Credential, Secret
@@ -57,12 +58,12 @@ def _in_body(credential: Credential, placeholder: str, request: Request) -> bool
         watched += _AWS_FORM_FIELDS
     found = False
     for name in watched:
-        values = body_field(request, name)
+        values, settable = body_field_settable(request, name)
         if len(values) > 1:
             raise ForeignCredential(f"more than one {name} field in the body")
         if values and values[0] not in ("", placeholder):
             raise ForeignCredential(f"another credential in the body's {name} field")
-        found = found or (name in credential.body and values == [placeholder])
+        found = found or (settable and name in credential.body and values == [placeholder])
     return found
 
 

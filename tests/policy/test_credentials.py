@@ -51,6 +51,8 @@ def test_a_credential_of_ones_own_adds_to_the_presets(token, headers, expected):
     ("query", "body", "expected"),
     [
         ("", {"write_key": "write-placeholder", "data": {"write_key": "text"}}, ("allow", "write")),
+        ("", {"writeKey": "write-placeholder"}, ("allow", None)),
+        ("", [{"write_key": "write-placeholder"}], ("allow", None)),
         ("", {"writeKey": "strangers"}, ("foreign_credential", None)),
         ("", [{"event": "a"}, {"write_key": "strangers"}], ("foreign_credential", None)),
         ("?write_key=strangers", {"write_key": "write-placeholder"}, ("foreign_credential", None)),
