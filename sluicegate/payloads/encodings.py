@@ -1,6 +1,7 @@
 """The wrappers around a payload: Content-Encoding, Content-Type, UTF-8 and base64."""
 
 import binascii
+import io
 import re
 import zlib
 from collections.abc import Iterator, Mapping
@@ -17,6 +18,8 @@ _PLAIN_VALUE = re.compile(rf"(?!'){TOKEN}")
 _LEADING_VALUE = re.compile(rf"{TOKEN}(?:/{TOKEN})?")
 _SMUGGLED_PARAMETER = re.compile(r";\s*(?:name|boundary|charset)\*?\s*=|boundary=", re.IGNORECASE)
 _MAX_PARAMETERS_LENGTH = 2000
+_DEFLATED_PIECE = 4096
+"""Deflate expands about a thousand times at most, so a piece gives some 4 MB."""
 _TO_STANDARD = bytes.maketrans(b"-_", b"+/")
 _TO_URL_SAFE = bytes.maketrans(b"+/", b"-_")
 
@@ -44,18 +47,21 @@ def with_content(request: Request, data: bytes) -> Request:
 
 
 def _inflated(data: bytes, wbits: int) -> bytes:
+    """Piece by piece into one buffer, which is freed on a refusal: the exception would otherwise keep it alive."""
     inflater = zlib.decompressobj(wbits)
-    try:
-        inflated = inflater.decompress(data, MAX_BODY + 1)
-    except zlib.error:
-        raise malformed("the body isn't compressed as its Content-Encoding says") from None
-    if len(inflated) > MAX_BODY:
-        raise body_too_large()
-    if not inflater.eof:
-        raise malformed("the compressed body is cut short")
-    if inflater.unused_data:  # Some servers read a second gzip member and some don't.
-        raise malformed("there is more data after the end of the compressed body")
-    return inflated
+    with io.BytesIO() as inflated:
+        for piece in pieces(data, _DEFLATED_PIECE):
+            try:
+                inflated.write(inflater.decompress(piece))
+            except zlib.error:
+                raise malformed("the body isn't compressed as its Content-Encoding says") from None
+            if inflated.tell() > MAX_BODY:
+                raise body_too_large()
+            if inflater.unused_data:  # Some servers read a second gzip member and some don't.
+                raise malformed("there is more data after the end of the compressed body")
+        if not inflater.eof:
+            raise malformed("the compressed body is cut short")
+        return inflated.getvalue()
 
 
 def single_header(headers: Headers, name: str) -> str:

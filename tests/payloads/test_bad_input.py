@@ -143,6 +143,14 @@ def test_bad_compression_and_size(coding, make, reason):
         read_messages(POSTMARK, post(make(), headers=[("Content-Encoding", coding)]))
 
 
+def test_a_second_gzip_member_is_seen_wherever_the_first_ends():
+    for length in range(4060, 4090):  # Stored, so that the end passes over the edge of a piece.
+        first, gzipped = gzip.compress(MAIL.ljust(length), 0), [("Content-Encoding", "gzip")]
+        assert read_body(post(first, headers=gzipped)) == json.loads(MAIL)
+        with refused("malformed_body", "more data"):
+            read_body(post(first + first, headers=gzipped))
+
+
 def test_a_body_that_streamed_past_is_never_taken_for_an_empty_one():
     with refused("too_large"):
         read_body(replace(post(b""), body=None))
