@@ -92,9 +92,17 @@ def _either_spelling(char: str) -> str:
 
 
 def _covers(wide: Sequence[str], narrow: Sequence[str]) -> bool:
-    if wide and wide[0] == "**":
-        return any(_covers(wide[1:], narrow[skip:]) for skip in range(len(narrow) + 1))
-    if not wide or not narrow:
-        return not wide and not narrow
-    any_one = wide[0] == "*" or (_CAPTURE.fullmatch(wide[0]) and SESSION_PREFIX not in wide[0])
-    return (wide[0] == narrow[0] or (bool(any_one) and narrow[0] != "**")) and _covers(wide[1:], narrow[1:])
+    covered = {0}  # How many of the narrow segments the wide ones so far can stand for.
+    for segment in wide:
+        if segment == "**":
+            covered = set(range(min(covered), len(narrow) + 1))
+        else:
+            covered = {at + 1 for at in covered if at < len(narrow) and _covers_one(segment, narrow[at])}
+        if not covered:
+            return False
+    return len(narrow) in covered
+
+
+def _covers_one(wide: str, narrow: str) -> bool:
+    any_one = wide == "*" or (_CAPTURE.fullmatch(wide) is not None and SESSION_PREFIX not in wide)
+    return wide == narrow or (any_one and narrow != "**")
