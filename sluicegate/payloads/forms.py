@@ -15,8 +15,8 @@ _SEMICOLON_FIELD = re.compile(rb";[^&;=]*+=")
 # Some servers read JSON whatever the Content-Type says, and skip a comment before it.
 _LOOKS_LIKE_JSON = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:[{\[#]|/[*/])")
 _PART_NAME = re.compile(r'[^\x00-\x1f\x7f"\\%]+')
-# Form parsers are simple, and some would find a second name in such headers.
-_ODD_HEAD = re.compile(rb"(?<!\r)\n|\n[ \t]|[^\n]content-disposition:", re.IGNORECASE)
+# Form parsers are simple, and some would find a second name in such headers, or none after a tab.
+_ODD_HEAD = re.compile(rb"(?<!\r)\n|\n[ \t]|; *+\t|[^\n]content-disposition:", re.IGNORECASE)
 _BASE64_SIGNS = ((b"+", b"%2B"), (b"/", b"%2F"), (b"=", b"%3D"))
 
 
@@ -68,7 +68,7 @@ def read_parts(multipart: Multipart) -> list[Field]:
     fields = []
     for index, part in enumerate(multipart.parts):
         if multipart.newline != b"\r\n" or _ODD_HEAD.search(part.head):
-            raise malformed("the headers of a part of the form are folded, repeated or not ended by CRLF")
+            raise malformed("the headers of a part of the form are folded, tabbed, repeated or not ended by CRLF")
         name = _name(_disposition(part).get("name", "").encode("latin-1"))
         if not _PART_NAME.fullmatch(name) or name.lower() == "_charset_":
             raise malformed("a part of the form has no name, or one that servers decode differently", name)

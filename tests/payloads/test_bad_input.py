@@ -192,6 +192,7 @@ def test_bad_forms(body, reason):
         (b'name="text"', b"name=bcc:x"),
         (b'name="text"', b"name=bcc(x)"),
         (b'name="text"', b"name='bcc'"),
+        (b' name="to"', b'\tname="to"'),
         (b'name="text"', b'name="text"\r\nContent-Disposition: form-data; name="bcc"'),
         (b'name="text"', b'name="text"\r\nX: Content-Disposition: form-data; name="bcc"'),
         (b'name="text"\r\n\r\n', b'name="text"\n\nx\r\nContent-Disposition: form-data; name="bcc"\r\n\r\n'),
