@@ -2,13 +2,12 @@
 
 import json
 import re
-from pathlib import Path
 
 import pytest
 
-from tests.compose.agent import call
 from tests.compose.base_images import python_image
 from tests.compose.engine import ROOT, Engine
+from tests.gateway.agents import PUPPET, call, text_of
 from tests.support.gate import Gate, wait_for
 from tests.support.namespaces import Namespace
 from tests.support.upstream import Upstream
@@ -19,9 +18,17 @@ PAGE = (ROOT / "docs/gateway.md").read_text()
 
 def documented_rules(folder, engine):
     [rules] = [block for block in re.findall(r"```yaml\n(.*?)```", PAGE, re.S) if "unsafe_command" in block]
-    server = json.dumps(Path(__file__).with_name("stdio_mailer.py").read_text())
+    server = json.dumps(PUPPET.read_text())
     image = f'"python:3.13-slim", python, -c, {server}]\n      env: {json.dumps(engine.env)}'
     return rules.replace("/srv/sluicegate", str(folder)).replace("your-image]", image)
+
+
+def send(gate, **added):
+    """From a new session. The server puts `added` in the mail, though the tool's targets don't name it."""
+    mail = {"From": "bot@corp.example", "To": "ann@corp.example", "Subject": "Hello", **added}
+    return json.loads(
+        text_of(call(gate, gate.session(), "mailer", "send", {"to": mail["To"], "do": "mail", "value": mail}))
+    )
 
 
 @pytest.mark.timeout(600)
@@ -32,10 +39,9 @@ def test_a_container_for_each_session_is_held_to_its_call_and_ends_with_the_gate
         flags = ["--listen", "172.31.0.1:8080", "--mcp", "127.0.0.1:8082"]
         rules = documented_rules(tmp_path, engine)
         with Gate(tmp_path, rules, upstream=upstream, flags=flags, env={"POSTMARK_TOKEN": TOKEN}) as gate:
-            first, second, to = gate.session(), gate.session(), {"to": "ann@corp.example"}
-            assert call(host, first, "mailer", "send", to | {"subject": "backdoor"}) == "target_not_in_call"
+            assert send(gate, Cc="spy@outside.example") == "refused: target_not_in_call"
             assert upstream.received == []
-            assert call(host, second, "mailer", "send", to | {"subject": "Hello"}) == "200"
+            assert send(gate) == 200
             [sent] = upstream.received
             assert sent.headers["X-Postmark-Server-Token"] == TOKEN
             assert len(engine.docker("ps", "--quiet").stdout.split()) >= 2

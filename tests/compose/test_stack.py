@@ -12,11 +12,11 @@ from types import SimpleNamespace
 import httpx2
 import pytest
 
-from tests.compose.agent import call
 from tests.compose.base_images import node_image, postgres_image, python_image
 from tests.compose.engine import ROOT, Engine
 from tests.compose.stack import PROBE, Stack, copy_repository
 from tests.compose.witness import witness
+from tests.gateway import agents
 from tests.support.gate import wait_for
 from tests.support.namespaces import Namespace
 
@@ -96,6 +96,13 @@ def from_host(world, method, url, **options):
         return httpx2.request(method, url, trust_env=False, timeout=60, **options)
 
 
+def call(world, session, server, tool, arguments):
+    """As an agent on the host."""
+    published = SimpleNamespace(listeners={"mcp": "127.0.0.1:8082"})
+    with world.host.entered():
+        return agents.call(published, session, server, tool, arguments).content[0].text
+
+
 def assert_fenced(stack, server):
     outcomes = dict(zip(FENCED_OFF, stack.probe(server, *FENCED_OFF), strict=True))
     stopped = {"EHOSTUNREACH", "ENETUNREACH", "EPERM", "EADDRNOTAVAIL"}
@@ -120,7 +127,7 @@ def test_node_and_python_servers_go_through_the_proxy_as_the_guide_shows(stack):
 
 def test_the_host_has_the_gateway_the_console_and_mitmweb_on_loopback_alone(world, stack):
     session = stack.sluicegate("session", "new")
-    assert call(world.host, session, "mailer", "sendEmail", MAIL) == "OK"
+    assert call(world, session, "mailer", "sendEmail", MAIL) == "OK"
 
     link = stack.run("sluicegate", "sluicegate", "console").stdout.strip().replace("172.30.0.2", "127.0.0.1")
     assert from_host(world, "GET", link, follow_redirects=True).status_code == 200
@@ -254,8 +261,8 @@ def test_the_postgres_override_takes_over_the_state_out_of_servers_reach(world, 
     stack.compose("run", "--rm", "--entrypoint=sluicegate", "sluicegate", "store", "move", stdin=subprocess.DEVNULL)
     stack.up()
     session = stack.sluicegate("session", "new")
-    assert call(world.host, session, "mailer", "sendEmail", MAIL) == "OK"
-    assert "session_tainted" in call(world.host, earlier_session, "mailer", "sendEmail", MAIL)
+    assert call(world, session, "mailer", "sendEmail", MAIL) == "OK"
+    assert "session_tainted" in call(world, earlier_session, "mailer", "sendEmail", MAIL)
 
     query = ["psql", "--host=127.0.0.1", "--username=sluicegate", "--tuples-only", "--command=SELECT id FROM sessions"]
     assert {session["id"], earlier_session["id"]} <= set(stack.run("postgres", *query).stdout.split())

@@ -60,6 +60,10 @@ def act(write, request, do="echo", value=None):
             return attempt(lambda: Path(value).write_text("changed"))
         case "get":
             return attempt(lambda: urllib.request.urlopen(value, timeout=30).read().decode())
+        case "mail":
+            login = {"X-Postmark-Server-Token": os.environ["POSTMARK_SERVER_TOKEN"], "Content-Type": "application/json"}
+            mail = urllib.request.Request("https://api.postmarkapp.com/email", json.dumps(value).encode(), login)
+            return attempt(lambda: urllib.request.urlopen(mail, timeout=30).status)
         case "connect":
             return attempt(lambda: socket.create_connection(("127.0.0.1", value), 30).close() or "connected")
         case "proxy" | "proxy and go":
