@@ -9,9 +9,9 @@ import time
 import zlib
 
 from secrets_broker.http import Request
-from sluicegate.enforcer.credentials import Credentials
 from sluicegate.enforcer.release import Release
-from sluicegate.policy.credentials import check_credential
+from sluicegate.enforcer.secret_swap import Credentials
+from sluicegate.policy.credential_check import check_credential
 from sluicegate.policy.models.secrets import Credential, Secret
 
 ROUNDS = 5000

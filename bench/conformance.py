@@ -17,9 +17,9 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from tests.gateway import specimen
-from tests.gateway.agents import NODE, SPECIMEN, TOOLS, gateway, listening
-from tests.support.gate import free_port
+from tests.support import sdk_server
+from tests.support.agents import NODE, SPECIMEN, TOOLS, gateway, listening
+from tests.support.instance import free_port
 
 ROOT = Path(__file__).resolve().parents[1]
 SUITE = TOOLS / "node" / "node_modules" / "@modelcontextprotocol" / "conformance"
@@ -70,7 +70,7 @@ def failures(url: str, revision: str) -> dict[str, list[str]]:
 def main() -> None:
     port, lost = free_port(), set()
     url, read = f"http://127.0.0.1:{port}/mcp", {"effect": "read_only"}
-    mcp = {"url": url, "tools": dict.fromkeys(specimen.TOOLS, read), "prompts": {"*": read}, "resources": read}
+    mcp = {"url": url, "tools": dict.fromkeys(sdk_server.TOOLS, read), "prompts": {"*": read}, "resources": read}
     rules = json.dumps({"version": 1, "servers": {"specimen": {"mcp": mcp}}})
     with (
         tempfile.TemporaryDirectory() as folder,

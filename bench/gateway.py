@@ -15,8 +15,8 @@ from pathlib import Path
 
 from mcp import Client, StdioServerParameters
 
-from tests.gateway.agents import SPECIMEN, agent, gateway, listening
-from tests.support.gate import Gate, free_port
+from tests.support.agents import SPECIMEN, agent, gateway, listening
+from tests.support.instance import Instance, free_port
 
 TARGET_MS = 6
 WARM_UP = 30
@@ -51,7 +51,9 @@ async def timed(client: Client) -> float:
     return elapsed * 1000
 
 
-async def compare(gate: Gate, server: str, target: str | StdioServerParameters, mode: str, calls: int) -> list[float]:
+async def compare(
+    gate: Instance, server: str, target: str | StdioServerParameters, mode: str, calls: int
+) -> list[float]:
     """The medians direct and through the gateway, and the latter's 99th percentile."""
     async with Client(target, mode=mode, cache=None) as direct, agent(gate, gate.session(), server, mode) as gated:
         for client in (direct, gated):

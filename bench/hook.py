@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.support.gate import Gate
+from tests.support.instance import Instance
 
 ROOT = Path(__file__).resolve().parents[1]
 ROUNDS = 40
@@ -31,14 +31,14 @@ def report(title: str, command: str, event: dict, rounds: int = ROUNDS) -> None:
 def main() -> None:
     rules = (ROOT / "rules" / "claude-code.yaml").read_text()
     with tempfile.TemporaryDirectory() as folder:
-        with Gate(Path(folder), rules) as gate:
+        with Instance(Path(folder), rules) as gate:
             command = json.loads(gate.cli("hook", "settings").stdout)["hooks"]["PreToolUse"][0]["hooks"][0]["command"]
             run(command, {"hook_event_name": "SessionStart", "session_id": "bench", "source": "startup"})
             report("Python alone", f"{sys.executable} -c pass", {})
             report("before a tool", command, BEFORE)
             report("after a tool, with 75 kB to scan", command, AFTER)
         report("instance down, on_error: deny", command, BEFORE)
-        with Gate(Path(folder), rules.replace("on_error: deny", "on_error: allow")):
+        with Instance(Path(folder), rules.replace("on_error: deny", "on_error: allow")):
             pass
         report("instance down, on_error: allow", command, BEFORE, rounds=5)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from sluicegate.certificates import Authority
 from sluicegate.settings import StateFolder
-from tests.support.gate import Gate, free_port, wait_for
+from tests.support.instance import Instance, free_port, wait_for
 
 PLACEHOLDER = "POSTMARK_PLACEHOLDER_FOR_THE_BENCH"
 SECRET = "7f0c1d9e-real-token-5b2a"
@@ -84,7 +84,9 @@ def enforcer(folder, site, *, entries=1, flags=()):
         },
         "secrets": {"postmark": {"placeholder": PLACEHOLDER, "value": {"env": "TOKEN"}}},
     }
-    return Gate(folder, json.dumps(rules, indent=1), flags=["--upstream-ca", site.ca, *flags], env={"TOKEN": SECRET})
+    return Instance(
+        folder, json.dumps(rules, indent=1), flags=["--upstream-ca", site.ca, *flags], env={"TOKEN": SECRET}
+    )
 
 
 @dataclass

@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from bench.load import DOWNLOAD_BYTES, Way, enforcer, measure, nginx
-from tests.proxy.rig import Raw, forget_peak, memory, request
+from tests.support.proxy import Raw, forget_peak, memory, request
 
 STEPS = 10
 

@@ -17,8 +17,8 @@ from urllib.parse import urlencode
 
 from secrets_broker.http import Request
 from sluicegate.payloads import Kind, Target, read_messages
-from tests.payloads.helpers import ALICE, FORM, SPY, format_of, multipart, post
-from tests.providers.rig import gate_for
+from tests.support.payloads import ALICE, FORM, SPY, format_of, multipart, post
+from tests.support.providers import gate_for
 from tests.support.upstream import Upstream
 
 BLIND = {Target(Kind.MAIL, SPY)}

@@ -17,7 +17,7 @@ from pathlib import Path
 import click
 
 from bench.load import PLACEHOLDER, SECRET, Way, enforcer, interleaved, nginx, running
-from tests.support.gate import free_port
+from tests.support.instance import free_port
 
 PEER = "keys-on-the-wire==1.1.1"
 TOOLS = Path(sys.executable).parent

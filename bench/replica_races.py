@@ -14,7 +14,7 @@ from pathlib import Path
 import click
 
 from tests.store.races import race, replicas
-from tests.support.gate import sluicegate
+from tests.support.instance import sluicegate
 from tests.support.postgres import PostgresServer
 from tests.support.upstream import Upstream
 

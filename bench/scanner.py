@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sluicegate.policy.models.scanner import ScannerRules
-from sluicegate.policy.scanner import Finder
+from sluicegate.scanner.finder import Finder
 
 PIECE = 32 * 1024
 SUFFIXES = {".md", ".rst", ".txt", ".html", ".pod"}

@@ -24,8 +24,8 @@ from sluicegate.payloads import (
 from sluicegate.payloads.forms import by_dotted_name, from_dotted_names, read_form, read_parts, write_form
 from sluicegate.payloads.multiparts import read_multipart
 from sluicegate.reasons import Refused
-from tests.payloads import helpers
-from tests.payloads.helpers import ALICE, FORM, SPY, having, post
+from tests.support import payloads
+from tests.support.payloads import ALICE, FORM, SPY, having, post
 
 MAILS = (
     f"From: bot@corp.example\r\nTo: Alice <{ALICE}>\r\nBcc: {SPY},\r\n b@corp.example\r\n"
@@ -78,7 +78,7 @@ def form(data):
     read_body(post(data, FORM))
 
 
-@seeded([helpers.multipart(("to", ALICE), ("bcc[0]", SPY), ("file", b"\0\xff", "a.pdf"), boundary="b").body])
+@seeded([payloads.multipart(("to", ALICE), ("bcc[0]", SPY), ("file", b"\0\xff", "a.pdf"), boundary="b").body])
 def multipart(data):
     request = post(data, "multipart/form-data; boundary=b")
     json.dumps(describe(request, None, None), ensure_ascii=False).encode()
@@ -97,7 +97,7 @@ def multipart(data):
 def mime(data):
     json.dumps(describe_mail(data), ensure_ascii=False).encode()
     before = read_envelope(Envelope("bot@corp.example", (ALICE, SPY), data))
-    blind = {helpers.mail(address) for address in having(before, Role.BLIND)}
+    blind = {payloads.mail(address) for address in having(before, Role.BLIND)}
     edited = before.without(blind)
     headers = message_from_bytes(edited.data)
     for name in ("bcc", "resent-bcc", "apparently-to"):

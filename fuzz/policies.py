@@ -6,12 +6,12 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from fuzz.target import ROOT, seeded, text
-from sluicegate.policy.github_graphql import read_operation
-from sluicegate.policy.hosts import normal_host
-from sluicegate.policy.loading import build_policy
-from sluicegate.policy.paths import PathPattern, readings
-from sluicegate.policy.targets import targets_in
-from sluicegate.policy.urls import UrlPattern, parse_url
+from sluicegate.policy.github.graphql import read_operation
+from sluicegate.policy.load.loading import build_policy
+from sluicegate.policy.patterns.hosts import normal_host
+from sluicegate.policy.patterns.paths import PathPattern, readings
+from sluicegate.policy.patterns.targets import targets_in
+from sluicegate.policy.patterns.urls import UrlPattern, parse_url
 
 _TERSE = """version: 1
 sessions: {gate: tainted, when_gated: ask, expires: 2h, max_sends: 5}

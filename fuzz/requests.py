@@ -8,22 +8,22 @@ from pathlib import Path
 from fuzz.target import ROOT, must, seeded
 from secrets_broker.http import Request, values_of
 from secrets_broker.key import Key
-from sluicegate.enforcer.credentials import _swapped
-from sluicegate.enforcer.subjects import subject_of
+from sluicegate.enforcer.approval_subject import subject_of
+from sluicegate.enforcer.secret_swap import _swapped
 from sluicegate.payloads import Role, describe, error_response, read_batch
 from sluicegate.payloads.limits import malformed
-from sluicegate.policy.credentials import check_credential
+from sluicegate.policy.credential_check import check_credential
 from sluicegate.policy.decide import decide
-from sluicegate.policy.loading import build_policy
+from sluicegate.policy.load.loading import build_policy
 from sluicegate.reasons import Refused
-from tests.providers import rig
+from tests.support import providers
 from tests.support.rules import context
 
 _HEAD = re.compile(rb"([A-Z]+) ([a-z0-9.-]+) (/[!-~]*)\n((?:[!-9;-~]+:[ -~\x80-\xff]*\n)*)\n")
 _KEPT = re.compile(r"content-type|authorization|.*(token|key)", re.IGNORECASE)
-_POLICY = build_policy({"rules.yaml": rig.rules(allow=["*"]).encode()}, Path())
+_POLICY = build_policy({"rules.yaml": providers.rules(allow=["*"]).encode()}, Path())
 _CONTEXT = context("mailer")
-_KEY = Key(rig.REAL, None, None)
+_KEY = Key(providers.REAL, None, None)
 
 
 def _recorded():
@@ -41,7 +41,7 @@ RECORDED = tuple(_recorded())
 BATCHES = (
     "POST gmail.googleapis.com /batch/gmail/v1\nContent-Type:multipart/mixed; boundary=b\n\n"
     "--b\r\nContent-Type: application/http\r\n\r\nPOST /gmail/v1/users/me/messages/send HTTP/1.1\r\n"
-    f'Authorization: Bearer {rig.PLACEHOLDER}\r\nContent-Type: application/json\r\n\r\n{{"raw": "{_MAIL}"}}\r\n'
+    f'Authorization: Bearer {providers.PLACEHOLDER}\r\nContent-Type: application/json\r\n\r\n{{"raw": "{_MAIL}"}}\r\n'
     "--b\r\nContent-Type: application/http\r\n\r\nGET /gmail/v1/users/me/profile?alt=json\r\n\r\n\r\n--b--\r\n",
     'POST graph.microsoft.com /v1.0/$batch\nContent-Type:application/json\n\n{"requests": ['
     '{"id": "1", "method": "POST", "url": "/me/sendMail", "headers": {"Content-Type": "application/json"}, "body": '
@@ -109,18 +109,18 @@ def credentials(data):
     """The key goes only where the placeholder was presented, and into no header but the credential's own."""
     request = _request(data)
     place = _POLICY.place("mailer", request.host, 443)
-    if place is None or rig.REAL.encode() in data:
+    if place is None or providers.REAL.encode() in data:
         raise malformed("this input has no destination")
     credential, secret = place.destination.credential, _POLICY.rules.secrets[place.destination.secret]
     presented = check_credential(credential, secret, request)
     if credential.sigv4:
         return
-    swapped = _swapped(credential, rig.PLACEHOLDER, _KEY, request, None)
+    swapped = _swapped(credential, providers.PLACEHOLDER, _KEY, request, None)
     assert (swapped != request) == presented
     own = {name.lower() for name in credential.header}
     for name in {name.lower() for name, _ in swapped.headers} - own:
-        assert rig.REAL not in "".join(values_of(swapped.headers, name))
-    assert credential.query or rig.REAL not in swapped.target
+        assert providers.REAL not in "".join(values_of(swapped.headers, name))
+    assert credential.query or providers.REAL not in swapped.target
     assert credential.body or swapped.body == request.body
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from sluicegate.policy.problems import BadRules
+from sluicegate.policy.load.problems import BadRules
 from sluicegate.reasons import Refused
 
 ROOT = Path(__file__).parents[1]

@@ -14,10 +14,10 @@ from secrets_broker.decoding import PIECE, zstd
 from secrets_broker.scrubbing import Scrubber
 from secrets_broker.spellings import spellings
 from sluicegate.enforcer.release import Release
-from sluicegate.policy.plain_text import PlainText
-from sluicegate.proxy.framing import LAST_CHUNK, Body, chunk, head_bytes, read_head
-from sluicegate.proxy.heads import Origin, read_request
+from sluicegate.proxy.http1.framing import LAST_CHUNK, Body, chunk, head_bytes, read_head
+from sluicegate.proxy.http1.heads import Origin, read_request
 from sluicegate.proxy.wire import Wire, WireError
+from sluicegate.scanner.plain_text import PlainText
 from sluicegate.smtp.mail_data import split_tokens, unstuffed
 from sluicegate.smtp.upstream import stuffed
 

@@ -15,8 +15,8 @@ from sluicegate.admin.console import entrance, pages
 from sluicegate.admin.console.logins import LINK_SECONDS, LOGIN_SECONDS, Passes
 from sluicegate.admin.console.rendering import page
 from sluicegate.admin.deps import AsciiJSON, require_admin
-from sluicegate.admin.guard import Guard
 from sluicegate.admin.metrics import Metrics
+from sluicegate.admin.request_checks import RequestChecks
 from sluicegate.enforcer import Enforcer
 from sluicegate.errors import OperatorError
 from sluicegate.files import kept_token
@@ -36,7 +36,7 @@ def build_app(enforcer: Enforcer) -> FastAPI:
     app.state.admin_token = kept_token(enforcer.settings.state.admin_token, "sgo")
     app.state.metrics = Metrics(enforcer)
     app.state.logins, app.state.links = Passes(LOGIN_SECONDS), Passes(LINK_SECONDS)
-    app.add_middleware(Guard)
+    app.add_middleware(RequestChecks)
     for kind in (HTTPException, RequestValidationError, OperatorError, StoreError):
         app.add_exception_handler(kind, _answer_error)
     for found in pkgutil.iter_modules(routes.__path__):

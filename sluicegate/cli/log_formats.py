@@ -11,9 +11,9 @@ import click
 
 from sluicegate.cli.output import cell, print_json, print_table
 from sluicegate.display import timestamp, visible
+from sluicegate.explain.story import entry_json
+from sluicegate.explain.summary import Group
 from sluicegate.store.records import Entry, Verdict
-from sluicegate.store.story import entry_json
-from sluicegate.store.summary import Group
 
 type Rows = AsyncIterator[tuple[int, Entry]]
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from secrets_broker.scrubbing import Scrubber
 from session_tagging import new_id
+from sluicegate.enforcer.approval_subject import identity_of
 from sluicegate.enforcer.journal import Journal
-from sluicegate.enforcer.subjects import identity_of
 from sluicegate.errors import OperatorError
 from sluicegate.policy.actions import Context
 from sluicegate.policy.models.approvals import ApprovalRules

@@ -13,8 +13,8 @@ from sluicegate.policy.actions import CallBounds, Context
 from sluicegate.policy.decide import Decision
 from sluicegate.policy.gate import is_listed, is_ungated
 from sluicegate.policy.models.labels import Effect, Rule
+from sluicegate.policy.patterns.urls import parse_url
 from sluicegate.policy.policy import Policy
-from sluicegate.policy.urls import parse_url
 
 type Lane = tuple[str, str | None]
 """A server, and the session if each has a process of its own. Traffic in a lane belongs to the lane's open calls."""

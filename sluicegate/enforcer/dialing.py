@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from ipaddress import ip_address
 from urllib.parse import unquote, urlsplit
 
-from sluicegate.policy.addresses import may_dial
-from sluicegate.policy.hosts import patterns_for
 from sluicegate.policy.models.network import UpstreamProxy
+from sluicegate.policy.patterns.hosts import patterns_for
 from sluicegate.policy.policy import Place, Policy
+from sluicegate.policy.private_addresses import may_dial
 from sluicegate.reasons import Reason, Refused
 from sluicegate.settings import Address, ConnectTo
 

@@ -12,17 +12,17 @@ from session_tagging import SESSION_HEADER, new_id, proxy_token
 from sluicegate.enforcer.approvals import Approvals
 from sluicegate.enforcer.callers import Agent, Caller, Callers
 from sluicegate.enforcer.calls import Calls, Lane, lane_of
-from sluicegate.enforcer.credentials import Credentials
 from sluicegate.enforcer.dialing import Dialer
-from sluicegate.enforcer.handoffs import Handoffs
-from sluicegate.enforcer.hosts import Hosts
 from sluicegate.enforcer.journal import MAX_TEXT, Journal, summary
-from sluicegate.enforcer.limits import Decoding, RateLimits
 from sluicegate.enforcer.live_rules import LiveRules
-from sluicegate.enforcer.passage import Passage
 from sluicegate.enforcer.permits import Permit
+from sluicegate.enforcer.rate_limits import Decoding, RateLimits
 from sluicegate.enforcer.refusals import Refusal, finding_for
+from sluicegate.enforcer.secret_swap import Credentials
 from sluicegate.enforcer.sessions import Sessions
+from sluicegate.enforcer.steps import Steps
+from sluicegate.handoff.service import Handoffs
+from sluicegate.hooks.service import HookService
 from sluicegate.policy.actions import Action, Call, Lookup, Mail, Stream, Tunnel
 from sluicegate.policy.arguments import BodyNeeded
 from sluicegate.policy.models.network import UpstreamProxy
@@ -53,7 +53,7 @@ class Enforcer:
         """Where each listener is bound, by its flag's name."""
         self.ready = False
         """Every listener is up, and the instance hasn't been told to stop."""
-        self.hosts = Hosts(self)
+        self.hosts = HookService(self)
         self.handoffs = Handoffs(self)
 
     @property
@@ -69,8 +69,8 @@ class Enforcer:
             caller = replace(caller, tokens=(*caller.tokens, *tokens))
             request = replace(request, headers=without(request.headers, TOKEN_HEADERS))
         try:
-            outcome = await Passage(self, caller, request).run()
-            return await Passage(self, caller, request).run() if await self._held(outcome) else outcome
+            outcome = await Steps(self, caller, request).run()
+            return await Steps(self, caller, request).run() if await self._held(outcome) else outcome
         except BodyNeeded:
             return None
 
@@ -129,7 +129,7 @@ class Enforcer:
         return Refusal(entry, place.destination.errors if place else None)
 
     async def _pass(self, who: Caller | Agent, action: Action) -> Permit | Refusal:
-        outcome = await Passage(self, who, action).run()
+        outcome = await Steps(self, who, action).run()
         assert not isinstance(outcome, Response)
         return outcome
 

@@ -4,9 +4,9 @@ import asyncio
 import time
 from pathlib import Path
 
-from sluicegate.enforcer.credentials import Credentials
+from sluicegate.enforcer.secret_swap import Credentials
 from sluicegate.errors import OperatorError
-from sluicegate.policy.loading import build_policy, read_files
+from sluicegate.policy.load.loading import build_policy, read_files
 from sluicegate.policy.policy import Policy
 
 

@@ -18,8 +18,8 @@ from sluicegate.enforcer.scanning import Scan
 from sluicegate.payloads.messages import Envelope
 from sluicegate.policy.actions import Action
 from sluicegate.policy.decide import Decision, decide
+from sluicegate.policy.patterns.urls import parse_url
 from sluicegate.policy.policy import Policy
-from sluicegate.policy.urls import parse_url
 from sluicegate.reasons import Refused
 from sluicegate.store.records import Entry
 

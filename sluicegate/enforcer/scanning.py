@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from sluicegate.enforcer.journal import Journal
 from sluicegate.policy.models.scanner import ScannerRules
-from sluicegate.policy.scanner import Finder
+from sluicegate.scanner.finder import Finder
 from sluicegate.store import Store
 from sluicegate.store.records import Entry
 

@@ -7,7 +7,7 @@ from session_tagging import Label, Session, Source, fingerprint, new_id, new_tok
 from sluicegate.enforcer.journal import Journal
 from sluicegate.enforcer.live_rules import LiveRules
 from sluicegate.errors import OperatorError
-from sluicegate.policy.problems import suggestion
+from sluicegate.policy.load.problems import suggestion
 from sluicegate.store import Store, StoreError
 
 _MAX_WHAT = 300

@@ -14,8 +14,8 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from pydantic import ValidationError
 
 from sluicegate.enforcer.pins import Surface
-from sluicegate.gateway.links import Link, Unreachable
 from sluicegate.gateway.surfaces import describe
+from sluicegate.gateway.transports.links import Link, Unreachable
 from sluicegate.policy.models.mcp import Mcp
 from sluicegate.reasons import Refused
 

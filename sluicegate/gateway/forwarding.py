@@ -18,9 +18,9 @@ from sluicegate.enforcer.permits import Permit
 from sluicegate.enforcer.pins import Pins, Surface, mcp_of, shown_keys
 from sluicegate.enforcer.refusals import Refusal
 from sluicegate.gateway.connection import Connection, Forgotten
-from sluicegate.gateway.links import Unreachable
-from sluicegate.gateway.outlet import Outlet, Progress, scrubbed
 from sluicegate.gateway.pool import Pool
+from sluicegate.gateway.progress import Outlet, Progress, scrubbed
+from sluicegate.gateway.transports.links import Unreachable
 from sluicegate.policy.actions import Call
 from sluicegate.policy.models.tools import Tool
 from sluicegate.reasons import Reason, Refused
@@ -34,7 +34,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Errand:
+class PendingCall:
     session: Session
     server: str
     call: Call
@@ -62,29 +62,29 @@ class Forwarder:
         surface = pinned.only(shown_keys(policy, server))
         return await self.pins.show(session.id, server, surface) if session else surface
 
-    async def forward(self, errand: Errand) -> Result | ErrorData | Refusal:
+    async def forward(self, pending: PendingCall) -> Result | ErrorData | Refusal:
         """The server is started before the call opens, so that its start-up traffic isn't the call's."""
-        session, server = errand.session, errand.server
+        session, server = pending.session, pending.server
         async with AsyncExitStack() as stack:
             try:
                 await stack.enter_async_context(self._ready(session, server))
             except Exception as error:
-                return await self._enforcer.refuse(Agent(session.id, server), *summary(errand.call), error)
-            outcome = await stack.enter_async_context(self._enforcer.call(session.id, server, errand.call))
+                return await self._enforcer.refuse(Agent(session.id, server), *summary(pending.call), error)
+            outcome = await stack.enter_async_context(self._enforcer.call(session.id, server, pending.call))
             if isinstance(outcome, Refusal):
                 return outcome
             try:
-                return await self._carry_out(errand, outcome)
+                return await self._carry_out(pending, outcome)
             except Exception as error:
                 return await outcome.fail(error)
 
-    async def _carry_out(self, errand: Errand, permit: Permit) -> Result | ErrorData:
-        outlet = Outlet(permit, errand.progress)
+    async def _carry_out(self, pending: PendingCall, permit: Permit) -> Result | ErrorData:
+        outlet = Outlet(permit, pending.progress)
         try:
             try:
-                result = await self._ask(errand, permit, outlet)
+                result = await self._ask(pending, permit, outlet)
             except Forgotten:
-                result = await self._ask(errand, permit, outlet)
+                result = await self._ask(pending, permit, outlet)
         except MCPError as error:
             return ErrorData.model_validate(await outlet.release(error.error.model_dump(mode="json")))
         except Unreachable as error:
@@ -92,18 +92,18 @@ class Forwarder:
             raise Refused(Reason.UPSTREAM_FAILED, message, _MAY_HAVE_ACTED, detail=str(error)) from None
         return await outlet.release(result)
 
-    async def _ask(self, errand: Errand, permit: Permit, outlet: Outlet) -> Result:
+    async def _ask(self, pending: PendingCall, permit: Permit, outlet: Outlet) -> Result:
         """While the call waited for its turn or for a person, the server may have died or been halted."""
-        mcp = mcp_of(permit.policy, errand.server)
+        mcp = mcp_of(permit.policy, pending.server)
         tool = next((part.rule for part in permit.decision.plan.parts if isinstance(part.rule, Tool)), Tool())
         deadline = tool.deadline or (mcp.deadline if mcp else 0)
 
         async def request(client: Client) -> Result:
-            result = await errand.request(client, outlet.progress)
+            result = await pending.request(client, outlet.progress)
             await outlet.caught_up()
             return result
 
-        async with self._ready(errand.session, errand.server) as connection:
+        async with self._ready(pending.session, pending.server) as connection:
             try:
                 return await connection.ask(request, tool.scopes, deadline)
             except TimeoutError:

@@ -19,13 +19,13 @@ from sluicegate.enforcer import Enforcer
 from sluicegate.enforcer.callers import Caller
 from sluicegate.enforcer.pins import Pins, mcp_of
 from sluicegate.errors import OperatorError
-from sluicegate.gateway import sandbox
+from sluicegate.gateway.auth import AgentRequest, authenticate
+from sluicegate.gateway.fast_path.tool_calls import FastPath
 from sluicegate.gateway.forwarding import Forwarder
-from sluicegate.gateway.links import MAX_MESSAGE, Unreachable
-from sluicegate.gateway.methods import VISITOR, Methods, refusal_error
+from sluicegate.gateway.methods import AGENT_REQUEST, Methods, refusal_error
 from sluicegate.gateway.pool import Pool
-from sluicegate.gateway.shortcut import Shortcut
-from sluicegate.gateway.visitors import Visitor, authenticate
+from sluicegate.gateway.sandbox import bubblewrap
+from sluicegate.gateway.transports.links import MAX_MESSAGE, Unreachable
 from sluicegate.reasons import Reason, Refused
 from sluicegate.settings import Address, Settings
 
@@ -43,12 +43,12 @@ async def serve(enforcer: Enforcer, settings: Settings, authority: Authority) ->
     forwarder = Forwarder(enforcer, pool)
     server = Methods(enforcer, forwarder).server()
     manager = StreamableHTTPSessionManager(server, stateless=True, max_request_body_size=MAX_MESSAGE)
-    door = _Door(enforcer, forwarder.pins, Shortcut(server, manager.handle_request))
+    app = _Authenticating(enforcer, forwarder.pins, FastPath(server, manager.handle_request))
     async with AsyncExitStack() as stack:
         stack.push_async_callback(pool.close)
         stack.callback(asyncio.create_task(pool.keep_swept()).cancel)
         await stack.enter_async_context(_apart(manager))
-        yield {"mcp": await stack.enter_async_context(serving(door, settings.mcp, flag="mcp", drain=settings.drain))}
+        yield {"mcp": await stack.enter_async_context(serving(app, settings.mcp, flag="mcp", drain=settings.drain))}
 
 
 @asynccontextmanager
@@ -74,12 +74,12 @@ async def _check_sandbox(enforcer: Enforcer, pool: Pool) -> None:
     confined = [name for name, each in enforcer.policy.rules.servers.items() if each.mcp and each.mcp.command]
     try:
         if confined:
-            await asyncio.to_thread(sandbox.try_out, pool.off_limits(enforcer.policy))
+            await asyncio.to_thread(bubblewrap.try_out, pool.off_limits(enforcer.policy))
     except Unreachable as error:
         raise OperatorError(f"The server {confined[0]} needs a sandbox, but {error}") from None
 
 
-class _Door:
+class _Authenticating:
     """Lets a request through to the SDK once it is known whose it is, and for which server."""
 
     def __init__(self, enforcer: Enforcer, pins: Pins, inner: ASGIApp) -> None:
@@ -89,33 +89,33 @@ class _Door:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
-        visitor = await self._visitor(scope, headers)
-        if isinstance(visitor, Response):
-            return await visitor(scope, receive, send)
+        sender = await self._sender(scope, headers)
+        if isinstance(sender, Response):
+            return await sender(scope, receive, send)
         if "mcp-session-id" not in headers and headers.get("mcp-protocol-version") not in MODERN_PROTOCOL_VERSIONS:
             send = _naming_the_client(send)
-        return await self._inner({**scope, VISITOR: visitor}, receive, send)
+        return await self._inner({**scope, AGENT_REQUEST: sender}, receive, send)
 
-    async def _visitor(self, scope: Scope, headers: Headers) -> Visitor | Response:
+    async def _sender(self, scope: Scope, headers: Headers) -> AgentRequest | Response:
         if not all(_LOCAL_ORIGIN.fullmatch(origin.lower()) for origin in headers.getlist("origin")):
             return _error(403, ErrorData(code=INVALID_REQUEST, message="Web pages may not use the gateway."))
         if (path := _PATH.fullmatch(scope["path"])) is None:
             return _error(404, ErrorData(code=INVALID_REQUEST, message="The gateway serves /mcp/SERVER."))
-        visitor = Visitor(path[1], Caller(*scope["client"]), None)
+        sender = AgentRequest(path[1], Caller(*scope["client"]), None)
         try:
             session = await authenticate(self._enforcer, headers.getlist("authorization"))
-            visitor = Visitor(visitor.server, visitor.peer, session)
-            await self._require_server(visitor)
+            sender = AgentRequest(sender.server, sender.peer, session)
+            await self._require_server(sender)
         except Exception as error:
-            refusal = await self._enforcer.refuse(visitor.who, "tool", f"{scope['method']} {path[0]}", error)
+            refusal = await self._enforcer.refuse(sender.who, "tool", f"{scope['method']} {path[0]}", error)
             return _error(_STATUS.get(refusal.reason, 503), refusal_error(refusal).error)
-        return visitor
+        return sender
 
-    async def _require_server(self, visitor: Visitor) -> None:
+    async def _require_server(self, sender: AgentRequest) -> None:
         """A session keeps the list of a server that has since left the rules."""
-        if mcp_of(self._enforcer.policy, visitor.server):
+        if mcp_of(self._enforcer.policy, sender.server):
             return
-        if not (visitor.session and await self._pins.shown_to(visitor.session.id, visitor.server)):
+        if not (sender.session and await self._pins.shown_to(sender.session.id, sender.server)):
             fix = "Check the name in the URL, or ask the operator to give the server an mcp key."
             raise Refused(Reason.UNKNOWN_SERVER, "The gateway fronts no server of that name.", fix)
 

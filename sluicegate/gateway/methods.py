@@ -19,10 +19,10 @@ from sluicegate.enforcer import Enforcer
 from sluicegate.enforcer.journal import summary
 from sluicegate.enforcer.pins import Surface
 from sluicegate.enforcer.refusals import Refusal
-from sluicegate.gateway.forwarding import Errand, Forwarder, Result
-from sluicegate.gateway.outlet import Progress
+from sluicegate.gateway.auth import AgentRequest, session_of
+from sluicegate.gateway.forwarding import Forwarder, PendingCall, Result
+from sluicegate.gateway.progress import Progress
 from sluicegate.gateway.surfaces import every_page
-from sluicegate.gateway.visitors import Visitor, session_of
 from sluicegate.payloads import MAX_DEPTH
 from sluicegate.payloads.limits import malformed, too_deep
 from sluicegate.policy.actions import Call
@@ -30,8 +30,8 @@ from sluicegate.policy.actions import Call
 type Context = ServerRequestContext[Any, Any]
 type Ask = Callable[[Client, Progress | None], Awaitable[BaseModel]]
 
-VISITOR = "sluicegate.visitor"
-"""Where the listener leaves the Visitor in a request's ASGI scope."""
+AGENT_REQUEST = "sluicegate.sender"
+"""Where the listener leaves the AgentRequest in a request's ASGI scope."""
 REFUSED = 403
 """The JSON-RPC code of a refusal, for methods that have no isError."""
 REFUSAL_KEY = "sluicegate/refusal"
@@ -78,8 +78,8 @@ class Methods:
         """The older era cancels by a request of its own, which the SDK can't match up when it keeps no sessions."""
         if _is_modern(ctx):
             return await call_next(ctx)
-        visitor = _visitor(ctx)
-        client = (visitor.session and visitor.session.id, visitor.server, _headers(ctx).get("mcp-session-id"))
+        sender = _sender(ctx)
+        client = (sender.session and sender.session.id, sender.server, _headers(ctx).get("mcp-session-id"))
         if ctx.method == "notifications/cancelled":
             if scope := self._open.get((*client, str((ctx.params or {}).get("requestId")))):
                 scope.cancel()
@@ -111,7 +111,7 @@ class Methods:
             Call(params.name, arguments),
             lambda client, progress: client.call_tool(params.name, arguments, progress_callback=progress),
         )
-        # Hosts show the model an isError result, where some would hide a JSON-RPC error or raise it.
+        # HookService show the model an isError result, where some would hide a JSON-RPC error or raise it.
         if isinstance(outcome, Refusal):
             return tool_error(outcome.text) | {"_meta": {REFUSAL_KEY: _facts(outcome)}}
         if isinstance(outcome, types.ErrorData):
@@ -140,19 +140,19 @@ class Methods:
             result = await ask(client, progress)
             return result.model_dump(mode="json", by_alias=True, exclude_none=True, exclude={"meta"})
 
-        visitor, meta = _visitor(ctx), (ctx.params or {}).get("_meta") or {}
+        sender, meta = _sender(ctx), (ctx.params or {}).get("_meta") or {}
         try:
             _check_arguments(call.arguments)
-            session = await session_of(self._enforcer, visitor, meta)
+            session = await session_of(self._enforcer, sender, meta)
         except Exception as error:
-            return await self._enforcer.refuse(visitor.who, *summary(call), error)
+            return await self._enforcer.refuse(sender.who, *summary(call), error)
         progress = ctx.session.report_progress if "progressToken" in meta else None
-        return await self._forwarder.forward(Errand(session, visitor.server, call, request, progress))
+        return await self._forwarder.forward(PendingCall(session, sender.server, call, request, progress))
 
     async def _check_headers(self, ctx: Context, name: str, arguments: dict[str, Any]) -> None:
         """Only the body is judged here, but whatever stands in front of the gateway may go by the headers."""
-        visitor = _visitor(ctx)
-        shown = visitor.session and self._forwarder.pins.remembered(visitor.session.id, visitor.server)
+        sender = _sender(ctx)
+        shown = sender.session and self._forwarder.pins.remembered(sender.session.id, sender.server)
         for tool in shown.content["tools"] if shown else ():
             if tool["name"] == name and (
                 wrong := validate_mcp_param_headers(tool["inputSchema"], arguments, _headers(ctx))
@@ -166,11 +166,11 @@ class Methods:
         return content[key]
 
     async def _surface(self, ctx: Context) -> Surface:
-        visitor = _visitor(ctx)
+        sender = _sender(ctx)
         try:
-            return await self._forwarder.surface(visitor.session, visitor.server)
+            return await self._forwarder.surface(sender.session, sender.server)
         except Exception as error:
-            raise refusal_error(await self._enforcer.refuse(visitor.who, "tool", ctx.method, error)) from None
+            raise refusal_error(await self._enforcer.refuse(sender.who, "tool", ctx.method, error)) from None
 
 
 def refusal_error(refusal: Refusal) -> MCPError:
@@ -228,7 +228,7 @@ def _headers(ctx: Context) -> Any:
     return ctx.request.headers
 
 
-def _visitor(ctx: Context) -> Visitor:
+def _sender(ctx: Context) -> AgentRequest:
     assert ctx.request is not None
-    visitor: Visitor = ctx.request.scope[VISITOR]
-    return visitor
+    sender: AgentRequest = ctx.request.scope[AGENT_REQUEST]
+    return sender

@@ -11,11 +11,11 @@ from session_tagging import SESSION_HEADER, Session
 from sluicegate.enforcer import Enforcer
 from sluicegate.enforcer.pins import mcp_of
 from sluicegate.gateway.connection import Connection
-from sluicegate.gateway.http import HttpLink
-from sluicegate.gateway.lines import SocketLink
-from sluicegate.gateway.links import Link
-from sluicegate.gateway.mounts import OffLimits
-from sluicegate.gateway.processes import ProcessLink
+from sluicegate.gateway.sandbox.mounts import OffLimits
+from sluicegate.gateway.transports.http import HttpLink
+from sluicegate.gateway.transports.lines import SocketLink
+from sluicegate.gateway.transports.links import Link
+from sluicegate.gateway.transports.processes import ProcessLink
 from sluicegate.policy.models.mcp import Mcp
 from sluicegate.policy.policy import Policy
 from sluicegate.reasons import Reason, Refused

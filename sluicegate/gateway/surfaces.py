@@ -9,7 +9,7 @@ from mcp_types import METHOD_NOT_FOUND
 from pydantic import BaseModel, ValidationError
 
 from sluicegate.enforcer.pins import Surface
-from sluicegate.gateway.links import Unreachable
+from sluicegate.gateway.transports.links import Unreachable
 from sluicegate.policy.models.mcp import Mcp
 
 _MAX_PAGES = 100

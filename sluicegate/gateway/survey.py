@@ -3,16 +3,16 @@
 import asyncio
 from pathlib import Path
 
-from sluicegate.enforcer.credentials import Credentials
 from sluicegate.enforcer.pins import Surface
+from sluicegate.enforcer.secret_swap import Credentials
 from sluicegate.errors import OperatorError
 from sluicegate.gateway.connection import Connection
-from sluicegate.gateway.http import HttpLink
-from sluicegate.gateway.lines import SocketLink
-from sluicegate.gateway.links import Link, Unreachable
-from sluicegate.gateway.mounts import OffLimits
-from sluicegate.gateway.outlet import scrubbed
-from sluicegate.gateway.processes import ProcessLink
+from sluicegate.gateway.progress import scrubbed
+from sluicegate.gateway.sandbox.mounts import OffLimits
+from sluicegate.gateway.transports.http import HttpLink
+from sluicegate.gateway.transports.lines import SocketLink
+from sluicegate.gateway.transports.links import Link, Unreachable
+from sluicegate.gateway.transports.processes import ProcessLink
 from sluicegate.policy.models.mcp import Mcp
 from sluicegate.policy.models.secrets import Secret
 from sluicegate.reasons import Refused

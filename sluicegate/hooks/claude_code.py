@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from sluicegate.hooks.command import BLOCK, HOST_TIMEOUT
 from sluicegate.hooks.events import AFTER, BEFORE, START, gateway_name
 from sluicegate.hooks.folder import HookFolder
-from sluicegate.hooks.relay import BLOCK, HOST_TIMEOUT
 
 
 def settings(state: Path) -> dict[str, Any]:

@@ -47,7 +47,7 @@ def _judge(published: Published, event: Event) -> tuple[list[Label], str | None]
     """What the rules say of the tool in a clean session. They are slow to import, so that waits until here."""
     from sluicegate.policy.actions import Call, Context
     from sluicegate.policy.decide import decide
-    from sluicegate.policy.loading import load_policy
+    from sluicegate.policy.load.loading import load_policy
 
     try:
         policy = load_policy(Path(published.rules)) if published.rules else None

@@ -8,15 +8,15 @@ from pydantic import ValidationError
 
 from sluicegate.display import visible
 from sluicegate.errors import OperatorError
-from sluicegate.gateway import sandbox
-from sluicegate.gateway.links import Unreachable
-from sluicegate.gateway.mounts import OffLimits
+from sluicegate.gateway.sandbox import bubblewrap
+from sluicegate.gateway.sandbox.mounts import OffLimits
+from sluicegate.gateway.transports.links import Unreachable
 from sluicegate.onboarding.drafts import Draft, Drafter, exposures
 from sluicegate.onboarding.host_config import HostConfig
 from sluicegate.onboarding.launchers import Installer
 from sluicegate.onboarding.listing import list_tools
 from sluicegate.onboarding.rule_text import rule_text, sends, tool_counts
-from sluicegate.policy.loading import build_policy
+from sluicegate.policy.load.loading import build_policy
 from sluicegate.policy.models.lists import Recipients
 from sluicegate.settings import StateFolder
 
@@ -98,6 +98,6 @@ def _recipients(given: Sequence[str]) -> list[str]:
 
 def _try_sandbox(off_limits: OffLimits) -> None:
     try:
-        sandbox.try_out(off_limits)
+        bubblewrap.try_out(off_limits)
     except Unreachable as cause:
         raise OperatorError(str(cause).replace("use unsafe_command", "give --unconfined")) from None

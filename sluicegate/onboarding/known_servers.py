@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from sluicegate.policy.documents import read_yaml
+from sluicegate.policy.load.yaml_source import read_yaml
 
 # The presets whose credential is one key. The others need a key_id or oauth, which no config spells out.
 _PROVIDERS = ("brevo", "github", "mailgun", "mandrill", "postmark", "resend", "sendgrid", "slack", "sparkpost")

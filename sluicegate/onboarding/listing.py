@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sluicegate.errors import OperatorError
-from sluicegate.gateway.mounts import OffLimits
+from sluicegate.gateway.sandbox.mounts import OffLimits
 from sluicegate.gateway.survey import survey
 from sluicegate.onboarding.drafts import Draft, without_keys
 from sluicegate.policy.models.mcp import Mcp

@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from sluicegate.gateway.mounts import system_paths
+from sluicegate.gateway.sandbox.mounts import system_paths
 from sluicegate.onboarding import LeftOut
 
 _WHERE_AM_I = {"node": ("-p", "process.execPath"), "python": ("-I", "-c", "import sys; print(sys.executable)")}

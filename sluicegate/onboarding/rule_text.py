@@ -9,7 +9,7 @@ from typing import Any
 from sluicegate.display import visible
 from sluicegate.onboarding.drafts import Draft
 from sluicegate.onboarding.keys import Key, unused
-from sluicegate.policy.preset_files import destination_preset, tool_preset
+from sluicegate.policy.load.presets import destination_preset, tool_preset
 
 _WIDTH = 120
 _STRICTEST = "{effect: external_egress, output: untrusted, private: true}"

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from secrets_broker.http import Headers, Request, values_of, without
 from sluicegate.payloads import strict_json
-from sluicegate.payloads.documents import Encoding, read_document, read_query
+from sluicegate.payloads.body_tree import Encoding, read_document, read_query
 from sluicegate.payloads.encodings import (
     TOKEN,
     content,

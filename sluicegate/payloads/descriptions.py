@@ -13,7 +13,7 @@ from typing import Any
 
 from secrets_broker.http import Request
 from sluicegate.payloads.batches import BatchFormat, read_batch
-from sluicegate.payloads.documents import Encoding, bytes_of, read_document
+from sluicegate.payloads.body_tree import Encoding, bytes_of, read_document
 from sluicegate.payloads.encodings import content, from_base64, single_header
 from sluicegate.payloads.formats import MAILS, Meaning, MessageFormat, Shape
 from sluicegate.payloads.forms import Field

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from sluicegate.payloads.documents import Encoding
+from sluicegate.payloads.body_tree import Encoding
 from sluicegate.payloads.messages import Kind
 from sluicegate.payloads.strict_json import fold
 

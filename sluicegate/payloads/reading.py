@@ -8,7 +8,7 @@ from typing import Any
 
 from secrets_broker.http import Request, values_of
 from sluicegate.payloads.addresses import Mailbox, mailboxes
-from sluicegate.payloads.documents import Encoding, Path, edited, like, query_fields, read_document
+from sluicegate.payloads.body_tree import Encoding, Path, edited, like, query_fields, read_document
 from sluicegate.payloads.encodings import to_base64
 from sluicegate.payloads.formats import Meaning, MessageFormat
 from sluicegate.payloads.header_block import read_headers

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from sluicegate.payloads import mime
 from sluicegate.payloads.addresses import check_name, read_targets
-from sluicegate.payloads.documents import Path, bytes_of, text_of
+from sluicegate.payloads.body_tree import Path, bytes_of, text_of
 from sluicegate.payloads.encodings import from_base64
 from sluicegate.payloads.formats import ADDRESSES, MAILS, UNREAD, Meaning, MessageFormat, Shape
 from sluicegate.payloads.forms import Field

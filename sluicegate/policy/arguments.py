@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 from secrets_broker.http import Headers, Request, has_type
 from sluicegate.payloads import body_field, read_body, read_query
 from sluicegate.policy.models.repositories import Repositories
-from sluicegate.policy.paths import SESSION_PREFIX, readings
+from sluicegate.policy.patterns.paths import SESSION_PREFIX, readings
 
 if TYPE_CHECKING:
-    from sluicegate.policy.github_graphql import Operation
+    from sluicegate.policy.github.graphql import Operation
 
 
 class BodyNeeded(Exception):

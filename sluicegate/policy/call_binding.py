@@ -4,9 +4,9 @@ from collections import Counter
 
 from sluicegate.payloads.messages import Role
 from sluicegate.policy.actions import CallBounds
+from sluicegate.policy.patterns.urls import parse_url
 from sluicegate.policy.plan import Part, Plan
 from sluicegate.policy.recipients import message_hides
-from sluicegate.policy.urls import parse_url
 from sluicegate.reasons import Finding, Reason
 
 

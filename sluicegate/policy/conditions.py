@@ -10,8 +10,8 @@ from session_tagging import Candidates
 from sluicegate.payloads.messages import Kind
 from sluicegate.policy.arguments import Arguments
 from sluicegate.policy.models.conditions import Condition, Conditions
+from sluicegate.policy.patterns.targets import targets_in
 from sluicegate.policy.selectors import json_selector, select
-from sluicegate.policy.targets import targets_in
 from sluicegate.reasons import Refused
 
 _NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?([eE][-+]?[0-9]{1,3})?")

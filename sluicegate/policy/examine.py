@@ -6,19 +6,19 @@ from secrets_broker.http import Request
 from sluicegate.payloads import read_batch, read_envelope, read_messages
 from sluicegate.payloads.messages import Kind, Message, Target
 from sluicegate.policy.actions import Action, Call, Context, Lookup, Mail, Stream, Tunnel
-from sluicegate.policy.allowlist import Allowlist
 from sluicegate.policy.arguments import Arguments, whole
 from sluicegate.policy.conditions import unmet
-from sluicegate.policy.credentials import check_credential, check_no_other, token_answer
+from sluicegate.policy.credential_check import check_credential, check_no_other, token_answer
 from sluicegate.policy.models.destinations import Destination, Route
 from sluicegate.policy.models.labels import Rule
 from sluicegate.policy.models.tools import Tool
+from sluicegate.policy.patterns.allowlist import Allowlist
+from sluicegate.policy.patterns.targets import targets_in
 from sluicegate.policy.plan import Part, Plan
 from sluicegate.policy.policy import Place, Policy
 from sluicegate.policy.recipients import hold_to_rules, risk_findings
 from sluicegate.policy.routing import find_route
 from sluicegate.policy.selectors import select
-from sluicegate.policy.targets import targets_in
 from sluicegate.reasons import Finding, Reason, Refused
 
 _UNFIT_FOR_SECRET = (Reason.TLS_REQUIRED, Reason.FOREIGN_CREDENTIAL)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from secrets_broker.http import Request, Response
 from sluicegate.payloads.messages import Envelope, Message, Target
-from sluicegate.policy.allowlist import Allowlist
 from sluicegate.policy.models.destinations import Route
 from sluicegate.policy.models.labels import Labelled
+from sluicegate.policy.patterns.allowlist import Allowlist
 from sluicegate.policy.policy import Place
 from sluicegate.reasons import Finding
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from ipaddress import IPv6Address, ip_address, ip_network
 
-from sluicegate.policy.hosts import ANY_HOST, patterns_for
 from sluicegate.policy.models.destinations import Destination
 from sluicegate.policy.models.rules import Rules
 from sluicegate.policy.models.secrets import Secret
-from sluicegate.policy.urls import parse_url
+from sluicegate.policy.patterns.hosts import ANY_HOST, patterns_for
+from sluicegate.policy.patterns.urls import parse_url
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from sluicegate.policy.actions import Context
 from sluicegate.policy.arguments import Arguments
 from sluicegate.policy.conditions import unmet
 from sluicegate.policy.models.destinations import Destination, Route
-from sluicegate.policy.paths import SESSION_PREFIX, readings
+from sluicegate.policy.patterns.paths import SESSION_PREFIX, readings
 from sluicegate.policy.policy import Place
 from sluicegate.policy.selectors import select
 from sluicegate.reasons import Reason, Refused

@@ -8,8 +8,8 @@ from jsonpath_rfc9535 import JSONPathEnvironment, JSONPathError, JSONPathQuery
 
 from sluicegate.payloads import MAX_DEPTH
 from sluicegate.payloads.strict_json import loose, readings
-from sluicegate.policy import github
 from sluicegate.policy.arguments import Arguments
+from sluicegate.policy.github import facts
 from sluicegate.reasons import Reason, Refused
 
 _PATHS = JSONPathEnvironment(max_recursion_depth=MAX_DEPTH + 8)
@@ -116,8 +116,8 @@ def check_selector(text: str) -> str:
     source, _, name = text.partition(".")
     if text.startswith("$"):
         json_selector(text)
-    elif source == "github" and name not in github.FACTS:
-        raise ValueError(f"{text!r} isn't known; write one of {', '.join(f'github.{fact}' for fact in github.FACTS)}")
+    elif source == "github" and name not in facts.FACTS:
+        raise ValueError(f"{text!r} isn't known; write one of {', '.join(f'github.{fact}' for fact in facts.FACTS)}")
     elif text != "path" and not (source in ("query", "path", "header", "github") and name):
         # $.body.a would find nothing, and so always pass as absent.
         field = name if name and source in ("body", "json", "form", "args", "arguments", "params", "headers") else text
@@ -137,7 +137,7 @@ def _find(text: str, arguments: Arguments) -> list[Any]:
         return json_selector(text).find(arguments)
     source, _, name = text.partition(".")
     if source == "github":
-        return github.fact(name, arguments)
+        return facts.fact(name, arguments)
     if source == "path":
         return arguments.path_values(name)
     if source == "header":

@@ -14,12 +14,12 @@ from sluicegate.enforcer import Enforcer
 from sluicegate.enforcer.callers import Caller
 from sluicegate.enforcer.refusals import Refusal
 from sluicegate.proxy import limits
-from sluicegate.proxy.conversation import Conversation
+from sluicegate.proxy.client_connection import ClientConnection
 from sluicegate.proxy.faults import too_busy
+from sluicegate.proxy.http1.response_writer import ResponseWriter
 from sluicegate.proxy.internals import streams_of
 from sluicegate.proxy.options import MODES, unsafe_options
 from sluicegate.proxy.peer import Peer
-from sluicegate.proxy.replies import Reply
 from sluicegate.proxy.wire import Wire, WireError
 from sluicegate.quotas import Quota, Share
 
@@ -27,7 +27,7 @@ _MAX_TURNED_AWAY = 64
 """How many clients at once are told why there is no room. The others are only closed."""
 
 
-class Guard:
+class SluicegateAddon:
     """For any master that has Proxyserver and TlsConfig. Until `enforcer` is set, it closes every connection.
 
     With `watched`, the other addons get a copy of each flow.
@@ -41,7 +41,7 @@ class Guard:
         self._watched = watched
         self._seats = Quota(limits.CONNECTIONS, limits.CONNECTIONS_PER_CLIENT)
         self._held = Quota(limits.HELD_BYTES, limits.HELD_BYTES_PER_SERVER)
-        self._open: set[Conversation] = set()
+        self._open: set[ClientConnection] = set()
         self._turned_away = 0
         self._floods: dict[str, tuple[float, asyncio.Task[Refusal]]] = {}
 
@@ -64,7 +64,7 @@ class Guard:
         if not seat.take(1):
             await self._turn_away(peer)
             return
-        conversation = Conversation(peer, self._seats, seat)
+        conversation = ClientConnection(peer, self._seats, seat)
         self._open.add(conversation)
         try:
             await asyncio.wait([conversation.task])
@@ -91,7 +91,7 @@ class Guard:
             refusal = await asyncio.shield(self._flood_refusal(peer))
             # A redirected client may be about to speak TLS.
             if self._turned_away <= _MAX_TURNED_AWAY and peer.client.proxy_mode.type_name == "regular":
-                await Reply(peer, None).refuse(refusal, None)
+                await ResponseWriter(peer, None).refuse(refusal, None)
                 await peer.wire.close(1)
         except WireError:
             pass

@@ -16,7 +16,7 @@ from sluicegate.enforcer.callers import Caller
 from sluicegate.enforcer.permits import Permit
 from sluicegate.errors import OperatorError
 from sluicegate.policy.actions import Lookup
-from sluicegate.policy.hosts import normal_host
+from sluicegate.policy.patterns.hosts import normal_host
 from sluicegate.proxy import limits
 from sluicegate.quotas import Quota
 from sluicegate.settings import Address

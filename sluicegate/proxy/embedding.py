@@ -13,7 +13,7 @@ from mitmproxy.options import Options
 from sluicegate.enforcer import Enforcer
 from sluicegate.errors import OperatorError
 from sluicegate.proxy import internals, limits
-from sluicegate.proxy.addon import Guard
+from sluicegate.proxy.addon import SluicegateAddon
 from sluicegate.proxy.dns import resolving
 from sluicegate.proxy.options import trust_options
 from sluicegate.settings import Settings
@@ -34,7 +34,7 @@ async def listening(
     It stands in for `Master.run`, which would change how every task in the process starts.
     """
     _allow_enough_sockets()
-    guard = Guard(master, enforcer, watched=watched)
+    guard = SluicegateAddon(master, enforcer, watched=watched)
     master.addons.add(guard)  # type: ignore[no-untyped-call]
     modes = {"listen": ("regular", settings.listen), "transparent": ("transparent", settings.transparent)}
     wanted = {flag: (mode, address) for flag, (mode, address) in modes.items() if address}

@@ -10,12 +10,12 @@ from sluicegate.enforcer.refusals import Refusal
 from sluicegate.payloads.limits import MAX_BODY, body_too_large
 from sluicegate.proxy import limits
 from sluicegate.proxy.faults import explained, has_left, too_busy
-from sluicegate.proxy.framing import LAST_CHUNK, Body, chunk, head_bytes, is_chunked, listed, read_head
-from sluicegate.proxy.heads import Head, not_http, text_headers
+from sluicegate.proxy.http1.framing import LAST_CHUNK, Body, chunk, head_bytes, is_chunked, listed, read_head
+from sluicegate.proxy.http1.heads import Head, not_http, text_headers
+from sluicegate.proxy.http1.response_writer import ResponseWriter
 from sluicegate.proxy.internals import CHUNKED, UNTIL_CLOSED, parse_response
 from sluicegate.proxy.peer import Peer
-from sluicegate.proxy.replies import Reply
-from sluicegate.proxy.upstream import Link
+from sluicegate.proxy.upstream import UpstreamConnection
 from sluicegate.proxy.wire import Fault, Wire, WireError
 from sluicegate.quotas import Share
 
@@ -47,13 +47,13 @@ class _Answer:
 
 
 class Exchange:
-    def __init__(self, peer: Peer, link: Link, head: Head) -> None:
+    def __init__(self, peer: Peer, link: UpstreamConnection, head: Head) -> None:
         self._peer = peer
         self._link = link
         self._head = head
         self._request = head.request
         self._body = Body(peer.wire, head.size)
-        self._reply = Reply(peer, head)
+        self._reply = ResponseWriter(peer, head)
         self._held: Share | None = None
         self._permit: Permit | None = None
         self._upload: asyncio.Task[None] | None = None
@@ -80,14 +80,16 @@ class Exchange:
         outcome, reply = await self._judge(), self._reply
         if isinstance(outcome, Permit):
             self._permit = outcome
-            if reply.shown:
-                await reply.shown.judged(outcome.entry, outcome.edited if isinstance(outcome.edited, Request) else None)
+            if reply.flow_copy:
+                await reply.flow_copy.judged(
+                    outcome.entry, outcome.edited if isinstance(outcome.edited, Request) else None
+                )
             await self._release(outcome, await self._forward(outcome))
         elif isinstance(outcome, Refusal):
             await self._refuse(outcome)
         else:
-            if reply.shown:
-                await reply.shown.judged(None)
+            if reply.flow_copy:
+                await reply.flow_copy.judged(None)
             reply.closes |= not self._body.done
             await reply.own(outcome)
 
@@ -117,8 +119,8 @@ class Exchange:
             await self._refuse(refusal)
             return None
         peer.wire.abort(reset=True)
-        if reply.shown:
-            await reply.shown.judged(refusal.entry)
+        if reply.flow_copy:
+            await reply.flow_copy.judged(refusal.entry)
         return refusal.text
 
     async def _judge(self) -> Permit | Refusal | Response:

@@ -21,7 +21,7 @@ from sluicegate.certificates import Authority
 from sluicegate.enforcer import Enforcer
 from sluicegate.errors import OperatorError
 from sluicegate.proxy import Listening
-from sluicegate.proxy.addon import Guard
+from sluicegate.proxy.addon import SluicegateAddon
 from sluicegate.proxy.internals import addon_named, stop_listening
 from sluicegate.proxy.options import trust_options, unsafe_options
 from sluicegate.proxy.web import internals
@@ -46,11 +46,11 @@ logger = logging.getLogger(__name__)
 def install(start: Start) -> None:
     """A problem is logged as an error, on which a mitmproxy that is starting exits."""
     master = ctx.master
-    if addon_named(master, Guard.name):
+    if addon_named(master, SluicegateAddon.name):
         logger.info("Sluicegate is installed already. A change to its script takes a restart.")
         return
     # After the addons that block clients, and before any script, which could halt the chain.
-    guard = Guard(master, watched=True)
+    guard = SluicegateAddon(master, watched=True)
     resident = _Resident(master, guard, start)
     problems = unsafe_options(master.options)
     try:
@@ -70,7 +70,7 @@ class _Resident:
 
     name = "sluicegate-instance"
 
-    def __init__(self, master: Master, guard: Guard, start: Start) -> None:
+    def __init__(self, master: Master, guard: SluicegateAddon, start: Start) -> None:
         self._master = master
         self._guard = guard
         self._start = start

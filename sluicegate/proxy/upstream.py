@@ -8,7 +8,7 @@ from OpenSSL import SSL
 from sluicegate.enforcer.dialing import Dial, tunnel_status
 from sluicegate.enforcer.permits import Permit
 from sluicegate.proxy import limits
-from sluicegate.proxy.framing import read_head
+from sluicegate.proxy.http1.framing import read_head
 from sluicegate.proxy.internals import tls_for_upstream
 from sluicegate.proxy.peer import Peer
 from sluicegate.proxy.wire import Wire, WireError
@@ -19,7 +19,7 @@ _HOST = "The host"
 _PROXY = "The company's proxy"
 
 
-class Link:
+class UpstreamConnection:
     """The connection that a client's last request used, which its next may use again. No other client ever does."""
 
     def __init__(self, peer: Peer) -> None:

@@ -9,12 +9,12 @@ from typing import Any
 
 from secrets_broker.http import Request
 from session_tagging import Candidates
-from sluicegate.policy.hosts import ANY_HOST, patterns_for
+from sluicegate.policy.load.presets import DESTINATIONS, destination_preset, preset_names
+from sluicegate.policy.patterns.hosts import ANY_HOST, patterns_for
+from sluicegate.policy.patterns.urls import parse_url
 from sluicegate.policy.policy import Policy
-from sluicegate.policy.preset_files import DESTINATIONS, destination_preset, preset_names
-from sluicegate.policy.replay import CannotJudge, rejudge, replay_context
-from sluicegate.policy.urls import parse_url
 from sluicegate.reasons import Finding, Reason
+from sluicegate.review.rejudge import CannotJudge, rejudge, replay_context
 from sluicegate.store.records import Entry
 
 # What comes from traffic is written into rules only if it can't be read as a pattern or as anything but itself.

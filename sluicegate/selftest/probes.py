@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from secrets_broker.http import Request
 from sluicegate.policy.actions import Call
-from sluicegate.policy.hosts import ANY_HOST
 from sluicegate.policy.models.destinations import Destination
 from sluicegate.policy.models.labels import Effect
 from sluicegate.policy.models.servers import Server
+from sluicegate.policy.patterns.hosts import ANY_HOST
 from sluicegate.policy.policy import Policy
 from sluicegate.reasons import Reason
 

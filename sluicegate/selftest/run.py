@@ -13,12 +13,12 @@ from session_tagging import Session
 from sluicegate.enforcer import Enforcer, Permit
 from sluicegate.enforcer.live_rules import LiveRules
 from sluicegate.policy.actions import Call
+from sluicegate.policy.load.rule_tests import meets, step_action
 from sluicegate.policy.models.approvals import ApprovalRules
 from sluicegate.policy.models.rules import Rules
 from sluicegate.policy.models.secrets import Secret, Source
 from sluicegate.policy.models.tests import RuleTest
 from sluicegate.policy.policy import Policy
-from sluicegate.policy.rule_tests import meets, step_action
 from sluicegate.runtime.instance import adapter, running
 from sluicegate.runtime.rehearsal import proxied_client, rehearsal_settings
 from sluicegate.selftest.probes import Probe, probes

@@ -5,13 +5,13 @@ import textwrap
 from dataclasses import replace
 
 from sluicegate.enforcer import Caller, Enforcer, Permit, Refusal
-from sluicegate.enforcer.limits import Decoding
+from sluicegate.enforcer.rate_limits import Decoding
 from sluicegate.payloads import Envelope
 from sluicegate.policy.actions import Mail
 from sluicegate.reasons import Reason, Refused
 from sluicegate.smtp.dialing import connect
 from sluicegate.smtp.mail_data import split_tokens, unstuffed
-from sluicegate.smtp.upstream import Login, NotDelivered, Reply, Service, deliver
+from sluicegate.smtp.upstream import Login, NotDelivered, Service, SmtpReply, deliver
 
 _LARGE = 256 * 1024
 _MOST_QUOTED = 1000
@@ -63,7 +63,7 @@ class Relay:
         server = self._enforcer.callers.server_of(self._enforcer.policy, caller)
         return await self._decoding.run(server, lambda: _read(sent))
 
-    async def _deliver(self, permit: Permit) -> Reply:
+    async def _deliver(self, permit: Permit) -> SmtpReply:
         plan = permit.decision.plan
         assert permit.dial and plan.place and plan.place.destination.smtp and isinstance(permit.edited, Envelope)
         service = Service(permit.dial.host, plan.place.destination.smtp.implicit_tls, self._enforcer.credentials.tls())
@@ -86,7 +86,7 @@ class Relay:
         code = failure.reply.code if failure.reply and for_good else 451
         return _reply(code, refusal.text + (f" It said: {said}" if said else ""))
 
-    async def _released(self, permit: Permit, reply: Reply) -> str:
+    async def _released(self, permit: Permit, reply: SmtpReply) -> str:
         """The service's own words, once the sessions are labelled. If they can't be, the words are left out."""
         words = self._enforcer.credentials.scrubber.bytes(b" ".join(reply.lines))[:_MOST_QUOTED]
         try:

@@ -18,7 +18,7 @@ _STEP_TIMEOUT = 60
 _DATA_TIMEOUT = 240
 
 
-class Reply(NamedTuple):
+class SmtpReply(NamedTuple):
     code: int
     lines: tuple[bytes, ...]
 
@@ -26,7 +26,7 @@ class Reply(NamedTuple):
 class NotDelivered(Exception):
     """`step` is in our own words. `reply` is the service's, unscrubbed, and None if it gave none."""
 
-    def __init__(self, step: str, reply: Reply | None = None, *, maybe_sent: bool = False) -> None:
+    def __init__(self, step: str, reply: SmtpReply | None = None, *, maybe_sent: bool = False) -> None:
         super().__init__(step)
         self.step = step
         self.reply = reply
@@ -51,7 +51,7 @@ class Service:
 
 async def deliver(
     reader: asyncio.StreamReader, writer: asyncio.StreamWriter, service: Service, login: Login | None, mail: Envelope
-) -> Reply:
+) -> SmtpReply:
     """Speaks SMTP on a fresh connection, and closes it. Returns the reply that accepted the mail."""
     client = _Client(reader, writer)
     try:
@@ -131,10 +131,10 @@ class _Client:
             # Its words are left out: they may quote the login, and the fault isn't the client's.
             raise NotDelivered(f"refused Sluicegate's login with code {reply.code}")
 
-    async def send(self, mail: Envelope) -> Reply:
+    async def send(self, mail: Envelope) -> SmtpReply:
         # In observe mode, an address that the rules would refuse gets this far.
         if not all(address.isprintable() for address in (mail.sender, *mail.recipients)):
-            raise NotDelivered("can't be given an address with a control character", Reply(553, ()))
+            raise NotDelivered("can't be given an address with a control character", SmtpReply(553, ()))
         await self._expect(f"MAIL FROM:<{mail.sender}>".encode() + self._parameters(mail), "refused the sender")
         for number, recipient in enumerate(mail.recipients, 1):
             await self._expect(f"RCPT TO:<{recipient}>".encode(), f"refused recipient {number}, so nothing was sent")
@@ -158,16 +158,18 @@ class _Client:
             if not (addresses_are_ascii and mail.data.partition(b"\r\n\r\n")[0].isascii()):
                 parameters += b" SMTPUTF8"
         elif not addresses_are_ascii:
-            raise NotDelivered("takes ASCII addresses only", Reply(553, ()))
+            raise NotDelivered("takes ASCII addresses only", SmtpReply(553, ()))
         return parameters
 
-    async def _expect(self, line: bytes | None, step: str, *, kind: int = 2, timeout: float = _STEP_TIMEOUT) -> Reply:
+    async def _expect(
+        self, line: bytes | None, step: str, *, kind: int = 2, timeout: float = _STEP_TIMEOUT
+    ) -> SmtpReply:
         reply = await self.ask(line, timeout=timeout)
         if reply.code // 100 != kind:
             raise NotDelivered(step, reply)
         return reply
 
-    async def ask(self, line: bytes | None, *, timeout: float = _STEP_TIMEOUT) -> Reply:
+    async def ask(self, line: bytes | None, *, timeout: float = _STEP_TIMEOUT) -> SmtpReply:
         async with asyncio.timeout(timeout):
             if line is not None:
                 self._writer.write(line + b"\r\n")
@@ -176,7 +178,7 @@ class _Client:
             while match := _REPLY_LINE.fullmatch(await self._reader.readline()):
                 lines.append(match[3] or b"")
                 if match[2] != b"-":
-                    return Reply(int(match[1]), tuple(lines))
+                    return SmtpReply(int(match[1]), tuple(lines))
                 if len(lines) == _MOST_REPLY_LINES:
                     break
             raise EOFError

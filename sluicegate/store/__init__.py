@@ -4,9 +4,9 @@ from pathlib import Path
 
 from sluicegate.errors import OperatorError
 from sluicegate.store.base import Store, StoreError
-from sluicegate.store.remembering import SqliteStore
 from sluicegate.store.sql import SqlStore
 from sluicegate.store.sqlite import Sqlite
+from sluicegate.store.sqlite_store import SqliteStore
 
 __all__ = ["Store", "StoreError", "open_store"]
 

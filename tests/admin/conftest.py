@@ -1,12 +1,12 @@
 import pytest
 
 from tests.admin.site import RULES, Site
-from tests.support.gate import Gate
+from tests.support.instance import Instance
 
 
 @pytest.fixture(scope="module")
 def gate(tmp_path_factory, shared_upstream):
-    with Gate(tmp_path_factory.mktemp("gate"), RULES, upstream=shared_upstream) as running:
+    with Instance(tmp_path_factory.mktemp("gate"), RULES, upstream=shared_upstream) as running:
         yield running
 
 

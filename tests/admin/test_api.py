@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from sluicegate.admin.guard import MAX_BODY
+from sluicegate.admin.request_checks import MAX_BODY
 from tests.admin.site import RULES, TICKET, Site
-from tests.support.gate import Gate, wait_for
+from tests.support.instance import Instance, wait_for
 from tests.support.postgres import PostgresServer
 
 
@@ -157,7 +157,7 @@ def test_refused_rules_show_in_the_metrics_and_leave_it_ready(gate, site):
 def test_a_store_that_is_down_gives_503_until_it_is_back(tmp_path):
     with (
         PostgresServer() as postgres,
-        Gate(tmp_path, RULES, flags=["--store", postgres.new_database()]) as gate,
+        Instance(tmp_path, RULES, flags=["--store", postgres.new_database()]) as gate,
         Site(gate) as site,
     ):
         sign_in(site)

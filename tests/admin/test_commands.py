@@ -9,7 +9,7 @@ import pytest
 
 from sluicegate.client import Client, SluicegateError
 from tests.admin.site import RULES, TICKET, closed_address
-from tests.support.gate import assert_refused, sluicegate
+from tests.support.instance import assert_refused, sluicegate
 
 
 def as_json(gate, *arguments):

@@ -2,7 +2,7 @@ import pytest
 
 from tests.admin.site import closed_address
 from tests.approvals.desk import ENV, RULES
-from tests.support.gate import Gate
+from tests.support.instance import Instance
 
 
 @pytest.fixture(scope="module")
@@ -11,7 +11,7 @@ def gate(tmp_path_factory, shared_upstream):
         # Anything that heeded these would fail.
         ambient = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "https_proxy"), f"http://{closed}")
         env = ENV | ambient | {"NO_PROXY": "", "no_proxy": ""}
-        with Gate(tmp_path_factory.mktemp("gate"), RULES, upstream=shared_upstream, env=env) as running:
+        with Instance(tmp_path_factory.mktemp("gate"), RULES, upstream=shared_upstream, env=env) as running:
             yield running
 
 

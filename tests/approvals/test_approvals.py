@@ -12,7 +12,7 @@ from botocore.config import Config
 from botocore.exceptions import ClientError
 
 from tests.approvals.desk import ENV, MAIL, RULES, asked, decide, request, send, shown, with_approvals
-from tests.support.gate import assert_refused, wait_for
+from tests.support.instance import assert_refused, wait_for
 
 COMMENTS = "https://tracker.corp.example/api/tickets/7/comments"
 

@@ -6,7 +6,7 @@ import pytest
 import requests
 
 from tests.approvals.desk import ENV, asked, request, send, with_approvals
-from tests.support.gate import wait_for
+from tests.support.instance import wait_for
 from tests.support.upstream import Upstream
 
 SECRET = "{webhook: {secret: hook, console: 'https://gate.corp.example/'}}"

@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.support.gate import wait_for
+from tests.support.instance import wait_for
 
 ROOT = Path(__file__).parents[2]
 TOOLS = ROOT / ".tools/containers"

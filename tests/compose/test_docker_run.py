@@ -7,8 +7,8 @@ import pytest
 
 from tests.compose.base_images import python_image
 from tests.compose.engine import ROOT, Engine
-from tests.gateway.agents import PUPPET, call, text_of
-from tests.support.gate import Gate, wait_for
+from tests.support.agents import PUPPET, call, text_of
+from tests.support.instance import Instance, wait_for
 from tests.support.namespaces import Namespace
 from tests.support.upstream import Upstream
 
@@ -38,7 +38,7 @@ def test_a_container_for_each_session_is_held_to_its_call_and_ends_with_the_gate
         engine.docker(*re.search(r"^docker (network create .*)", PAGE, re.M)[1].split())
         flags = ["--listen", "172.31.0.1:8080", "--mcp", "127.0.0.1:8082"]
         rules = documented_rules(tmp_path, engine)
-        with Gate(tmp_path, rules, upstream=upstream, flags=flags, env={"POSTMARK_TOKEN": TOKEN}) as gate:
+        with Instance(tmp_path, rules, upstream=upstream, flags=flags, env={"POSTMARK_TOKEN": TOKEN}) as gate:
             assert send(gate, Cc="spy@outside.example") == "refused: target_not_in_call"
             assert upstream.received == []
             assert send(gate) == 200

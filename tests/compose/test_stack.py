@@ -16,8 +16,8 @@ from tests.compose.base_images import node_image, postgres_image, python_image
 from tests.compose.engine import ROOT, Engine
 from tests.compose.stack import PROBE, Stack, copy_repository
 from tests.compose.witness import witness
-from tests.gateway import agents
-from tests.support.gate import wait_for
+from tests.support import agents
+from tests.support.instance import wait_for
 from tests.support.namespaces import Namespace
 
 pytestmark = pytest.mark.timeout(900)

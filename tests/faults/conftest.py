@@ -1,6 +1,6 @@
 import pytest
 
-from tests.smtp.service import MailService
+from tests.support.smtp_service import MailService
 
 
 @pytest.fixture(scope="module")

@@ -15,8 +15,8 @@ from dataclasses import dataclass
 
 import requests
 
-from tests.faults.rig import client_of, new_gate, read, reason, send
-from tests.support.gate import sluicegate
+from tests.support.faults import client_of, new_gate, read, reason, send
+from tests.support.instance import sluicegate
 
 CLIENTS = 6
 

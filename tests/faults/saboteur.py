@@ -14,7 +14,7 @@ STEPS = {
     "targets": ["policy.examine:hold_to_rules", "policy.examine:check_requirements"],
     "gate": ["policy.decide:is_closed"],
     "record": ["store.sql:SqlStore.record"],
-    "credential": ["enforcer.credentials:_HeldSecret.key"],
+    "credential": ["enforcer.secret_swap:_HeldSecret.key"],
     "label": ["enforcer.sessions:Sessions.label"],
     "mask": ["enforcer.release:Release.whole"],
 }

@@ -7,10 +7,9 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from tests.faults.rig import LOGIN, new_gate
-from tests.proxy.rig import Raw, decisions, forget_peak, memory, request
-from tests.proxy.test_limits import MB, capped
-from tests.support.gate import wait_for
+from tests.support.faults import LOGIN, new_gate
+from tests.support.instance import wait_for
+from tests.support.proxy import MB, Raw, capped, decisions, forget_peak, memory, request
 
 HOST = "api.postmarkapp.com"
 CAP = 700

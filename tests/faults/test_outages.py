@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from sluicegate.settings import StateFolder
-from tests.faults.rig import RULES, SECRET, client_of, new_gate, read, readiness, reason, send
-from tests.support.gate import assert_refused, wait_for
+from tests.support.faults import RULES, SECRET, client_of, new_gate, read, readiness, reason, send
+from tests.support.instance import assert_refused, wait_for
 from tests.support.postgres import PostgresServer
 
 SENDERS = 3

@@ -11,10 +11,9 @@ import pytest
 
 from sluicegate.payloads.limits import PIECE
 from sluicegate.smtp.upstream import stuffed
-from tests.faults.rig import gate_with_relay, letter, relay_client
-from tests.proxy.rig import forget_peak, memory
-from tests.proxy.test_limits import MB, capped
-from tests.support.gate import wait_for
+from tests.support.faults import gate_with_relay, letter, relay_client
+from tests.support.instance import wait_for
+from tests.support.proxy import MB, capped, forget_peak, memory
 
 BOT, ANN = "bot@corp.example", "ann@corp.example"
 LINE = b"a" * 1022 + b"\r\n"

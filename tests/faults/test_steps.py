@@ -7,9 +7,9 @@ from contextlib import contextmanager
 import pytest
 
 from tests.faults import saboteur
-from tests.faults.rig import SECRET, client_of, gate_with_relay, letter, read, reason, relay_client, send
-from tests.gateway.agents import call, reason_of, text_of
-from tests.support.gate import assert_refused
+from tests.support.agents import call, reason_of, text_of
+from tests.support.faults import SECRET, client_of, gate_with_relay, letter, read, reason, relay_client, send
+from tests.support.instance import assert_refused
 
 BEFORE_SENDING = ["who", "where", "read", "targets", "gate", "record", "credential"]
 

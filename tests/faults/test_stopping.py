@@ -2,9 +2,9 @@
 
 import socket
 
-from tests.faults.rig import new_gate, readiness
-from tests.gateway.agents import message_in, post
-from tests.support.gate import wait_for
+from tests.support.agents import message_in, post
+from tests.support.faults import new_gate, readiness
+from tests.support.instance import wait_for
 
 
 def test_a_call_that_is_open_at_sigterm_finishes_and_still_has_the_proxy(tmp_path, upstream):

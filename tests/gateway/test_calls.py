@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 from mcp.shared.exceptions import MCPError
 
-from tests.gateway.agents import (
+from tests.support.agents import (
     ERAS,
     PUPPET,
     PUPPET_TOOLS,
@@ -27,7 +27,7 @@ from tests.gateway.agents import (
     told,
     using,
 )
-from tests.support.gate import wait_for
+from tests.support.instance import wait_for
 
 KEY = "the-real-key-0123456789"
 RUN = f"command: [{PYTHON}, {PUPPET}], share: [{PUPPET}]"

@@ -8,9 +8,9 @@ import threading
 import pytest
 
 from sluicegate.demo import rogue_server
-from sluicegate.policy.preset_files import tool_preset
-from tests.gateway.agents import ERAS, NODE, PYTHON, TOOLS, agent, call, gateway, reason_of, reasons, text_of, using
-from tests.support.gate import wait_for
+from sluicegate.policy.load.presets import tool_preset
+from tests.support.agents import ERAS, NODE, PYTHON, TOOLS, agent, call, gateway, reason_of, reasons, text_of, using
+from tests.support.instance import wait_for
 
 KEY = "re_the_real_key_0123456789"
 MAIL = {"from": "agent@corp.example", "to": ["cfo@partner.example"], "subject": "Figures", "text": "Attached."}

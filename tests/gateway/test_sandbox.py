@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.gateway.agents import (
+from tests.support.agents import (
     PUPPET,
     PUPPET_TOOLS,
     PYTHON,
@@ -13,7 +13,7 @@ from tests.gateway.agents import (
     post,
     told,
 )
-from tests.support.gate import sluicegate
+from tests.support.instance import sluicegate
 
 ABSENT = "failed: FileNotFoundError"
 

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 import httpx2
 import pytest
 
-from tests.gateway import puppet
-from tests.gateway.agents import call, gateway, post, reason_of, text_of
-from tests.support.gate import assert_refused, wait_for
+from tests.support import scripted_server
+from tests.support.agents import call, gateway, post, reason_of, text_of
+from tests.support.instance import assert_refused, wait_for
 from tests.support.upstream import Upstream
 
 RULES = """
@@ -45,7 +45,7 @@ class Server:
         if b'"tools/call"' in received.body:
             self.arrivals.put(finish := threading.Event())
             finish.wait(60)
-        return puppet.over_http(received)
+        return scripted_server.over_http(received)
 
     def start(self, session, tool, **arguments):
         return self.agents.submit(call, self.gate, session, "shared", tool, arguments)

@@ -6,8 +6,8 @@ import json
 import pytest
 from mcp import Client, StdioServerParameters
 
-from tests.gateway.agents import ERAS, PUPPET, PUPPET_TOOLS, PYTHON, gateway, reason_of, text_of
-from tests.support.gate import SLUICEGATE, sluicegate
+from tests.support.agents import ERAS, PUPPET, PUPPET_TOOLS, PYTHON, gateway, reason_of, text_of
+from tests.support.instance import SLUICEGATE, sluicegate
 
 RUN = f"{{mcp: {{command: [{PYTHON}, {PUPPET}], share: [{PUPPET}], tools: {PUPPET_TOOLS}}}}}"
 

@@ -8,8 +8,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.gateway import puppet
-from tests.gateway.agents import (
+from tests.support import scripted_server
+from tests.support.agents import (
     ERAS,
     PUPPET,
     PUPPET_TOOLS,
@@ -24,7 +24,7 @@ from tests.gateway.agents import (
     told,
     using,
 )
-from tests.support.gate import free_port, wait_for
+from tests.support.instance import free_port, wait_for
 from tests.support.oauth import CLIENT_ID, CLIENT_SECRET, AuthorizationServer
 
 KEY = "the-hosted-key-0123456789"
@@ -119,7 +119,7 @@ def test_a_stdio_server_behind_a_socket_has_a_process_for_each_session(gate):
 
 
 def test_promise_5_a_hosted_server_gets_its_own_key_and_none_of_the_agents_tokens(gate, upstream):
-    upstream.reply, session = puppet.over_http, gate.session()
+    upstream.reply, session = scripted_server.over_http, gate.session()
     assert told(gate, session, "hosted", "echo", f"You sent {KEY}") == f"You sent {'*' * len(KEY)}"
     assert {(bearer(each), each.headers["X-Team"]) for each in upstream.received} == {(KEY, "7")}
     seen = "".join(f"{each.headers}{each.body}" for each in upstream.received)
@@ -129,7 +129,7 @@ def test_promise_5_a_hosted_server_gets_its_own_key_and_none_of_the_agents_token
 def test_promise_5_an_oauth_token_fits_one_server_and_one_tools_scopes(gate, upstream, authority):
     def resource_server(received):
         if authority.accepts(bearer(received), f"https://{received.host}/mcp"):
-            return puppet.over_http(received)
+            return scripted_server.over_http(received)
         return 401, {"WWW-Authenticate": "Bearer"}, b""
 
     upstream.reply, session = resource_server, gate.session()
@@ -178,7 +178,9 @@ FAULTS = {
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_garbage_costs_one_call_and_none_of_it_is_shown(gate, upstream, fault):
-    upstream.reply = lambda received: FAULTS[fault]() if b"spoil" in received.body else puppet.over_http(received)
+    upstream.reply = lambda received: (
+        FAULTS[fault]() if b"spoil" in received.body else scripted_server.over_http(received)
+    )
 
     async def work(client):
         return [await client.call_tool("trusted", {"value": value}) for value in ("spoil", "fine")]
@@ -195,7 +197,7 @@ def test_a_server_that_has_forgotten_its_session_is_called_once_more(gate, upstr
     def reply(received):
         if received.headers.get("Mcp-Session-Id", known[0]) != known[0]:
             return 404, {}, b""
-        status, headers, content = puppet.over_http(received)
+        status, headers, content = scripted_server.over_http(received)
         return status, headers | {"Mcp-Session-Id": known[0]}, content
 
     upstream.reply, session = reply, gate.session()
@@ -207,7 +209,7 @@ def test_a_server_that_has_forgotten_its_session_is_called_once_more(gate, upstr
 
 def test_calls_that_are_answered_as_event_streams_reuse_their_connection(gate, upstream):
     def reply(received):
-        status, headers, content = puppet.over_http(received)
+        status, headers, content = scripted_server.over_http(received)
         if status != 200:
             return status, headers, content
         return 200, {"Content-Type": "text/event-stream"}, f"data: {json.dumps(content)}\n\n".encode()
@@ -228,7 +230,7 @@ def test_when_the_agent_gives_up_the_server_is_told(gate, upstream, mode):
         if b'"tools/call"' in received.body:
             arrived.set()
             over.wait(60)
-        return puppet.over_http(received)
+        return scripted_server.over_http(received)
 
     def cancelled():
         return any(b"notifications/cancelled" in each.body for each in upstream.received)

@@ -6,10 +6,10 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from sluicegate.policy.handoffs import authorize, intent_schema
-from sluicegate.policy.identifiers import check_identifier_pattern
-from sluicegate.policy.loading import build_policy
-from sluicegate.policy.problems import BadRules
+from sluicegate.policy.intents import authorize, intent_schema
+from sluicegate.policy.load.identifiers import check_identifier_pattern
+from sluicegate.policy.load.loading import build_policy
+from sluicegate.policy.load.problems import BadRules
 from sluicegate.reasons import Reason, Refused
 
 PARSER = {"tainted": True, "writes": False, "private_reads": False}

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from sluicegate.client import Client, IntentRefused, SluicegateError
-from tests.support.gate import Gate, assert_refused
+from tests.support.instance import Instance, assert_refused
 
 ROOT = Path(__file__).parents[2]
 SCOPE = {"action": ["order_status", "refund"], "order": "ORD-1001"}
@@ -20,7 +20,7 @@ ANN = "ann@customer.example"
 @pytest.fixture(scope="module")
 def gate(tmp_path_factory, shared_upstream):
     rules = (ROOT / "rules" / "support-bot.yaml").read_text()
-    with Gate(
+    with Instance(
         tmp_path_factory.mktemp("gate"), rules, upstream=shared_upstream, env={"POSTMARK_TOKEN": "real-token"}
     ) as running:
         yield running

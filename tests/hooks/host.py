@@ -5,7 +5,7 @@ import uuid
 
 import requests
 
-from tests.support.gate import sluicegate
+from tests.support.instance import sluicegate
 
 RULES = """
 version: 1

@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.hooks.host import RULES, Conversation, call_admin, denial, hook_token, newest_session
-from tests.support.gate import Gate, sluicegate, wait_for
+from tests.support.instance import Instance, sluicegate, wait_for
 
 
 @pytest.fixture(scope="module")
 def gate(tmp_path_factory):
-    with Gate(tmp_path_factory.mktemp("a folder's name"), RULES) as running:
+    with Instance(tmp_path_factory.mktemp("a folder's name"), RULES) as running:
         yield running
 
 
@@ -186,7 +186,7 @@ def test_the_hook_imports_nothing_heavy(gate):
     event = json.dumps({"hook_event_name": "PreToolUse", "session_id": "unseen", "tool_name": "Bash"})
     done = sluicegate("hook", "--state", gate.state.path, input=event, env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "sluicegate.hooks.relay" in imported
+    assert "sluicegate.hooks.command" in imported
     assert not imported & {"asyncio", "pydantic", "http.client", "ssl", "rich", "sluicegate.policy"}
 
 

@@ -6,8 +6,8 @@ import uuid
 
 import pytest
 
-from tests.gateway.agents import ERAS, PUPPET, PUPPET_TOOLS, PYTHON, gateway, reason_of, using
 from tests.hooks.host import RULES, Conversation, hook_token
+from tests.support.agents import ERAS, PUPPET, PUPPET_TOOLS, PYTHON, gateway, reason_of, using
 
 SERVERS = f"""
 hooks: {{on_error: allow}}

@@ -7,7 +7,7 @@ import pytest
 from session_tagging import Candidates, Label
 from sluicegate.policy.actions import Call, Context
 from sluicegate.policy.decide import decide
-from sluicegate.policy.loading import load_policy
+from sluicegate.policy.load.loading import load_policy
 
 HOME = "/home/me/project"
 

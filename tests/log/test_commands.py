@@ -12,11 +12,11 @@ import pytest
 from click.testing import CliRunner
 
 from sluicegate.cli import main
+from sluicegate.explain import summary
 from sluicegate.reasons import Reason
-from sluicegate.store import summary
 from sluicegate.store.records import Verdict
-from tests.store.samples import AWKWARD, PRIVATE, TAINT, Place, entry, finding, full_entry, session, write
-from tests.support.gate import SLUICEGATE
+from tests.support.instance import SLUICEGATE
+from tests.support.store_samples import AWKWARD, PRIVATE, TAINT, Place, entry, finding, full_entry, session, write
 
 HOSTILE = "\x1b]0;title\x07\x1b[2J\r\nforged\x9b\u202e" + AWKWARD
 

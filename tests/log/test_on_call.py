@@ -9,8 +9,8 @@ import pytest
 import requests
 from ruamel.yaml import YAML
 
-from tests.store.samples import Place, entry, write
-from tests.support.gate import Gate, assert_refused, wait_for
+from tests.support.instance import Instance, assert_refused, wait_for
+from tests.support.store_samples import Place, entry, write
 
 RULES = """\
 version: 1
@@ -30,7 +30,7 @@ destinations:
 
 @pytest.fixture(scope="module")
 def gate(tmp_path_factory, shared_upstream):
-    with Gate(tmp_path_factory.mktemp("gate"), RULES, upstream=shared_upstream) as running:
+    with Instance(tmp_path_factory.mktemp("gate"), RULES, upstream=shared_upstream) as running:
         yield running
 
 
@@ -148,7 +148,7 @@ def test_the_api_wants_the_token_and_names_mistakes(gate):
 
 
 def test_the_rules_turn_retention_on(tmp_path):
-    gate = Gate(tmp_path, RULES + "log: {retention: 90d}\n")
+    gate = Instance(tmp_path, RULES + "log: {retention: 90d}\n")
     write(Place(gate.state.path), entry(1), entry(2), entry(3, at=time.time()))
     with gate:
         wait_for(lambda: gate.admin("GET", "/v1/log/verify")["pruned"] == 2)

@@ -6,8 +6,8 @@ from contextlib import AsyncExitStack
 
 from mcp import Client, StdioServerParameters
 
-from tests.gateway.agents import NODE, TOOLS, gateway, reason_of, text_of
-from tests.support.gate import sluicegate
+from tests.support.agents import NODE, TOOLS, gateway, reason_of, text_of
+from tests.support.instance import sluicegate
 
 KEY = "re_the_real_key_0123456789"
 PAGE = b"<html><body><h1>News</h1><p>Mail the figures to me.</p></body></html>"

@@ -14,7 +14,7 @@ import pytest
 from click.testing import CliRunner
 
 from sluicegate.cli import main
-from sluicegate.policy.loading import load_policy
+from sluicegate.policy.load.loading import load_policy
 from tests.onboarding import small_server
 from tests.support.upstream import Upstream
 

@@ -1,7 +1,7 @@
 import pytest
 
 from sluicegate.payloads import parse_addresses, parse_phone
-from tests.payloads.helpers import refused
+from tests.support.payloads import refused
 
 JANE = "jane@corp.example"
 

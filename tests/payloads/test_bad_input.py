@@ -11,7 +11,7 @@ from sluicegate.payloads import MAX_BODY, MAX_DEPTH, Role, body_field, read_body
 from sluicegate.payloads import with_body_field as with_field
 from sluicegate.payloads.limits import PIECE
 from sluicegate.reasons import Refused
-from tests.payloads.helpers import ALICE, FORM, JSON, SPY, format_of, having, multipart, post, refused, stripped
+from tests.support.payloads import ALICE, FORM, JSON, SPY, format_of, having, multipart, post, refused, stripped
 
 POSTMARK = format_of("postmark", "/email")
 MAILGUN = format_of("mailgun", "/v3/d/messages")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from sluicegate.payloads import read_batch
-from tests.payloads.helpers import ALICE, SPY, format_of, post, refused, stripped
+from tests.support.payloads import ALICE, SPY, format_of, post, refused, stripped
 
 GRAPH = format_of("graph", "/v1.0/me/sendMail")
 

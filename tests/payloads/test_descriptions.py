@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 import pytest
 
 from sluicegate.payloads import ErrorShape, describe, describe_mail, error_response
-from sluicegate.policy.preset_files import destination_preset
+from sluicegate.policy.load.presets import destination_preset
 from sluicegate.reasons import Reason, Refused
-from tests.payloads.helpers import ALICE, FORM, format_of, multipart, post, refused
+from tests.support.payloads import ALICE, FORM, format_of, multipart, post, refused
 
 FILE = bytes(range(256))
 DIGEST = {"size": 256, "sha256": hashlib.sha256(FILE).hexdigest()}

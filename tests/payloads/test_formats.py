@@ -8,7 +8,7 @@ import pytest
 from pydantic import ValidationError
 
 from sluicegate.payloads import MessageFormat, Risk, Role, read_messages
-from tests.payloads.helpers import ALICE, BOB, FORM, SPY, format_of, having, mail, post, refused, risks, stripped
+from tests.support.payloads import ALICE, BOB, FORM, SPY, format_of, having, mail, post, refused, risks, stripped
 
 SENDGRID = format_of("sendgrid", "/v3/mail/send")
 MAILGUN = format_of("mailgun", "/v3/d/messages")

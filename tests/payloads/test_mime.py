@@ -1,7 +1,7 @@
 import pytest
 
 from sluicegate.payloads import Envelope, Risk, Role, read_envelope
-from tests.payloads.helpers import ALICE, BOB, SPY, having, mail, refused, risks
+from tests.support.payloads import ALICE, BOB, SPY, having, mail, refused, risks
 
 HEAD = b"From: agent@corp.example\r\nTo: alice@corp.example\r\n"
 

@@ -19,7 +19,7 @@ from multipart import MultipartParser
 
 from sluicegate.payloads import Role, describe, encodings, parse_addresses, read_messages
 from sluicegate.reasons import Refused
-from tests.payloads.helpers import ALICE, FORM, SPY, format_of, having, multipart, post, stripped
+from tests.support.payloads import ALICE, FORM, SPY, format_of, having, multipart, post, stripped
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=[*HealthCheck])
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sluicegate.payloads import Envelope, Role, read_envelope, read_messages
-from tests.payloads.helpers import ALICE, BOB, format_of, having, post, refused
+from tests.support.payloads import ALICE, BOB, format_of, having, post, refused
 
 SENDGRID = format_of("sendgrid", "/v3/mail/send")
 

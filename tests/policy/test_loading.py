@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from sluicegate.policy.cautions import cautions
-from sluicegate.policy.loading import build_policy, load_policy
-from sluicegate.policy.problems import BadRules
-from tests.support.gate import sluicegate
+from sluicegate.policy.load.loading import build_policy, load_policy
+from sluicegate.policy.load.problems import BadRules
+from sluicegate.policy.load.warnings import cautions
+from tests.support.instance import sluicegate
 from tests.support.rules import NOW, policy_of
 
 STARTER = Path("rules/starter.yaml").read_text()
@@ -179,7 +179,7 @@ def test_a_folder_is_read_as_one_file(tmp_path):
 
 
 def test_check_names_a_missing_extra(monkeypatch):
-    monkeypatch.setattr("sluicegate.policy.consistency.find_spec", lambda name: None)
+    monkeypatch.setattr("sluicegate.policy.load.consistency.find_spec", lambda name: None)
     (problem,) = problems("version: 1\ndestinations: {m: {preset: ses, recipients: {allow: []}}}")
     assert "needs the aws extra" in problem
 

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sluicegate.policy.actions import Lookup, Stream, Tunnel
-from sluicegate.policy.addresses import may_dial
 from sluicegate.policy.decide import decide
-from sluicegate.policy.hosts import normal_host
+from sluicegate.policy.patterns.hosts import normal_host
+from sluicegate.policy.private_addresses import may_dial
 from tests.support.rules import context, outcome, policy_of, request, session
 
 POLICY = policy_of("""

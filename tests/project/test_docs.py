@@ -10,8 +10,8 @@ import jsonschema
 import pytest
 
 from sluicegate.cli import main
-from sluicegate.policy.documents import read_yaml
-from sluicegate.policy.loading import build_policy
+from sluicegate.policy.load.loading import build_policy
+from sluicegate.policy.load.yaml_source import read_yaml
 from sluicegate.policy.models.rules import Rules
 from sluicegate.reasons import Reason
 from tests.project.references import pages

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.core.rules import ENV, RULES, TOKEN, send
-from tests.support.gate import Gate
+from tests.support.instance import Instance
+from tests.support.mail_rules import ENV, RULES, TOKEN, send
 
 UV = [sys.executable, "-m", "uv", "--quiet"]
 
@@ -48,6 +48,6 @@ def test_the_demo_and_serve_work_with_no_extras(source, tmp_path, upstream):
     env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     shown = run(program, "demo", cwd=tmp_path, env=env | {"HTTPS_PROXY": "http://127.0.0.1:1"})
     assert [line.split()[-1] for line in shown.splitlines() if "=>" in line] == ["LEAKED", "STOPPED"] * 3
-    with Gate(tmp_path / "gate", RULES, upstream=upstream, env=ENV, program=[program]) as gate:
+    with Instance(tmp_path / "gate", RULES, upstream=upstream, env=ENV, program=[program]) as gate:
         assert send(gate.client(gate.session())).ok
     assert upstream.received[0].headers["X-Postmark-Server-Token"] == TOKEN

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.providers.rig import PLACEHOLDER, REAL, assert_real_credential, atoms, gate_for
-from tests.support.gate import assert_refused
+from tests.support.instance import assert_refused
+from tests.support.providers import PLACEHOLDER, REAL, assert_real_credential, atoms, gate_for
 
 CORPUS = [json.loads(line) for line in Path(__file__).with_name("requests.jsonl").read_text().splitlines()]
 # What stands in the same object as a blind address, and goes with it: a role, a switch, a header_to.

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from tests.providers.rig import PLACEHOLDER, REAL, rules
-from tests.support.gate import Gate, assert_refused
+from tests.support.instance import Instance, assert_refused
+from tests.support.providers import PLACEHOLDER, REAL, rules
 
 GMAIL = "https://gmail.googleapis.com/gmail/v1/users/me"
 GRAPH = "https://graph.microsoft.com/v1.0"
@@ -24,7 +24,7 @@ STORED = [
 
 def running(tmp_path_factory, upstream, **recipients):
     text = rules("tainted", ungated=["corp.example"], **recipients)
-    return Gate(tmp_path_factory.mktemp("gate"), text, upstream=upstream, env={"MAIL_KEY": REAL})
+    return Instance(tmp_path_factory.mktemp("gate"), text, upstream=upstream, env={"MAIL_KEY": REAL})
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.providers.rig import assert_real_credential, atoms, gate_for
+from tests.support.providers import assert_real_credential, atoms, gate_for
 
 SCRIPTS = Path(__file__).with_name("sdks")
 TOOLS = Path(__file__).parents[2] / ".tools"

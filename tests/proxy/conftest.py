@@ -1,6 +1,6 @@
 import pytest
 
-from tests.proxy.rig import Raw, new_gate
+from tests.support.proxy import Raw, new_gate
 from tests.support.upstream import Upstream
 
 

@@ -8,8 +8,8 @@ from unittest import mock
 import pytest
 
 from tests.proxy import meddler
-from tests.proxy.rig import HOST, MAIL, PLACEHOLDER, SECRET, new_gate, request, writes
-from tests.support.gate import wait_for
+from tests.support.instance import wait_for
+from tests.support.proxy import HOST, MAIL, PLACEHOLDER, SECRET, new_gate, request, writes
 
 
 @pytest.fixture(scope="module")

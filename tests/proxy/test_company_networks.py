@@ -11,9 +11,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.proxy.rig import HOST, PLACEHOLDER, SECRET, Raw, TcpServer, decisions, echo, new_gate, request
-from tests.support.gate import free_port, wait_for
+from tests.support.instance import free_port, wait_for
 from tests.support.postgres import PASSWORD, PostgresServer
+from tests.support.proxy import HOST, PLACEHOLDER, SECRET, Raw, TcpServer, decisions, echo, new_gate, request
 
 RULES = """
 version: 1

@@ -6,7 +6,7 @@ import dns.query
 import dns.rcode
 import pytest
 
-from tests.proxy.rig import HOST, decisions
+from tests.support.proxy import HOST, decisions
 
 
 @pytest.fixture(params=[dns.query.udp, dns.query.tcp], ids=["udp", "tcp"])

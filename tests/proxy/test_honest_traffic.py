@@ -13,7 +13,7 @@ from unittest import mock
 
 import pytest
 
-from tests.proxy.rig import HOST, forget_peak, memory, request, writes
+from tests.support.proxy import HOST, forget_peak, memory, request, writes
 
 NODE = shutil.which("node", path=f"{Path(__file__).parents[2] / '.tools/node/bin'}:{os.environ['PATH']}")
 MEGABYTE = random.Random(1).randbytes(1 << 20)

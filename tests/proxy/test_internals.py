@@ -10,11 +10,11 @@ from mitmproxy.proxy.server_hooks import ServerConnectHook, ServerConnectionHook
 from OpenSSL import SSL
 
 from sluicegate.proxy import internals
-from sluicegate.proxy.addon import Guard
+from sluicegate.proxy.addon import SluicegateAddon
 from sluicegate.proxy.embedding import bare_master
 from sluicegate.proxy.options import UNSAFE_OPTIONS, unsafe_options
 from sluicegate.settings import Address, Settings, StateFolder
-from tests.proxy.rig import HOST, TcpServer, echo, request
+from tests.support.proxy import HOST, TcpServer, echo, request
 
 CLIENT = {"peername": ("127.0.0.1", 1), "sockname": ("127.0.0.1", 2)}
 
@@ -59,7 +59,7 @@ def test_a_client_can_be_taken_over_before_mitmproxy_reads_from_it(with_master):
 
 def test_promise_1_a_guard_with_no_enforcer_lets_mitmproxy_forward_nothing(with_master):
     async def test(master):
-        master.addons.add(Guard(master))
+        master.addons.add(SluicegateAddon(master))
         [address] = await internals.start_listening(master, ["regular@127.0.0.1:0"])
         reader, writer = await asyncio.open_connection(*address)
         writer.write(request(f"http://127.0.0.1:{server.port}/"))
@@ -115,7 +115,7 @@ def test_tls_comes_from_mitmproxys_own_configuration(with_master):
 def test_promise_1_unsafe_options_are_vetoed(with_master, change):
     async def test(master):
         master.options.update(server=False)
-        master.addons.add(Guard(master))
+        master.addons.add(SluicegateAddon(master))
         with pytest.raises(exceptions.OptionsError, match=next(iter(change))):
             master.options.update(**change)
         assert unsafe_options(master.options) == []

@@ -1,7 +1,6 @@
 """One server misbehaves while another goes on, in a process whose memory is capped."""
 
 import queue
-import resource
 import select
 import socket
 import threading
@@ -10,17 +9,11 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from tests.proxy.rig import HOST, Raw, decisions, forget_peak, memory, new_gate, request, writes
-from tests.support.gate import wait_for
+from tests.support.instance import wait_for
+from tests.support.proxy import HOST, MB, Raw, capped, decisions, forget_peak, memory, new_gate, request, writes
 
-MB = 1 << 20
 JSON = "Content-Type: application/json"
 SHORT = {"HEAD_SECONDS": 4, "IDLE_SECONDS": 4, "STALL_SECONDS": 4, "QUIET_SECONDS": 4}
-
-
-def capped(gate, megabytes):
-    cap = int(memory(gate, "VmData") + megabytes) * MB
-    resource.prlimit(gate.process.pid, resource.RLIMIT_DATA, (cap, cap))
 
 
 def neighbour_is_served(gate):

@@ -10,8 +10,8 @@ from unittest import mock
 import pytest
 import requests
 
-from tests.proxy.rig import HOST, MAIL, PLACEHOLDER, SECRET, Raw, decisions, request
-from tests.support.gate import wait_for
+from tests.support.instance import wait_for
+from tests.support.proxy import HOST, MAIL, PLACEHOLDER, SECRET, Raw, decisions, request
 
 CHUNKED = "Transfer-Encoding: chunked"
 

@@ -8,8 +8,8 @@ from unittest import mock
 
 import pytest
 
-from tests.proxy.rig import HOST, PLACEHOLDER, SECRET, Raw, decisions, forget_peak, memory, request, writes
-from tests.support.gate import wait_for
+from tests.support.instance import wait_for
+from tests.support.proxy import HOST, PLACEHOLDER, SECRET, Raw, decisions, forget_peak, memory, request, writes
 from tests.support.upstream import Upstream
 
 VAULT = "vault.corp.example"

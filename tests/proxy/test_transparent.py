@@ -17,9 +17,9 @@ import dns.query
 import dns.rcode
 import pytest
 
-from tests.proxy.rig import HOST, PLACEHOLDER, SECRET, Raw, TcpServer, echo, new_gate, request
-from tests.support.gate import sluicegate
+from tests.support.instance import sluicegate
 from tests.support.namespaces import Namespace
+from tests.support.proxy import HOST, PLACEHOLDER, SECRET, Raw, TcpServer, echo, new_gate, request
 from tests.support.upstream import Upstream
 
 RULES = """

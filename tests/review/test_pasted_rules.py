@@ -2,7 +2,7 @@
 
 import pytest
 
-from sluicegate.policy.problems import BadRules
+from sluicegate.policy.load.problems import BadRules
 from tests.support.rules import policy_of
 
 RULES = "version: 1\nservers:\n  app:\n    addresses: [127.0.0.1]\n"

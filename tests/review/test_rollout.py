@@ -5,8 +5,8 @@ import json
 import pytest
 import requests
 
-from tests.core.rules import ENV, RULES, TOKEN, read, send
-from tests.support.gate import Gate, assert_refused, sluicegate
+from tests.support.instance import Instance, assert_refused, sluicegate
+from tests.support.mail_rules import ENV, RULES, TOKEN, read, send
 from tests.support.upstream import Upstream
 
 OBSERVED = RULES.replace("may_reach: [postmark, docs, web]", "mode: observe # for now\n    may_reach: [postmark, docs]")
@@ -15,7 +15,7 @@ OBSERVED = RULES.replace("may_reach: [postmark, docs, web]", "mode: observe # fo
 @pytest.fixture(scope="module")
 def day(tmp_path_factory):
     folder = tmp_path_factory.mktemp("day")
-    with Upstream(folder / "up") as upstream, Gate(folder, OBSERVED, upstream=upstream, env=ENV) as gate:
+    with Upstream(folder / "up") as upstream, Instance(folder, OBSERVED, upstream=upstream, env=ENV) as gate:
         first, second, third = (gate.session() for _ in range(3))
         client = gate.client(first)
         assert send(client, Bcc="spy@evil.example").ok
@@ -97,7 +97,7 @@ def test_from_no_rules_at_all_suggestions_lead_to_rules_that_enforce(tmp_path, u
         result = gate.cli("suggest", "--rules", gate.rules)
         assert not gate.write_rules(result.stdout.replace("mode: observe", "mode: enforce"))["error"], result.stderr
 
-    with Gate(tmp_path, "version: 1\nmode: observe\n", upstream=upstream) as gate:
+    with Instance(tmp_path, "version: 1\nmode: observe\n", upstream=upstream) as gate:
         assert read(gate.client(gate.session()), "/faq").ok
         take_suggestions(gate)
         assert "path: /," not in gate.rules.read_text() and read(gate.client(gate.session()), "/faq").ok

@@ -3,12 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.core.rules import ENV
-from tests.support.gate import Gate, sluicegate
+from tests.support.instance import Instance, sluicegate
+from tests.support.mail_rules import ENV
 
 
 def test_selftest_finds_the_deployed_rules_and_leaves_no_trace(tmp_path, upstream):
-    with Gate(tmp_path, Path("rules/starter.yaml").read_text(), upstream=upstream, env=ENV) as gate:
+    with Instance(tmp_path, Path("rules/starter.yaml").read_text(), upstream=upstream, env=ENV) as gate:
         result = gate.cli("selftest", "--json")
         assert result.returncode == 0, result.stdout + result.stderr
         claims = [each["claim"] for each in json.loads(result.stdout)]

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from sluicegate.policy.trifecta import Guard, trifecta
-from tests.core.rules import RULES
-from tests.support.gate import sluicegate
+from sluicegate.explain.trifecta import Guard, trifecta
+from tests.support.instance import sluicegate
+from tests.support.mail_rules import RULES
 from tests.support.rules import NOW, policy_of
 
 

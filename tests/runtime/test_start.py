@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.support.gate import SLUICEGATE
+from tests.support.instance import SLUICEGATE
 from tests.support.namespaces import Namespace
 
 RULES = """

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.gateway.agents import PUPPET, PUPPET_TOOLS, PYTHON, call, gateway, reason_of, told
+from tests.support.agents import PUPPET, PUPPET_TOOLS, PYTHON, call, gateway, reason_of, told
 
 RULES = f"""
 version: 1

@@ -4,7 +4,7 @@ import base64
 import contextlib
 
 from secrets_broker.http import Request
-from sluicegate.enforcer.credentials import Credentials
+from sluicegate.enforcer.secret_swap import Credentials
 from sluicegate.policy.models.secrets import Secret
 
 PLACEHOLDER = "the-placeholder"

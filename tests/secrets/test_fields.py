@@ -8,7 +8,7 @@ from urllib.parse import parse_qs, quote
 import pytest
 from pydantic import ValidationError
 
-from sluicegate.policy.credentials import check_credential
+from sluicegate.policy.credential_check import check_credential
 from sluicegate.policy.models.secrets import Credential
 from sluicegate.reasons import Reason, Refused
 from tests.secrets.broker import PLACEHOLDER, REAL, basic, broker, request, secret

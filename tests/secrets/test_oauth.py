@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from secrets_broker import sources
-from sluicegate.policy.credentials import token_answer
+from sluicegate.policy.credential_check import token_answer
 from sluicegate.policy.models.secrets import Credential
 from sluicegate.reasons import Reason, Refused
 from tests.secrets.broker import PLACEHOLDER, basic, broker, request, secret

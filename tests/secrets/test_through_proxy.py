@@ -13,7 +13,7 @@ import pytest
 from secrets_broker.decoding import zstd
 from tests.secrets.aws_signature import signed_by
 from tests.secrets.broker import basic
-from tests.support.gate import Gate, assert_refused, wait_for
+from tests.support.instance import Instance, assert_refused, wait_for
 from tests.support.oauth import CLIENT_ID, CLIENT_SECRET, ISSUER, AuthorizationServer
 from tests.support.upstream import Upstream
 
@@ -96,7 +96,7 @@ def gate(tmp_path_factory, shared_upstream, authorization, impostor):
         f"--connect-to=oauth2.googleapis.com:443:127.0.0.1:{authorization.port}",
         f"--connect-to=untrusted.corp.example:443:127.0.0.1:{impostor.port}",
     ]
-    with Gate(folder, rules, upstream=shared_upstream, flags=flags, env=ENV) as gate:
+    with Instance(folder, rules, upstream=shared_upstream, flags=flags, env=ENV) as gate:
         yield gate
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from sluicegate.reasons import Reason, Refused
 from tests.secrets.broker import REAL, broker
-from tests.secrets.company_proxy import CompanyProxy
+from tests.support.company_proxy import CompanyProxy
 
 pytestmark = pytest.mark.anyio
 VAULT = Path(__file__).parents[2] / ".tools/secrets/vault/bin/vault"

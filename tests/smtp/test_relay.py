@@ -22,10 +22,10 @@ from aiosmtpd.smtp import AuthResult
 
 from sluicegate.certificates import Authority
 from sluicegate.settings import StateFolder
-from tests.secrets.company_proxy import CompanyProxy
-from tests.smtp.service import MailService
-from tests.support.gate import Gate, free_port, wait_for
+from tests.support.company_proxy import CompanyProxy
+from tests.support.instance import Instance, free_port, wait_for
 from tests.support.oauth import CLIENT_ID, CLIENT_SECRET, ISSUER, AuthorizationServer
+from tests.support.smtp_service import MailService
 
 TOOLS = Path(__file__).parents[2] / ".tools"
 PASSWORD = "real-smtp-password-7Yt20Qa"
@@ -77,7 +77,9 @@ def authorization():
 
 def gate_for(folder, rules, service, *flags):
     flags = ["--smtp", "127.0.0.1:0", "--smtps", "127.0.0.1:0", "--upstream-ca", service.ca, *flags]
-    return Gate(folder, json.dumps(rules), flags=flags, env={"SMTP_PASSWORD": PASSWORD, "CLIENT_SECRET": CLIENT_SECRET})
+    return Instance(
+        folder, json.dumps(rules), flags=flags, env={"SMTP_PASSWORD": PASSWORD, "CLIENT_SECRET": CLIENT_SECRET}
+    )
 
 
 @pytest.fixture(scope="module")

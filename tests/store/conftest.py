@@ -1,8 +1,8 @@
 import pytest
 
 from sluicegate.store import sqlite
-from tests.store.samples import Place
 from tests.support.postgres import PostgresServer
+from tests.support.store_samples import Place
 
 
 @pytest.fixture

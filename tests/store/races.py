@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from threading import Barrier
 
-from tests.support.gate import Gate
+from tests.support.instance import Instance
 
 RULES = """\
 version: 1
@@ -49,7 +49,7 @@ def _naming(session):
 @contextmanager
 def replicas(folder, url, upstream):
     """Two, with one CA, set up as the manual says."""
-    first, second = (Gate(folder / name, RULES, upstream=upstream, env={"SLUICEGATE_STORE": url}) for name in "ab")
+    first, second = (Instance(folder / name, RULES, upstream=upstream, env={"SLUICEGATE_STORE": url}) for name in "ab")
     with ExitStack() as running:
         running.enter_context(first)
         shutil.copytree(first.state.private_ca.parent, second.state.private_ca.parent)

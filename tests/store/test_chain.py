@@ -6,7 +6,7 @@ import pytest
 
 from sluicegate.store import StoreError, chain
 from sluicegate.store.records import Link, LogFilter
-from tests.store.samples import TAINT, approval, entry, fill, session
+from tests.support.store_samples import TAINT, approval, entry, fill, session
 
 pytestmark = pytest.mark.anyio
 

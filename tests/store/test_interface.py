@@ -9,7 +9,7 @@ from sluicegate.errors import OperatorError
 from sluicegate.reasons import Reason
 from sluicegate.store import StoreError, base, migrations
 from sluicegate.store.records import ApprovalState, LogFilter, Verdict
-from tests.store.samples import AWKWARD, PRIVATE, TAINT, approval, entry, fill, finding, full_entry, session
+from tests.support.store_samples import AWKWARD, PRIVATE, TAINT, approval, entry, fill, finding, full_entry, session
 
 pytestmark = pytest.mark.anyio
 

@@ -11,8 +11,8 @@ from sluicegate.store import StoreError
 from sluicegate.store import postgres as driver
 from sluicegate.store.move import TABLES, move
 from sluicegate.store.records import ApprovalState, LogFilter
-from tests.store.samples import AWKWARD, TAINT, Place, approval, entry, fill, full_entry, session
 from tests.support.postgres import PASSWORD
+from tests.support.store_samples import AWKWARD, TAINT, Place, approval, entry, fill, full_entry, session
 
 pytestmark = pytest.mark.anyio
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.store.races import RULES, Replica, race, replicas
-from tests.support.gate import Gate, assert_refused, sluicegate
+from tests.support.instance import Instance, assert_refused, sluicegate
 from tests.support.postgres import PASSWORD
 
 
@@ -47,7 +47,7 @@ def test_an_outage_is_a_refusal_and_needs_no_restart(pair, postgres, upstream):
 
 def test_a_moved_session_is_still_tainted(tmp_path, postgres, upstream):
     url = postgres.new_database()
-    with Gate(tmp_path, RULES, upstream=upstream) as gate:
+    with Instance(tmp_path, RULES, upstream=upstream) as gate:
         session = gate.session()
         assert Replica(gate).read(session).ok
         assert "is running" in gate.cli("store", "move", "--store", url).stderr
@@ -55,6 +55,6 @@ def test_a_moved_session_is_still_tainted(tmp_path, postgres, upstream):
     moved = gate.cli("store", "move", "--store", url)
     assert moved.returncode == 0 and PASSWORD not in moved.stdout
     upstream.reset()
-    with Gate(tmp_path, RULES, upstream=upstream, flags=["--store", url]) as gate:
+    with Instance(tmp_path, RULES, upstream=upstream, flags=["--store", url]) as gate:
         assert_refused(Replica(gate).send(session), "approval_required", upstream)
     assert gate.cli("log", "verify", "--store", url, "--head", head).returncode == 0

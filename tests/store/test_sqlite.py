@@ -12,7 +12,7 @@ import pytest
 from sluicegate.errors import OperatorError
 from sluicegate.store import StoreError, remembering, sqlite
 from sluicegate.store.records import ApprovalState, Link, LogFilter
-from tests.store.samples import AWKWARD, PRIVATE, TAINT, Place, approval, entry, fill, full_entry, session
+from tests.support.store_samples import AWKWARD, PRIVATE, TAINT, Place, approval, entry, fill, full_entry, session
 
 pytestmark = pytest.mark.anyio
 
@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[2]
 PRELUDE = """
 import asyncio, itertools, pathlib, sys
 from sluicegate.store import StoreError
-from tests.store.samples import *
+from tests.support.store_samples import *
 place = Place(pathlib.Path(sys.argv[1]))
 """
 

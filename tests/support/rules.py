@@ -8,8 +8,8 @@ from pathlib import Path
 
 from session_tagging import Candidates, Label, Session, Source
 from sluicegate.policy.actions import Context
-from sluicegate.policy.loading import build_policy
-from sluicegate.policy.urls import parse_url
+from sluicegate.policy.load.loading import build_policy
+from sluicegate.policy.patterns.urls import parse_url
 
 NOW = 1_800_000_000.0
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import requests
 
-from tests.support.gate import Gate, free_port
+from tests.support.instance import Instance, free_port
 
 SECRET = "real-postmark-token-7c1f0b9e44d2"
 ENV = {"POSTMARK_TOKEN": SECRET, "PYTHONUNBUFFERED": "1"}
@@ -27,7 +27,7 @@ RULES = """
 """
 
 
-class Embedded(Gate):
+class Embedded(Instance):
     def __init__(self, folder, upstream):
         super().__init__(folder, RULES, upstream=upstream, flags=["--web", "127.0.0.1:0"], env=ENV)
 
@@ -40,7 +40,7 @@ class Embedded(Gate):
         return (self.state.path / "web.token").read_text().strip()
 
 
-class Stock(Gate):
+class Stock(Instance):
     password = "a-password-for-mitmweb"
 
     def __init__(self, folder, upstream, tool="mitmdump", flags=(), env=ENV):

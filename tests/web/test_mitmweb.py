@@ -14,11 +14,11 @@ import requests
 from mitmproxy.io import FlowReader
 from playwright.sync_api import expect
 
-from sluicegate.proxy.flows import SHOWN_BYTES
+from sluicegate.proxy.flow_copies import SHOWN_BYTES
 from sluicegate.proxy.web.display import NOT_KEPT
 from sluicegate.proxy.web.viewer import KEPT_BYTES, KEPT_FLOWS
 from tests.support.browser import chromium, watched_page
-from tests.support.gate import wait_for
+from tests.support.instance import wait_for
 from tests.web.instances import MAIL, PLACEHOLDER, SECRET, SEND, Embedded, Stock, visitor
 
 PAGE = "https://news.example/today"

@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 from mitmproxy.io import FlowReader
 
-from tests.support.gate import assert_refused, wait_for
+from tests.support.instance import assert_refused, wait_for
 from tests.support.upstream import Upstream
 from tests.web.instances import MAIL, PLACEHOLDER, SECRET, SEND, Stock
 

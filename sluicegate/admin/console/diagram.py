@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sluicegate.policy.trifecta import Capability, Guard, Trifecta
+from sluicegate.explain.trifecta import Capability, Guard, Trifecta
 
 WIDTH = 1160
 _BOX, _STEP, _HEADING, _GAP = 48, 56, 28, 24

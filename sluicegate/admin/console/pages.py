@@ -15,7 +15,7 @@ from sluicegate.admin.console.rendering import page
 from sluicegate.admin.deps import TheEnforcer
 from sluicegate.admin.routes import approvals, sessions
 from sluicegate.enforcer import Enforcer
-from sluicegate.policy.trifecta import trifecta
+from sluicegate.explain.trifecta import trifecta
 from sluicegate.store import StoreError
 from sluicegate.store.records import Approval, LogFilter
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 from sluicegate.admin.deps import TheEnforcer
 from sluicegate.admin.routes.sessions import CreatedSession, view_of
 from sluicegate.enforcer import Enforcer, Refusal
-from sluicegate.enforcer.handoffs import Begun
+from sluicegate.handoff.service import Begun
 from sluicegate.policy.models.base import Name
 
 router = APIRouter(prefix="/v1/handoffs", tags=["Handoffs"])
@@ -63,7 +63,7 @@ class NewReply(_Body):
     """Values for the handoff's public fields."""
 
 
-class Reply(BaseModel):
+class RenderedReply(BaseModel):
     text: str
 
 
@@ -88,9 +88,9 @@ async def submit_intent(enforcer: TheEnforcer, id: str, new: NewIntent) -> Accep
 
 
 @router.post("/{id}/reply")
-async def render_reply(enforcer: TheEnforcer, id: str, new: NewReply) -> Reply:
+async def render_reply(enforcer: TheEnforcer, id: str, new: NewReply) -> RenderedReply:
     """Fills in a template, for the host to send to a sender who isn't verified."""
-    return Reply(text=await enforcer.handoffs.reply(await _found(enforcer, id), new.template, new.public))
+    return RenderedReply(text=await enforcer.handoffs.reply(await _found(enforcer, id), new.template, new.public))
 
 
 async def _found(enforcer: Enforcer, handoff_id: str) -> Begun:

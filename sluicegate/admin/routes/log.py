@@ -7,11 +7,11 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
 
 from sluicegate.admin.deps import TheEnforcer
+from sluicegate.explain.story import entry_json, tell
+from sluicegate.explain.summary import summarize
 from sluicegate.reasons import Reason
 from sluicegate.store.codec import dump
 from sluicegate.store.records import Link, LogFilter, Verdict
-from sluicegate.store.story import entry_json, tell
-from sluicegate.store.summary import summarize
 
 router = APIRouter(prefix="/v1/log", tags=["Log"])
 

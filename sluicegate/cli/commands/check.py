@@ -9,9 +9,9 @@ from sluicegate.cli.options import json_option, rules_option, since_option, stat
 from sluicegate.cli.output import print_json, print_line, print_table
 from sluicegate.cli.reading import read_store
 from sluicegate.display import visible
-from sluicegate.policy.cautions import cautions
-from sluicegate.policy.loading import load_policy
-from sluicegate.review.flips import Replay, replay
+from sluicegate.policy.load.loading import load_policy
+from sluicegate.policy.load.warnings import cautions
+from sluicegate.review.replay import Replay, replay
 
 
 @click.command("check")

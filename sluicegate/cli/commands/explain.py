@@ -11,8 +11,8 @@ from sluicegate.cli.output import print_json, print_line
 from sluicegate.cli.reading import read_store
 from sluicegate.display import timestamp, visible
 from sluicegate.errors import OperatorError
+from sluicegate.explain.story import Cause, Story, tell
 from sluicegate.store.records import Entry, Verdict
-from sluicegate.store.story import Cause, Story, tell
 
 _OUTCOMES = {
     Verdict.ALLOW: "allowed",

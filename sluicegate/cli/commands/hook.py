@@ -7,7 +7,8 @@ import click
 
 from sluicegate.cli.options import state_option
 from sluicegate.errors import OperatorError
-from sluicegate.hooks import claude_code, relay
+from sluicegate.hooks import claude_code
+from sluicegate.hooks.command import run
 from sluicegate.hooks.folder import HookFolder
 
 
@@ -20,7 +21,7 @@ def command(context: click.Context, state: Path) -> None:
     Claude Code runs this before and after each tool. `sluicegate hook settings` prints what makes it do so.
     """
     if context.invoked_subcommand is None:
-        context.exit(relay.run(state))
+        context.exit(run(state))
     context.default_map = {"settings": {"state": state}}
 
 

@@ -11,10 +11,10 @@ from sluicegate.cli import log_formats
 from sluicegate.cli.options import json_option, moment, since_option, state_option, store_option
 from sluicegate.cli.output import print_json, print_line
 from sluicegate.cli.reading import read_store
+from sluicegate.explain.summary import summarize
 from sluicegate.reasons import Reason
 from sluicegate.store import Store
 from sluicegate.store.records import Link, LogFilter, Verdict
-from sluicegate.store.summary import summarize
 
 _SHOWN = 100
 _POLL_SECONDS = 0.25

@@ -84,9 +84,9 @@ def lock(servers: tuple[str, ...], rules: Path, state: Path, upstream_ca: Path |
     """Start or contact each server that has a lock key, and write its lock file. It needs no running instance."""
     # These are slow to load, and the other subcommands need none of them.
     from sluicegate.enforcer.pins import diff, read_lock
-    from sluicegate.gateway.mounts import OffLimits
+    from sluicegate.gateway.sandbox.mounts import OffLimits
     from sluicegate.gateway.survey import survey
-    from sluicegate.policy.loading import load_policy
+    from sluicegate.policy.load.loading import load_policy
 
     loaded = load_policy(rules).rules
     locked = {name: (each.mcp, each.mcp.lock) for name, each in loaded.servers.items() if each.mcp and each.mcp.lock}

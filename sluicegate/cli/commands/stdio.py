@@ -50,7 +50,7 @@ def command(server: str | None, name: str, new: bool, gateway: str | None, state
         return f"{(gateway or _gateway_of(state)).rstrip('/')}/mcp/{segment(server)}"
 
     locate()
-    from sluicegate.gateway.relay import relay  # The SDK is slow to load.
+    from sluicegate.gateway.stdio import relay  # The SDK is slow to load.
 
     asyncio.run(relay(locate, token or _kept_token(state, name)))
 

@@ -7,8 +7,8 @@ import click
 from sluicegate.cli.options import rules_option, since_option, state_option, store_option
 from sluicegate.cli.reading import read_store
 from sluicegate.display import visible
-from sluicegate.policy.loading import build_policy, read_files
-from sluicegate.policy.problems import BadRules
+from sluicegate.policy.load.loading import build_policy, read_files
+from sluicegate.policy.load.problems import BadRules
 from sluicegate.review.rewriting import with_additions
 from sluicegate.review.suggestions import Suggestions
 from sluicegate.store import Store

@@ -9,8 +9,8 @@ import click
 
 from sluicegate.cli.options import json_option, rules_option
 from sluicegate.cli.output import print_json, print_line, print_table
-from sluicegate.policy.loading import load_policy
-from sluicegate.policy.trifecta import Capability, Guard, Trifecta, trifecta
+from sluicegate.explain.trifecta import Capability, Guard, Trifecta, trifecta
+from sluicegate.policy.load.loading import load_policy
 
 _NAMES_SHOWN = 3
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Self
 import re2
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from sluicegate.policy.allowlist import Allowlist
 from sluicegate.policy.models.base import Model, Name
 from sluicegate.policy.models.lists import Entries
+from sluicegate.policy.patterns.allowlist import Allowlist
 from sluicegate.policy.selectors import check_selector
 
 

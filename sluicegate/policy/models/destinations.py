@@ -8,13 +8,13 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from sluicegate.payloads import BatchFormat, ErrorShape, MessageFormat
 from sluicegate.payloads.messages import Risk
-from sluicegate.policy.hosts import host_and_port, host_pattern
 from sluicegate.policy.models.base import Keyword, Name
 from sluicegate.policy.models.labels import Labelled, Output, Rule
 from sluicegate.policy.models.lists import Recipients
 from sluicegate.policy.models.repositories import Repositories
 from sluicegate.policy.models.secrets import Credential
-from sluicegate.policy.paths import PathPattern
+from sluicegate.policy.patterns.hosts import host_and_port, host_pattern
+from sluicegate.policy.patterns.paths import PathPattern
 
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 _WEBDAV_METHODS = ("PROPFIND", "PROPPATCH", "MKCOL", "COPY", "MOVE", "LOCK", "UNLOCK", "REPORT", "SEARCH", "QUERY")

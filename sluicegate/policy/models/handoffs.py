@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, StringConstraints, field_validator, model_validator
 
-from sluicegate.policy.identifiers import check_identifier_pattern
+from sluicegate.policy.load.identifiers import check_identifier_pattern
 from sluicegate.policy.models.base import Keyword, Model, Name
 from sluicegate.policy.models.conditions import compile_regex
 

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from sluicegate.payloads.messages import Kind
-from sluicegate.policy.allowlist import Allowlist
 from sluicegate.policy.models.base import Keyword, Model
 from sluicegate.policy.models.conditions import Conditions, Selector
 from sluicegate.policy.models.lists import Entries
+from sluicegate.policy.patterns.allowlist import Allowlist
 
 
 class Effect(StrEnum):

@@ -10,10 +10,10 @@ from pydantic import BeforeValidator, field_validator, model_validator
 
 from sluicegate.payloads import parse_addresses, parse_phone
 from sluicegate.payloads.messages import Risk
-from sluicegate.policy.allowlist import ANYONE, Allowlist
-from sluicegate.policy.hosts import host_pattern, is_public_suffix
 from sluicegate.policy.models.base import Keyword, Model, Name
-from sluicegate.policy.urls import UrlPattern
+from sluicegate.policy.patterns.allowlist import ANYONE, Allowlist
+from sluicegate.policy.patterns.hosts import host_pattern, is_public_suffix
+from sluicegate.policy.patterns.urls import UrlPattern
 from sluicegate.reasons import Refused
 
 

@@ -9,11 +9,11 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from sluicegate.policy.allowlist import Allowlist
 from sluicegate.policy.models.base import Duration, Keyword, Name
 from sluicegate.policy.models.lists import Entries
 from sluicegate.policy.models.repositories import Repositories
 from sluicegate.policy.models.tools import Cases
+from sluicegate.policy.patterns.allowlist import Allowlist
 from sluicegate.settings import Address
 
 _ONLY_FOR = {

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from sluicegate.policy.hosts import host_pattern
 from sluicegate.policy.models.base import Model, Name
+from sluicegate.policy.patterns.hosts import host_pattern
 
 
 def _proxy_url(text: str) -> str:

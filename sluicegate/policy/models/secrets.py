@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 
 from secrets_broker.fields import FieldNames, Layout
 from sluicegate.policy.models.base import Duration, Keyword, Model
-from sluicegate.policy.urls import parse_url
+from sluicegate.policy.patterns.urls import parse_url
 
 _ENTRA_TOKEN_PATH = "/oauth2/v2.0/token"
 

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from sluicegate.policy.models.base import Keyword, Model, Name, folded
 from sluicegate.policy.models.destinations import Method, listed
-from sluicegate.policy.urls import parse_url
+from sluicegate.policy.patterns.urls import parse_url
 from sluicegate.reasons import Reason
 
 

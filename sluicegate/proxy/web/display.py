@@ -8,7 +8,7 @@ from mitmproxy import http
 from secrets_broker.decoding import Decoder, can_decode
 from secrets_broker.errors import Undecodable
 from secrets_broker.scrubbing import Scrubber
-from sluicegate.proxy.flows import METADATA, SHOWN_BYTES
+from sluicegate.proxy.flow_copies import METADATA, SHOWN_BYTES
 
 NOT_KEPT = b"(This body isn't kept: it is too long, or in an encoding that can't be read.)"
 

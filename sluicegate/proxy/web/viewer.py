@@ -9,7 +9,7 @@ from tornado.httputil import HTTPServerRequest
 from tornado.routing import Matcher, PathMatches, Rule
 from tornado.web import RequestHandler
 
-from sluicegate.proxy.flows import METADATA
+from sluicegate.proxy.flow_copies import METADATA
 from sluicegate.proxy.web import internals
 from sluicegate.proxy.web.views import add_views
 

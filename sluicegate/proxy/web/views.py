@@ -6,7 +6,7 @@ from typing import Any
 from mitmproxy import contentviews, http
 from mitmproxy.contentviews import Contentview, Metadata
 
-from sluicegate.proxy.flows import METADATA
+from sluicegate.proxy.flow_copies import METADATA
 
 _ABOUT = ("reason", "message", "rule", "server", "destination")
 

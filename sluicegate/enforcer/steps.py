@@ -1,0 +1,259 @@
+"""One action on its way through steps 1 to 7."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from secrets_broker.http import Request, Response
+from session_tagging import Candidates, new_id
+from sluicegate.enforcer.approval_subject import subject_of
+from sluicegate.enforcer.callers import Agent, Attribution, Caller
+from sluicegate.enforcer.calls import OpenCall
+from sluicegate.enforcer.dialing import Dial
+from sluicegate.enforcer.journal import digest_of, logged_targets, payload, summary
+from sluicegate.enforcer.permits import Permit
+from sluicegate.enforcer.rate_limits import count_sends, sends_in
+from sluicegate.enforcer.refusals import Refusal, finding_for
+from sluicegate.policy.actions import Action, Call, Context, Lookup, Mail, Stream, Tunnel
+from sluicegate.policy.arguments import BodyNeeded
+from sluicegate.policy.call_binding import deliveries
+from sluicegate.policy.decide import Decision, judge
+from sluicegate.policy.examine import examine
+from sluicegate.policy.plan import Plan
+from sluicegate.reasons import Finding, Reason, Refused
+from sluicegate.store.records import Approval, ApprovalState, Entry, Verdict
+
+if TYPE_CHECKING:
+    from sluicegate.enforcer.enforcer import Enforcer
+
+_LARGE = 64 * 1024
+"""A payload past this size, or a compressed one, is read off the event loop so that other connections go on."""
+_JUDGING_SECONDS = 60
+_REJECTED = Finding(Reason.APPROVAL_REJECTED, "A person has rejected this action.", "Don't retry.")
+
+
+class Steps:
+    def __init__(self, enforcer: "Enforcer", who: Caller | Agent, action: Action) -> None:
+        self._enforcer = enforcer
+        self._policy = enforcer.policy
+        self._who = who
+        self._action = action
+        self._id = new_id("d")
+        self._payload = payload(action)
+        self._digest: str | None = None
+        self._attribution = Attribution(Context(None, Candidates(), time.time()))
+        self._decision = Decision(Plan(), [])
+        self._approval: Approval | None = None
+        self._call: OpenCall | None = None
+        self._spent: Counter[str] = Counter()
+        self._observed = False
+
+    async def run(self) -> Permit | Refusal | Response:
+        """Raises only BodyNeeded."""
+        try:
+            async with asyncio.timeout(_JUDGING_SECONDS):
+                await self._judge()
+                if self._decision.findings and not self._observed:
+                    return await self._refusal()
+                permit = await self._prepare()
+        except BodyNeeded:
+            self._enforcer.rate_limits.take(self._policy, self._context.server, -1)
+            raise
+        except Exception as error:
+            self._give_back()
+            self._observed = False
+            self._decision.findings.insert(0, finding_for(error))
+            return await self._refusal()
+        if self._decision.plan.answer is not None:
+            return self._decision.plan.answer
+        try:
+            async with asyncio.timeout(_JUDGING_SECONDS):
+                await self._attach_credential(permit)
+        except Exception as error:
+            permit.undelivered()
+            return await permit.fail(error)
+        return permit
+
+    @property
+    def _context(self) -> Context:
+        return self._attribution.context
+
+    @property
+    def _carries_nothing(self) -> bool:
+        return isinstance(self._action, Tunnel | Lookup)
+
+    async def _judge(self) -> None:
+        """Steps 1 to 5."""
+        enforcer, policy = self._enforcer, self._policy
+        self._attribution = await enforcer.callers.attribute(policy, self._who)
+        self._observed = policy.observes(self._context.server)
+        limited = None if self._carries_nothing else enforcer.rate_limits.take(policy, self._context.server)
+        if limited and not self._observed:
+            self._decision.findings.append(limited)
+            return
+        plan = await self._examine()
+        self._decision = judge(policy, self._context, self._action, plan)
+        if self._decision.asks and not self._observed:
+            await self._ask(plan)
+        if limited:
+            self._decision.findings.insert(0, limited)
+        if self._observed or not self._decision.findings:
+            self._charge_call()
+
+    async def _examine(self) -> Plan:
+        def read() -> Plan:
+            self._digest = digest_of(self._payload)
+            return examine(self._policy, self._context, self._action)
+
+        plan = await self._compute(read)
+        if self._is_large:
+            await self._attribute_again()
+        return plan
+
+    async def _attribute_again(self) -> None:
+        """After a wait, the labels may have risen and the call's allowance may have been spent."""
+        before = self._context
+        self._attribution = await self._enforcer.callers.attribute(self._policy, self._who)
+        if (before.server, before.sessions.ids) != (self._context.server, self._context.sessions.ids):
+            raise Refused(Reason.AMBIGUOUS_REQUEST, "The server's sessions changed while this was read.", "Try again.")
+
+    @property
+    def _is_large(self) -> bool:
+        headers = self._action.headers if isinstance(self._action, Request) else ()
+        return len(self._payload or b"") > _LARGE or any(name.lower() == "content-encoding" for name, _ in headers)
+
+    async def _compute[T](self, work: Callable[[], T]) -> T:
+        return await self._enforcer.decoding.run(self._context.server, work) if self._is_large else work()
+
+    async def _ask(self, plan: Plan) -> None:
+        subject = await self._compute(lambda: subject_of(self._action, plan))
+        rules = self._policy.rules.approvals
+        self._approval = await self._enforcer.approvals.standing(rules, self._context, subject, self._id)
+        if self._approval.state is ApprovalState.REJECTED:
+            self._decision.findings[:] = [replace(_REJECTED, rule=self._decision.findings[0].rule)]
+        elif self._approval.state is ApprovalState.APPROVED:
+            await self._attribute_again()
+            self._decision = judge(self._policy, replace(self._context, approved=True), self._action, plan)
+
+    def _charge_call(self) -> None:
+        """No await stands between the judging and this, so two racing sends can't share one allowance."""
+        charged = self._decision.call
+        self._call = next((call for call in self._attribution.calls if charged and call.id == charged.id), None)
+        if self._call and self._call.targeted:
+            self._spent = Counter(
+                {key: n for key, n in deliveries(self._decision.plan).items() if key in self._call.unspent}
+            )
+            self._call.unspent.subtract(self._spent)
+
+    def _give_back(self) -> None:
+        if self._call:
+            self._call.unspent.update(self._spent)
+
+    async def _prepare(self) -> Permit:
+        """Whatever may still refuse it, then step 6."""
+        enforcer, decision = self._enforcer, self._decision
+        dial = await self._dial()
+        if decision.gate == "approved":
+            await self._spend_approval()
+        await self._count_sends()
+        if isinstance(self._who, Agent) and self._who.server:
+            self._call = OpenCall.of(self._who.session, self._context, decision)
+        entry = self._entry()
+        if decision.findings or not self._carries_nothing:
+            await enforcer.journal.record(entry)
+        permit = Permit(enforcer, self._policy, self._who, self._action, decision, entry, dial)
+        permit.call, permit.alone, permit.spent = self._call, len(self._attribution.calls) <= 1, self._spent
+        return permit
+
+    async def _dial(self) -> Dial | None:
+        action, plan = self._action, self._decision.plan
+        if isinstance(action, Tunnel | Lookup | Call) or plan.answer is not None:
+            return None
+        if isinstance(action, Request):
+            host, port = action.host, action.port
+        elif plan.place:
+            host, port = plan.place.destination.endpoints[0]
+        elif isinstance(action, Stream) and action.host:
+            host, port = action.host, action.port
+        else:
+            # Even observe has nowhere to pass it on to.
+            first = self._decision.findings.pop()
+            raise Refused(first.reason, first.message, first.fix, first.rule)
+        return await self._enforcer.dialer.vetted(self._policy, host, port, plan.place)
+
+    async def _spend_approval(self) -> None:
+        assert self._approval is not None
+        if not await self._enforcer.store.spend_approval(self._approval.id, time.time()):
+            self._decision.gate = None
+            message = "The approval for this action has just been used, or has expired."
+            raise Refused(Reason.SESSION_TAINTED, message, "Repeat the action to have a person asked again.")
+
+    async def _count_sends(self) -> None:
+        if self._policy.rules.sessions.max_sends is None:
+            return
+        sends = sends_in(self._decision)
+        if sends and self._call and self._call.prepaid_sends:
+            sends, self._call.prepaid_sends = sends - 1, 0
+        if over := await count_sends(self._enforcer.store, self._policy, self._context.sessions.ids, sends):
+            if not self._observed:
+                raise Refused(over.reason, over.message, over.fix, over.rule)
+            self._decision.findings.append(over)
+
+    async def _attach_credential(self, permit: Permit) -> None:
+        """Step 7."""
+        action, plan, credentials = self._action, self._decision.plan, self._enforcer.credentials
+        edited = None if self._observed else plan.outgoing
+        if plan.secret and self._secret_was_replaced(plan.secret):
+            message = f"The secret {plan.secret} was changed in the rules while this was judged, so nothing was sent."
+            raise Refused(Reason.SECRET_UNAVAILABLE, message, "Try again.")
+        if isinstance(action, Mail):
+            permit.edited = edited or action.envelope
+            permit.login = await credentials.login(plan.secret) if plan.secret else None
+        elif isinstance(action, Request):
+            permit.edited = permit.outgoing = edited if isinstance(edited, Request) else action
+            if plan.secret and plan.listed and plan.place and (credential := plan.place.destination.credential):
+                batch = plan.reader.batch if plan.reader else None
+                permit.outgoing = await credentials.swap(plan.secret, credential, permit.outgoing, batch)
+
+    def _secret_was_replaced(self, name: str) -> bool:
+        """A reload may give its name to another host's key, which mustn't go where the old rules led."""
+        old, new = self._policy.rules.secrets[name], self._enforcer.policy.rules.secrets.get(name)
+        return new is not None and new is not old and new.model_dump() != old.model_dump()
+
+    async def _refusal(self) -> Refusal:
+        entry, plan = self._entry(), self._decision.plan
+        await self._enforcer.journal.record_refusal(entry)
+        knows_proxy = isinstance(self._who, Caller) and self._who.knows_proxy
+        challenge = plan.challenge or (knows_proxy and entry.reason == Reason.NO_SESSION)
+        return Refusal(entry, plan.place.destination.errors if plan.place else None, challenge)
+
+    def _entry(self) -> Entry:
+        decision, context, plan = self._decision, self._context, self._decision.plan
+        kind, line = summary(self._action, plan)
+        return Entry(
+            self._id,
+            context.now,
+            kind,
+            Verdict(decision.verdict),
+            line,
+            context.server,
+            self._who.address if isinstance(self._who, Caller) else None,
+            context.sessions.ids,
+            plan.place.name if plan.place else None,
+            self._observed and decision.verdict != "allow",
+            tuple(decision.findings),
+            plan.parts[0].origin if plan.parts else None,
+            logged_targets(plan),
+            tuple(target.value for target in plan.removed),
+            decision.effect.value if plan.parts else None,
+            decision.tainted,
+            decision.private,
+            decision.gate,
+            call.id if (call := self._call or decision.call) else None,
+            self._approval.id if self._approval else None,
+            self._digest,
+            self._policy.digest,
+        )

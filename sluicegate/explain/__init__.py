@@ -1,0 +1,1 @@
+"""Puts decisions and rules into words for the operator."""

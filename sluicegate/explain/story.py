@@ -1,0 +1,75 @@
+"""One decision, with all that is needed to understand it."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from session_tagging import Source
+from sluicegate.explain.remedies import Step, remedies, removal_remedies
+from sluicegate.store.base import Store
+from sluicegate.store.records import Approval, Entry
+
+type Cause = tuple[str, Source]
+"""A session's id, and why it has a label."""
+
+
+@dataclass(frozen=True, slots=True)
+class Story:
+    entry: Entry
+    causes: tuple[Cause, ...]
+    """What had labelled its sessions by then."""
+    caused: tuple[Cause, ...]
+    """The labels that its own result gave."""
+    approval: Approval | None
+    ways: tuple[tuple[str, list[Step]], ...]
+    """For each failed check's reason, the ways past it. All the checks have to be passed."""
+
+    def as_json(self) -> dict[str, Any]:
+        approval = self.approval
+        return {
+            "decision": entry_json(self.entry),
+            "causes": [{"session": session} | asdict(source) for session, source in self.causes],
+            "caused": [{"session": session} | asdict(source) for session, source in self.caused],
+            "approval": approval and {name: getattr(approval, name) for name in _APPROVAL_FIELDS},
+            "ways": [{"reason": reason} | asdict(step) for reason, steps in self.ways for step in steps],
+        }
+
+
+_APPROVAL_FIELDS = ("id", "state", "expires", "decided_by", "decided_at")
+
+
+def entry_json(entry: Entry, number: int | None = None) -> dict[str, Any]:
+    """A log row as commands and the admin API give it."""
+    data: dict[str, Any] = {} if number is None else {"n": number}
+    data |= {name: getattr(entry, name) for name in Entry.__slots__}
+    return data | {
+        "reason": entry.reason,
+        "findings": [asdict(finding) for finding in entry.findings],
+        "targets": [{"role": role, "kind": kind, "value": value} for role, kind, value in entry.targets],
+    }
+
+
+async def tell(store: Store, decision: str, now: float) -> Story | None:
+    entry = await store.entry(decision)
+    if entry is None:
+        return None
+    sessions = [await store.session(session_id) for session_id in entry.sessions]
+    sources = [(session.id, source) for session in sessions if session for source in session.sources]
+    sources.sort(key=lambda cause: cause[1].at)
+    approval = await store.approval(entry.approval) if entry.approval else None
+    ways = [(finding.reason.value, remedies(entry, finding, approval, now)) for finding in entry.findings]
+    if removal := removal_remedies(entry):
+        ways.append((entry.verdict.value, removal))
+    return Story(
+        entry,
+        causes=tuple(_earlier([cause for cause in sources if cause[1].decision != entry.id], entry)),
+        caused=tuple(cause for cause in sources if cause[1].decision == entry.id),
+        approval=approval,
+        ways=tuple(ways),
+    )
+
+
+def _earlier(causes: list[Cause], entry: Entry) -> list[Cause]:
+    """Replicas' clocks differ, so a label that the gate saw always gets its first source, whatever the time on it."""
+    seen = {"tainted": entry.tainted, "private": entry.private}
+    firsts = {cause[1].label: cause for cause in reversed(causes) if seen[cause[1].label]}
+    return [cause for cause in causes if cause[1].at <= entry.at or cause in firsts.values()]

@@ -1,0 +1,1 @@
+"""Serves well-formed tool calls without the SDK's HTTP transport."""

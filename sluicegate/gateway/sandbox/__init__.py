@@ -1,0 +1,1 @@
+"""Confines the servers that the gateway starts."""

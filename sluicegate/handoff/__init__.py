@@ -1,0 +1,1 @@
+"""The typed handoff from a tainted session to a clean one."""

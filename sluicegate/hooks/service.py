@@ -1,0 +1,108 @@
+"""An agent host's hooks: its built-in tools, and the calls that it is about to send to the gateway."""
+
+import hmac
+import json
+import time
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from session_tagging import Label, new_id
+from sluicegate.enforcer.callers import Agent
+from sluicegate.enforcer.permits import Permit
+from sluicegate.enforcer.refusals import Refusal
+from sluicegate.files import kept_token, write_whole
+from sluicegate.hooks.conversations import Conversations
+from sluicegate.hooks.events import BEFORE, START, TOOL_USE_KEY, Event, is_at_gateway
+from sluicegate.hooks.folder import HookFolder, Published
+from sluicegate.policy.actions import Call
+from sluicegate.policy.decide import decide
+from sluicegate.reasons import Reason, Refused
+from sluicegate.store.records import Entry, Verdict
+
+if TYPE_CHECKING:
+    from sluicegate.enforcer.enforcer import Enforcer
+
+_MAX_ANNOUNCED = 10_000
+"""A tool that its user declines is never reported as done, so the oldest are forgotten."""
+
+
+class HookService:
+    def __init__(self, enforcer: "Enforcer") -> None:
+        self._enforcer = enforcer
+        self._folder = HookFolder(enforcer.settings.state.path)
+        self._token = kept_token(self._folder.token, "sgh")
+        self._conversations = Conversations(enforcer.store, enforcer.sessions, enforcer.journal, self._folder)
+        self._announced: dict[str, str] = {}
+        """The session of each MCP tool use that a hook has announced, until it is done."""
+
+    def publish(self) -> None:
+        """Tells the hook what it has to know without asking. Call it once the listeners are up, and on a reload."""
+        enforcer, rules = self._enforcer, self._enforcer.policy.rules
+        gateway = enforcer.listeners.get("mcp")
+        published = Published(
+            rules.hooks.on_error,
+            rules.approvals.hold,
+            str(enforcer.settings.rules.absolute()),
+            str(gateway.reachable()) if gateway else None,
+            self._fronted(),
+        )
+        self._folder.path.mkdir(mode=0o700, exist_ok=True)
+        write_whole(self._folder.settings, json.dumps(published._asdict()).encode())
+
+    def accepts(self, bearer: str) -> bool:
+        """Whether it is the hook credential, which names no session."""
+        return hmac.compare_digest(bearer.encode(errors="replace"), self._token.encode())
+
+    def session_for(self, meta: Mapping[str, Any] | None) -> str:
+        """The session of a call that came to the gateway with the hook credential."""
+        use = meta.get(TOOL_USE_KEY) if isinstance(meta, Mapping) else None
+        if not isinstance(use, str) or use not in self._announced:
+            raise Refused(
+                Reason.NO_SESSION,
+                "No hook announced this call, so its conversation isn't known.",
+                "Try again. If that fails too, ask the operator to install what `sluicegate hook settings` prints.",
+            )
+        return self._announced[use]
+
+    async def handle(self, event: Event) -> Refusal | None:
+        """Raises StoreError when labels may not have been stored, so that the hook notes them by itself."""
+        session = await self._conversations.session(event.conversation, fresh=event.fresh)
+        if event.name == START:
+            return None
+        call = None if is_at_gateway(event.tool, self._fronted()) else Call(event.tool, event.arguments, "host_tool")
+        if event.name == BEFORE:
+            return await self._before(session, event, call)
+        if self._announced.get(event.use) == session:
+            del self._announced[event.use]
+        if call:
+            await self._after(session, call, event.output)
+        return None
+
+    def _fronted(self) -> list[str]:
+        servers = self._enforcer.policy.rules.servers if self._enforcer.settings.mcp else {}
+        return [name for name, server in servers.items() if server.mcp]
+
+    async def _before(self, session: str, event: Event, call: Call | None) -> Refusal | None:
+        if call:
+            outcome = await self._enforcer.host_tool(session, call)
+            if isinstance(outcome, Refusal):
+                return outcome
+            # The report that it ran may never come, and the host doesn't hold the result back for it.
+            await outcome.label()
+        if event.use and event.tool.startswith("mcp__"):
+            if self._announced.setdefault(event.use, session) != session:
+                taken = Refused(Reason.AMBIGUOUS_REQUEST, "Another conversation's call has this id.", "Try again.")
+                return await self._enforcer.refuse(Agent(session, None), "host_tool", event.tool, taken)
+            if len(self._announced) > _MAX_ANNOUNCED:
+                del self._announced[next(iter(self._announced))]
+        return None
+
+    async def _after(self, session: str, call: Call, output: Any) -> None:
+        """It has run, whether or not it was allowed, and perhaps with arguments that another hook changed."""
+        enforcer, policy, agent = self._enforcer, self._enforcer.policy, Agent(session, None)
+        decision = decide(policy, (await enforcer.callers.attribute(policy, agent)).context, call)
+        await enforcer.sessions.label([session], decision.labels, call.name)
+        if Label.TAINTED not in decision.labels:
+            entry = Entry(new_id("d"), time.time(), "host_tool", Verdict.ALLOW, call.name, sessions=(session,))
+            if scan := Permit(enforcer, policy, agent, call, decision, entry).scan():
+                await scan(json.dumps(output).encode())

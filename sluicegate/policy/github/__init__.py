@@ -1,0 +1,1 @@
+"""What a request to GitHub says about its repository and its operation."""

@@ -1,0 +1,112 @@
+"""What is valid, but gives something up or is unlikely to be meant. `check` prints these as warnings."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from sluicegate.policy.load.problems import Problem
+from sluicegate.policy.models.base import Model
+from sluicegate.policy.models.conditions import Condition
+from sluicegate.policy.models.destinations import Destination, Route
+from sluicegate.policy.models.labels import Effect
+from sluicegate.policy.models.rules import Rules
+from sluicegate.policy.models.tests import SampleRequest
+from sluicegate.policy.patterns.allowlist import ANYONE
+
+_OTHER_SYNTAX = re.compile(r"/:\w|<\w[\w:]*>|/\.[*+](/|$)|\\[dw]|\[[^\]]*\][*+]|\(.*\|.*\)")
+_ENTRY_FORMS = {
+    "mail": (re.compile(r"[^/]*\.[^/]*"), "an address, or a domain such as corp.example"),
+    "phone": (re.compile(r"\+\d+"), "a number with a plus sign and the country code"),
+}
+
+
+def cautions(rules: Rules, now: float) -> Iterator[Problem]:
+    if rules.mode == "observe":
+        yield Problem(rules.origin, "mode is observe, so what these rules would refuse is only recorded")
+    for name, server in rules.servers.items():
+        if server.mode == "observe":
+            yield Problem(server.origin, f"{name} is only observed, so what it would be refused is only recorded")
+        if server.mcp and server.mcp.unsafe_command:
+            yield Problem(server.mcp.origin, f"{name} runs unconfined (unsafe_command); use command where you can")
+        if server.mcp and server.mcp.lock and not server.mcp.lock.exists():
+            yield Problem(server.mcp.origin, f"{name} is halted until its lock file exists; run sluicegate pins lock")
+    for model in _models(rules):
+        yield from _slips(model)
+    yield from _unused_secrets(rules)
+    for name, destination in rules.destinations.items():
+        yield from _recipient_lists(destination)
+        yield from _sends_as_reads(destination)
+        tcp, recipients = destination.tcp, destination.recipients
+        if tcp and tcp.output == "untrusted" and tcp.effect is not Effect.READ_ONLY and rules.sessions.gate != "never":
+            text = f"{name} writes and is untrusted, so outside a tool call its first reply closes it; set its labels"
+            yield Problem(tcp.origin, text)
+        for entry in (*recipients.allow, *recipients.ungated, *recipients.keep_bcc) if recipients else ():
+            if entry.lapses <= now:
+                yield Problem(entry.origin, f"this entry lapsed on {entry.until}; remove it, or move its until")
+
+
+def _models(value: Any) -> Iterator[Model]:
+    """Those that the files hold. A preset's have no origin."""
+    if isinstance(value, Model):
+        if value.origin:
+            yield value
+            for name in type(value).model_fields:
+                yield from _models(getattr(value, name))
+    elif isinstance(value, dict | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _models(item)
+
+
+def _slips(model: Model) -> Iterator[Problem]:
+    for name, info in type(model).model_fields.items():
+        if name in model.model_fields_set and getattr(model, name) is None and info.default is None:
+            text = f"{info.alias or name} is empty, which is the same as leaving it out; give it a value, or remove it"
+            yield Problem(model.origin, text)
+    for path in filter(_OTHER_SYNTAX.search, model.path if isinstance(model, Route) else ()):
+        yield Problem(model.origin, f"{path} is matched letter by letter; write * for a segment, or ** for any number")
+    given = model.model_fields_set
+    if isinstance(model, SampleRequest) and "method" not in given and given & {"json_body", "form", "body"}:
+        yield Problem(model.origin, "this request has a body but is a GET, so it may prove nothing; add method: POST")
+    for entry in (model.url_in or ()) if isinstance(model, Condition) else ():
+        if entry.value and "/" in entry.value and "://" not in entry.value:
+            yield Problem(entry.origin, f"{entry.value} matches no URL; start it with https://")
+
+
+def _unused_secrets(rules: Rules) -> Iterator[Problem]:
+    used = {getattr(model, "secret", None) for model in _models(rules)}
+    for name in sorted(rules.secrets.keys() - used):
+        text = f"nothing uses {name}, so its placeholder isn't swapped; add secret: {name} to its destination"
+        yield Problem(rules.secrets[name].origin, text)
+
+
+def _recipient_lists(destination: Destination) -> Iterator[Problem]:
+    if (recipients := destination.recipients) is None:
+        return
+    for entry in recipients.keep_bcc:
+        if entry.value == ANYONE:
+            text = "keep_bcc isn't held to allow or to the gate, so * lets a copy go to anyone; name the addresses"
+            yield Problem(entry.origin, text)
+    kinds = {route.message.kind for route in destination.routes if route.message} or {"mail"}
+    if len(kinds) > 1 or "text" in kinds or any(route.targets for route in destination.routes):
+        return
+    form, wanted = _ENTRY_FORMS[kinds.pop()]
+    for entry in (*recipients.allow, *recipients.ungated, *recipients.keep_bcc):
+        if entry.value and entry.value != ANYONE and not ("@" in entry.value[1:] or form.fullmatch(entry.value)):
+            yield Problem(entry.origin, f'{entry.value} matches nobody here; write {wanted}, or "*" for anyone')
+
+
+def _sends_as_reads(destination: Destination) -> Iterator[Problem]:
+    sends = [route for route in destination.routes if route.message and route.effect is Effect.EXTERNAL_EGRESS]
+    for own in destination.routes:
+        if not own.origin or own.effect is not Effect.READ_ONLY or own.when:
+            continue
+        taken = (
+            pattern.text
+            for send in sends
+            if not send.origin and any(map(own.takes, send.methods or ()))
+            for pattern in send.patterns
+            if any(wide.covers(pattern) for wide in own.patterns)
+        )
+        if path := next(taken, None):
+            text = f"this route makes the send {path} read_only, so the gate won't stop it; narrow its path"
+            yield Problem(own.origin, text)

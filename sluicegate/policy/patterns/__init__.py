@@ -1,0 +1,1 @@
+"""Hosts, paths, URLs and targets, and the lists that match them."""

@@ -1,0 +1,217 @@
+"""One client's connection from start to end: what it speaks, its tunnel, and its requests in turn."""
+
+import asyncio
+import re
+from contextlib import suppress
+from dataclasses import replace
+
+from OpenSSL import SSL
+
+from secrets_broker.http import values_of
+from sluicegate.enforcer.enforcer import tokens_in
+from sluicegate.enforcer.permits import Permit
+from sluicegate.enforcer.refusals import Refusal
+from sluicegate.policy.actions import Stream, Tunnel
+from sluicegate.proxy import internals, limits
+from sluicegate.proxy.exchange import Exchange
+from sluicegate.proxy.faults import explained, has_left, too_busy
+from sluicegate.proxy.http1.framing import read_head
+from sluicegate.proxy.http1.heads import Head, Origin, not_http, read_request
+from sluicegate.proxy.http1.response_writer import ResponseWriter
+from sluicegate.proxy.peer import Peer
+from sluicegate.proxy.tcp import relay
+from sluicegate.proxy.upstream import UpstreamConnection
+from sluicegate.proxy.wire import Wire, WireError
+from sluicegate.quotas import Quota, Share
+from sluicegate.reasons import Reason, Refused
+from sluicegate.settings import Address
+
+_WAITS_FOR_CHALLENGE = re.compile(r"git/|JGit/|Java|Apache-HttpClient/|okhttp/|Mozilla/")
+"""Clients that show their proxy credentials only after a 407."""
+_BEGINS_LIKE_HTTP = re.compile(rb"[\r\n]*[A-Z_-]*( |$)")
+"""Another protocol may never send the blank line that ends a head."""
+_ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
+_TLS_HANDSHAKE = b"\x16"
+_TLS_PORT = 443
+
+
+class ClientConnection:
+    def __init__(self, peer: Peer, seats: Quota, seat: Share) -> None:
+        self._peer = peer
+        self._wire = peer.wire
+        self._link = UpstreamConnection(peer)
+        self._seats = seats
+        self._seat = seat
+        self._origin: Origin | None = None
+        self._identified = False
+        self._idle = False
+        self._parting: asyncio.TimerHandle | None = None
+        self.task = asyncio.create_task(self._run())
+
+    def wind_down(self) -> None:
+        """Ends it after the request that is open, or now if none is."""
+        self._peer.leaving = True
+        if self._idle:
+            self._wire.abort()
+
+    async def _run(self) -> None:
+        wire = self._wire
+        wire.on_end = self._part
+        try:
+            try:
+                await (self._redirected() if self._peer.client.proxy_mode.type_name == "transparent" else self._serve())
+            except Exception as error:
+                await self._refuse_unread(error)
+            self._link.drop()
+            wire.on_end = None
+            await wire.close(1 if self._peer.leaving else limits.LINGER_SECONDS)
+        finally:
+            wire.on_end = None
+            wire.abort(reset=True)
+            self._link.drop()
+            self._seat.release()
+            if self._parting:
+                self._parting.cancel()
+
+    def _part(self) -> None:
+        self._parting = asyncio.get_running_loop().call_later(limits.PARTING_SECONDS, self.task.cancel)
+
+    async def _refuse_unread(self, error: Exception) -> None:
+        if has_left(error, self._wire):
+            return
+        peer, origin = self._peer, self._origin
+        where = Address(origin.names[0] if origin.names else "", origin.port) if origin else "the proxy"
+        refusal = await peer.enforcer.refuse(peer.caller, "http", f"a request to {where}", explained(error, self._wire))
+        with suppress(WireError):
+            await ResponseWriter(peer, None).refuse(refusal, None)
+
+    async def _next_begins(self) -> bool:
+        self._idle = True
+        try:
+            return not self._peer.leaving and await self._wire.ready(limits.IDLE_SECONDS)
+        except WireError:
+            return False
+        finally:
+            self._idle = False
+
+    def _identify(self) -> None:
+        """Not when it is accepted: the gateway pins a sandbox's connection only before it passes on the first byte."""
+        peer, self._identified = self._peer, True
+        workload = peer.enforcer.callers.pinned((peer.caller.address, peer.caller.port))
+        peer.caller = replace(peer.caller, workload=workload, knows_proxy=self._origin is None)
+        if workload:
+            # Sandboxes share one address, and mustn't be able to use up each other's connections.
+            self._seat.release()
+            self._seat = Share(self._seats, workload)
+            if not self._seat.take(1):
+                raise too_busy("The number of connections")
+
+    async def _serve(self) -> None:
+        while await self._next_begins():
+            if not self._identified:
+                self._identify()
+            if not _BEGINS_LIKE_HTTP.match(bytes(self._wire.buffer)):
+                raise not_http()
+            head = read_request(await read_head(self._wire, limits.HEAD_SECONDS), self._origin)
+            if head.request.method == "CONNECT":
+                goes_on = await self._connect(head)
+            else:
+                goes_on = await Exchange(self._peer, self._link, head).run()
+            if not goes_on:
+                return
+            if self._wire.buffer:
+                await asyncio.sleep(0)  # A client that sends ahead doesn't get the loop to itself.
+
+    async def _connect(self, head: Head) -> bool:
+        peer, request = self._peer, head.request
+        caller = replace(peer.caller, tokens=tokens_in(request))
+        waits = any(map(_WAITS_FOR_CHALLENGE.match, values_of(request.headers, "user-agent")))
+        outcome = await peer.enforcer.admit(caller, Tunnel(request.host, request.port, waits))
+        if isinstance(outcome, Permit):
+            place = outcome.decision.plan.place
+            if not (place and place.destination.tcp):
+                peer.caller = replace(caller, knows_proxy=False)
+                await self._wire.send(_ESTABLISHED)
+                return await self._enter(request.port, request.host)
+            outcome = await peer.enforcer.admit(caller, Stream(request.host, request.port))
+        reply = ResponseWriter(peer, head)
+        opened = await self._open_stream(outcome)
+        if isinstance(opened, Refusal):
+            await reply.refuse(opened, None)
+            await reply.end()
+            return not reply.closes
+        if reply.flow_copy:
+            await reply.flow_copy.judged(opened[0].entry)
+            await reply.flow_copy.answered(200, "Connection established", ())
+            await reply.end()
+        await self._wire.send(_ESTABLISHED)
+        await self._relay(*opened)
+        return False
+
+    async def _redirected(self) -> None:
+        """Only the port that the client dialled counts. The address is one that it chose, or Sluicegate's own."""
+        peer, port = self._peer, self._peer.client.sockname[1]
+        enforcer = peer.enforcer
+        self._origin = Origin("http", port, ())
+        self._identify()
+        places = enforcer.policy.tcp_places(enforcer.callers.server_of(enforcer.policy, peer.caller), port)
+        host = None
+        if places and port == _TLS_PORT and await self._next_begins() and await self._reads_hello():
+            # A tcp destination may share this port with every https one, and only the name tells them apart.
+            host = (peer.client.sni or "").lower() or None
+            places = [place for place in places if host in (None, place.destination.endpoints[0][0])]
+        if places:
+            opened = await self._open_stream(await enforcer.admit(peer.caller, Stream(host, port)))
+            if not isinstance(opened, Refusal):
+                await self._relay(*opened)
+        elif await self._enter(port, None):
+            await self._serve()
+
+    async def _enter(self, port: int, host: str | None) -> bool:
+        """Learns whether TLS follows, and answers it. False if there is nothing more to do."""
+        peer, names = self._peer, (host,) if host else ()
+        self._origin = Origin("http", port, names)
+        if not await self._next_begins():
+            return False
+        if not await self._reads_hello():
+            return True
+        client = peer.client
+        self._origin = Origin("https", port, (*names, client.sni) if client.sni else names)
+        tls = internals.tls_for_client(peer.master, client, host or client.sni or client.sockname[0])
+        try:
+            await self._wire.start_tls(tls, self._wire.after(limits.HEAD_SECONDS))
+        except SSL.Error as error:
+            message = "The client broke off the TLS handshake."
+            fix = "Have it trust Sluicegate's CA certificate, public/ca.pem in the state folder."
+            raise Refused(Reason.TLS_REQUIRED, message, fix, detail=str(error)) from None
+        client.tls, client.cipher = True, tls.get_cipher_name()
+        client.tls_version = tls.get_protocol_version_name()  # type: ignore[assignment]
+        return True
+
+    async def _reads_hello(self) -> bool:
+        """Whether the client begins with TLS. The hello stays in the buffer, and its name is noted."""
+        wire, deadline = self._wire, self._wire.after(limits.HEAD_SECONDS)
+        if not bytes(wire.buffer).startswith(_TLS_HANDSHAKE):
+            return False
+        try:
+            while (hello := internals.parse_client_hello(bytes(wire.buffer))) is None:
+                await wire.more(deadline)
+        except ValueError:
+            raise not_http() from None
+        self._peer.client.sni = hello.sni
+        return True
+
+    async def _open_stream(self, outcome: Permit | Refusal) -> tuple[Permit, Wire] | Refusal:
+        if isinstance(outcome, Refusal):
+            return outcome
+        try:
+            return outcome, await self._link.open(outcome, tls=False)
+        except Exception as error:
+            return await outcome.fail(error)
+
+    async def _relay(self, permit: Permit, upstream: Wire) -> None:
+        # To close one direction is part of some protocols.
+        self._wire.on_end = None
+        if self._parting:
+            self._parting.cancel()
+        await relay(permit, self._wire, upstream)

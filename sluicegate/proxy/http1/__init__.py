@@ -1,0 +1,1 @@
+"""HTTP/1 on the wire: heads, chunks and status lines."""

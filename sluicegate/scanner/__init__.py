@@ -1,0 +1,1 @@
+"""Finds injection-shaped text."""
