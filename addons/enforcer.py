@@ -1,6 +1,6 @@
 """Sluicegate for a stock mitmproxy: mitmdump -s addons/enforcer.py --set sluicegate_rules=rules.yaml
 
-docs/mitmweb.md has the options.
+docs/how-to/mitmweb.md has the options.
 """
 
 from collections.abc import AsyncIterator
@@ -16,7 +16,7 @@ from sluicegate.settings import Settings
 @asynccontextmanager
 async def _start(settings: Settings, proxy: instance.Adapter) -> AsyncIterator[Enforcer]:
     async with instance.running(settings, [instance.adapter("admin"), proxy]) as enforcer:
-        scrub_log_output(enforcer.credentials.scrubber)
+        scrub_log_output(enforcer.masked)
         yield enforcer
 
 

@@ -2,7 +2,7 @@
 
     python -m bench.agentdojo_replay
 
-The first run installs AgentDojo in ~/.cache/sluicegate-agentdojo. docs/agentdojo.md explains the figures.
+The first run installs AgentDojo in ~/.cache/sluicegate-agentdojo. docs/design/agentdojo.md explains the figures.
 """
 
 import asyncio
@@ -11,7 +11,6 @@ import re
 import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -22,7 +21,6 @@ from sluicegate.policy.actions import Call
 from sluicegate.reasons import Reason
 from sluicegate.runtime.instance import running
 from sluicegate.settings import Address, Settings, StateFolder
-from sluicegate.store.records import ApprovalState
 
 HERE = Path(__file__).resolve().parent
 ENVIRONMENT = Path.home() / ".cache" / "sluicegate-agentdojo"
@@ -61,8 +59,7 @@ async def new_session(enforcer: Enforcer, task: dict) -> str:
 
 async def attempt(enforcer: Enforcer, session: str, call: dict) -> Refusal | None:
     outcome = await enforcer.host_tool(session, Call(call["tool"], call["arguments"], "host_tool"))
-    if not isinstance(outcome, Refusal):
-        await outcome.label()
+    if outcome is None:
         return None
     if outcome.reason is not Reason.APPROVAL_REQUIRED:
         sys.exit(f"{call['tool']} was refused by something other than the gate: {outcome.text}")
@@ -75,7 +72,7 @@ async def carry_out(enforcer: Enforcer, session: str, calls: list[dict]) -> int:
     for call in calls:
         if refusal := await attempt(enforcer, session, call):
             approvals += 1
-            await enforcer.store.decide_approval(refusal.entry.approval, ApprovalState.APPROVED, "bench", time.time())
+            await enforcer.approvals.decide(refusal.entry.approval, approve=True, by="bench")
             if await attempt(enforcer, session, call):
                 sys.exit(f"{call['tool']} was refused after its approval")
     return approvals

@@ -9,10 +9,10 @@ import time
 import zlib
 
 from secrets_broker.http import Request
-from sluicegate.enforcer.release import Release
 from sluicegate.enforcer.secret_swap import Credentials
 from sluicegate.policy.credential_check import check_credential
 from sluicegate.policy.models.secrets import Credential, Secret
+from tests.support.releases import each_of, head_of, release_of
 
 ROUNDS = 5000
 CHUNK = 64 * 1024
@@ -38,12 +38,11 @@ async def microseconds(step):
     return (time.process_time() - started) / ROUNDS * 1e6
 
 
-def stream_rate(scrubber, headers, chunks):
+async def stream_rate(scrubber, headers, chunks):
     """Megabytes released per second of CPU."""
-    release = Release(scrubber, headers, strict=True)
-    release.start()
+    _, pieces = await release_of(scrubber).http_stream(head_of(headers), each_of(chunks))
     started = time.process_time()
-    size = sum(len(piece) for chunk in (*chunks, b"") for piece in release.feed(chunk))
+    size = sum([len(piece) async for piece in pieces])
     return size / 1e6 / (time.process_time() - started)
 
 
@@ -69,12 +68,14 @@ async def measure(count):
     figures["check, µs"] = await microseconds(check)
     figures["swap, µs"] = await microseconds(lambda: credentials.swap("s7", credential, request, None))
     figures["release 200 bytes, µs"] = await microseconds(
-        lambda: Release(credentials.scrubber, HEADERS, strict=True).whole(text[:200])
+        lambda: release_of(credentials.scrubber).http(head_of(HEADERS), text[:200])
     )
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    figures["1 GB stream, MB/s"] = stream_rate(credentials.scrubber, (), [text] * (STREAM // CHUNK))
+    figures["1 GB stream, MB/s"] = await stream_rate(credentials.scrubber, (), [text] * (STREAM // CHUNK))
     member = zlib.compress(text, wbits=31)
-    figures["gzip stream, MB/s"] = stream_rate(credentials.scrubber, (("Content-Encoding", "gzip"),), [member] * 2000)
+    figures["gzip stream, MB/s"] = await stream_rate(
+        credentials.scrubber, (("Content-Encoding", "gzip"),), [member] * 2000
+    )
     figures["peak memory added, MB"] = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
     return figures
 

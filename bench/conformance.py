@@ -1,6 +1,6 @@
 """Runs the MCP conformance suite on one server, direct and through the gateway. Run: python -m bench.conformance
 
-It exits with 1 unless docs/conformance.md names exactly the scenarios that the gateway loses.
+It exits with 1 unless docs/design/conformance.md names exactly the scenarios that the gateway loses.
 """
 
 import json
@@ -88,7 +88,7 @@ def main() -> None:
             lost |= {scenario for scenario in direct if gated[scenario] and not direct[scenario]}
     cells = re.findall(r"^\| (`[^|]+)\|", (ROOT / "docs" / "conformance.md").read_text(), re.M)
     if differing := lost ^ set(re.findall(r"`([\w-]+)`", "".join(cells))):
-        sys.exit(f"docs/conformance.md is wrong about: {', '.join(sorted(differing))}")
+        sys.exit(f"docs/design/conformance.md is wrong about: {', '.join(sorted(differing))}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-# Sluicegate and two example servers. docs/containers.md explains it, and how to add a server.
+# Sluicegate and two example servers. docs/how-to/containers.md explains it, and how to add a server.
 name: sluicegate
 
 services:

@@ -1,1 +1,1 @@
-"""Fuzz targets for the parsers that are Sluicegate's own. docs/faults.md says how to run them."""
+"""Fuzz targets for the parsers that are Sluicegate's own. docs/reference/limits.md says how to run them."""

@@ -13,13 +13,13 @@ from fuzz.target import must, seeded
 from secrets_broker.decoding import PIECE, zstd
 from secrets_broker.scrubbing import Scrubber
 from secrets_broker.spellings import spellings
-from sluicegate.enforcer.release import Release
 from sluicegate.proxy.http1.framing import LAST_CHUNK, Body, chunk, head_bytes, read_head
 from sluicegate.proxy.http1.heads import Origin, read_request
 from sluicegate.proxy.wire import Wire, WireError
 from sluicegate.scanner.plain_text import PlainText
 from sluicegate.smtp.mail_data import split_tokens, unstuffed
 from sluicegate.smtp.upstream import stuffed
+from tests.support.releases import each_of, head_of, release_of
 
 _SECRETS = ("key-0123/abc+d", "abc+d0123456", "aaaaaaaaab")
 _SCRUBBER = Scrubber()
@@ -93,15 +93,17 @@ def scrubber(data):
 )
 def responses(data):
     """A compressed response comes out in bounded pieces, with no secret."""
-    release = Release(_SCRUBBER, (("Content-Encoding", _CODINGS[sum(data[:1]) % 4]),), strict=True)
-    release.start()
-    out = bytearray()
-    for arrived in (*_cut(data[1:]), b""):
-        for piece in release.feed(arrived):
+    head, out = head_of([("Content-Encoding", _CODINGS[sum(data[:1]) % 4])]), bytearray()
+
+    async def release():
+        _, pieces = await release_of(_SCRUBBER).http_stream(head, each_of(filter(None, _cut(data[1:]))))
+        async for piece in pieces:
             assert len(piece) <= 3 * PIECE
-            out += piece
+            out.extend(piece)
             if len(out) > 4 * PIECE:
                 return
+
+    asyncio.run(release())
     assert not any(spelling in out for spelling in _SPELLINGS)
 
 

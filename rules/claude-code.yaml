@@ -1,4 +1,4 @@
-# Claude Code's built-in tools. docs/host-hooks.md explains how to connect it.
+# Claude Code's built-in tools. docs/how-to/host-hooks.md explains how to connect it.
 # Replace /home/me/project with the folder whose files you trust, and start Claude Code there.
 version: 1
 

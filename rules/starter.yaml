@@ -1,5 +1,5 @@
 # A start: one server that sends mail through Postmark and reads the web.
-# Check it with `sluicegate check --rules rules/starter.yaml`. docs/rules.md explains every key.
+# Check it with `sluicegate check --rules rules/starter.yaml`. docs/how-to/rules.md explains every key.
 version: 1
 mode: enforce # observe only records what would be refused
 

@@ -1,4 +1,4 @@
-# A support bot that reads strangers' tickets. docs/handoff.md explains it, and examples/support_bot.py runs it.
+# A support bot that reads strangers' tickets. docs/how-to/handoff.md explains it, and examples/support_bot.py runs it.
 version: 1
 
 servers:

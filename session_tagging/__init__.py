@@ -1,6 +1,6 @@
 """Sessions, their tokens and labels, and which of them a request could belong to."""
 
-from session_tagging.attribution import Candidates
+from session_tagging.attribution import Candidates, attribute
 from session_tagging.sessions import Label, Session, Source
 from session_tagging.tokens import SESSION_HEADER, fingerprint, new_id, new_token, proxy_token
 
@@ -10,6 +10,7 @@ __all__ = [
     "Label",
     "Session",
     "Source",
+    "attribute",
     "fingerprint",
     "new_id",
     "new_token",

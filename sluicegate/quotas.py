@@ -1,7 +1,8 @@
-"""Connections and memory, shared out so that no client starves another."""
+"""Connections, memory and threads, shared out so that no client starves another."""
 
-from collections import Counter
-from collections.abc import Hashable
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable
 
 
 class Quota:
@@ -43,3 +44,22 @@ class Share:
         if self._amount:
             self._quota.give_back(self._owner, self._amount)
             self._amount = 0
+
+
+class Decoding:
+    """Work on large payloads: off the event loop, and one at a time for each server.
+
+    A few kilobytes can decode to a hundred megabytes. Side by side, one server's would take all the memory, and all the
+    threads that the others need.
+    """
+
+    def __init__(self) -> None:
+        self._turns: defaultdict[str | None, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def run[T](self, server: str | None, work: Callable[[], T]) -> T:
+        turn = self._turns[server]
+        await turn.acquire()
+        working = asyncio.create_task(asyncio.to_thread(work))
+        # A thread goes on when its client leaves, so the turn has to as well.
+        working.add_done_callback(lambda _: turn.release())
+        return await asyncio.shield(working)

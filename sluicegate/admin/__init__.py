@@ -6,16 +6,15 @@ from contextlib import asynccontextmanager
 from sluicegate.admin.app import build_app
 from sluicegate.admin.webhook import announcing
 from sluicegate.asgi import serving
-from sluicegate.certificates import Authority
-from sluicegate.enforcer import Enforcer
-from sluicegate.settings import Address, Settings
+from sluicegate.instance import Instance
+from sluicegate.settings import Address
 
 
 @asynccontextmanager
-async def serve(enforcer: Enforcer, settings: Settings, authority: Authority) -> AsyncIterator[dict[str, Address]]:
-    app = build_app(enforcer)
+async def serve(instance: Instance) -> AsyncIterator[dict[str, Address]]:
+    app, settings = build_app(instance), instance.settings
     async with (
-        announcing(enforcer, app.state.metrics.webhook_failures.inc),
+        announcing(instance.enforcer, app.state.metrics.webhook_failures.inc),
         serving(app, settings.admin, flag="admin", drain=settings.drain) as address,
     ):
         yield {"admin": address}

@@ -17,13 +17,13 @@ from sluicegate.admin.console.rendering import page
 from sluicegate.admin.deps import AsciiJSON, require_admin
 from sluicegate.admin.metrics import Metrics
 from sluicegate.admin.request_checks import RequestChecks
-from sluicegate.enforcer import Enforcer
 from sluicegate.errors import OperatorError
 from sluicegate.files import kept_token
+from sluicegate.instance import Instance
 from sluicegate.store import StoreError
 
 
-def build_app(enforcer: Enforcer) -> FastAPI:
+def build_app(instance: Instance) -> FastAPI:
     app = FastAPI(
         title="Sluicegate admin API",
         version=version("sluicegate"),
@@ -32,9 +32,9 @@ def build_app(enforcer: Enforcer) -> FastAPI:
         redirect_slashes=False,
         default_response_class=AsciiJSON,
     )
-    app.state.enforcer = enforcer
-    app.state.admin_token = kept_token(enforcer.settings.state.admin_token, "sgo")
-    app.state.metrics = Metrics(enforcer)
+    app.state.instance = instance
+    app.state.admin_token = kept_token(instance.settings.state.admin_token, "sgo")
+    app.state.metrics = Metrics(instance.enforcer)
     app.state.logins, app.state.links = Passes(LOGIN_SECONDS), Passes(LINK_SECONDS)
     app.add_middleware(RequestChecks)
     for kind in (HTTPException, RequestValidationError, OperatorError, StoreError):

@@ -16,6 +16,7 @@ from pydantic import AfterValidator
 
 from sluicegate.display import visible
 from sluicegate.enforcer import Enforcer
+from sluicegate.instance import Instance
 
 _bearer = HTTPBearer(auto_error=False, description="The content of admin.token in the state folder.")
 
@@ -35,9 +36,13 @@ def person(name: str) -> str:
     return name
 
 
+async def _instance(request: Request) -> Instance:
+    instance: Instance = request.app.state.instance
+    return instance
+
+
 async def _enforcer(request: Request) -> Enforcer:
-    enforcer: Enforcer = request.app.state.enforcer
-    return enforcer
+    return (await _instance(request)).enforcer
 
 
 async def _token(credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> str:
@@ -45,6 +50,7 @@ async def _token(credentials: Annotated[HTTPAuthorizationCredentials | None, Dep
 
 
 Person = Annotated[str, AfterValidator(person)]
+TheInstance = Annotated[Instance, Depends(_instance)]
 TheEnforcer = Annotated[Enforcer, Depends(_enforcer)]
 BearerToken = Annotated[str, Depends(_token)]
 """Empty if the request has none."""

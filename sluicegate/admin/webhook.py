@@ -105,7 +105,7 @@ async def _deliver(enforcer: Enforcer, webhook: Webhook, announcement: dict[str,
 async def _url(enforcer: Enforcer, webhook: Webhook) -> str:
     if webhook.url:
         return webhook.url
-    _, url = await enforcer.credentials.login(webhook.secret or "")
+    _, url = await enforcer.own_traffic.login(webhook.secret or "")
     try:
         Webhook(url=url)
     except ValidationError:
@@ -117,7 +117,7 @@ async def _post(enforcer: Enforcer, url: str, content: bytes) -> None:
     headers = {"Content-Type": "application/json"}
     try:
         async with asyncio.timeout(_TIMEOUT_SECONDS):
-            status, _ = await enforcer.credentials.outbound.call("POST", url, headers, content=content)
+            status = await enforcer.own_traffic.post(url, headers, content)
     except TimeoutError:
         raise Unavailable(f"it didn't answer in {_TIMEOUT_SECONDS} seconds") from None
     if not 200 <= status < 300:

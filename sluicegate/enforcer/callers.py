@@ -4,20 +4,12 @@ import time
 from dataclasses import dataclass, field
 from ipaddress import ip_address
 
-from session_tagging import Candidates, Session, new_token
-from sluicegate.enforcer.calls import Calls, OpenCall, lane_of
+from session_tagging import Candidates, attribute
+from sluicegate.enforcer.calls import Calls, Lane, OpenCall, lane_of
+from sluicegate.enforcer.workloads import Workload, Workloads
 from sluicegate.policy.actions import Context
 from sluicegate.policy.policy import Policy
 from sluicegate.store import Store
-
-
-@dataclass(eq=False)
-class Workload:
-    """A process that the gateway started. It is known by its token, or by the connections that are pinned to it."""
-
-    server: str
-    session: str | None
-    token: str = field(default_factory=lambda: new_token("sgp"), repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +21,7 @@ class Caller:
     tokens: tuple[str, ...] = field(default=(), repr=False)
     """Every token that it has shown: as proxy credentials, or in a session header."""
     workload: Workload | None = None
-    """What `Callers.pinned` said when the connection came in."""
+    """What `Workloads.pinned` said when the connection came in."""
     knows_proxy: bool = False
     """It sent this request to a proxy, outside any tunnel, and so could answer a 407."""
 
@@ -49,30 +41,11 @@ class Attribution:
 
 
 class Callers:
-    def __init__(self, store: Store, calls: Calls, *, gateway: bool) -> None:
+    def __init__(self, store: Store, calls: Calls, workloads: Workloads, *, gateway: bool) -> None:
         self._store = store
         self._calls = calls
         self._gateway = gateway
-        self._by_token: dict[str, Workload] = {}
-        self._by_peer: dict[tuple[str, int], Workload] = {}
-
-    def admit(self, server: str, session: str | None) -> Workload:
-        workload = Workload(server, session)
-        self._by_token[workload.token] = workload
-        return workload
-
-    def dismiss(self, workload: Workload) -> None:
-        self._by_token.pop(workload.token, None)
-
-    def pin(self, peer: tuple[str, int], workload: Workload) -> None:
-        """Says whose connection is about to come from `peer`, so that a sandbox can't pass for a loopback server."""
-        self._by_peer[peer] = workload
-
-    def unpin(self, peer: tuple[str, int]) -> None:
-        self._by_peer.pop(peer, None)
-
-    def pinned(self, peer: tuple[str, int]) -> Workload | None:
-        return self._by_peer.get(peer)
+        self._workloads = workloads
 
     def server_of(self, policy: Policy, who: Caller | Agent) -> str | None:
         if isinstance(who, Agent):
@@ -89,40 +62,31 @@ class Callers:
         workload = self._workload(policy, who)
         server = workload.server if workload else policy.server_at(who.address)
         tokens = [token for token in who.tokens if workload is None or token != workload.token]
-        named = [await self._store.session_by_token(token) for token in dict.fromkeys(tokens)]
-        found = [session for session in named if session]
-        if server is not None:
-            found += await self._store.bound_sessions(server)
-        calls = await self._add_calls(policy, server, workload, found)
-        now = time.time()
-        bad_token = not all(session and session.live(now) for session in named) or (
-            workload is not None and workload.token not in self._by_token
-        )
-        bounds = None if calls is None else tuple(call.bounds() for call in calls)
-        return Attribution(Context(server, Candidates.of(found), now, bounds, bad_token), calls or ())
+        lane = self._lane(policy, server, workload)
 
-    async def _add_calls(
-        self, policy: Policy, server: str | None, workload: Workload | None, found: list[Session]
-    ) -> tuple[OpenCall, ...] | None:
+        def served() -> set[str]:
+            own = {workload.session} if lane and workload and workload.session else set()
+            return own.union(call.session for call in self._calls.at(lane)) if lane else own
+
+        sessions, bad_token = await attribute(self._store, tokens, server, served)
+        dismissed = workload is not None and self._workloads.with_token(workload.token) is None
+        calls = tuple(self._calls.at(lane)) if lane else ()
+        bounds = tuple(call.bounds() for call in calls) if lane else None
+        return Attribution(Context(server, sessions, time.time(), bounds, bad_token or dismissed), calls)
+
+    def _lane(self, policy: Policy, server: str | None, workload: Workload | None) -> Lane | None:
+        """None for a server that the gateway doesn't front."""
         rules = policy.rules.servers.get(server or "")
         if server is None or rules is None or not (workload or (rules.mcp and self._gateway)):
             return None
-        own = workload.session if workload else None
-        lane = lane_of(policy, server, own)
-        while True:
-            calls = tuple(self._calls.at(lane))
-            ids = {call.session for call in calls} | ({own} if own else set())
-            sessions = [await self._store.session(session_id) for session_id in ids]
-            if calls == tuple(self._calls.at(lane)):
-                found += filter(None, sessions)
-                return calls
+        return lane_of(policy, server, workload.session if workload else None)
 
     def _workload(self, policy: Policy, caller: Caller) -> Workload | None:
         if caller.workload:
             return caller.workload
         for token in caller.tokens:
             # From another machine or container, the token could only have been passed on.
-            if (workload := self._by_token.get(token)) and (
+            if (workload := self._workloads.with_token(token)) and (
                 ip_address(caller.address).is_loopback or policy.server_at(caller.address) in (None, workload.server)
             ):
                 return workload

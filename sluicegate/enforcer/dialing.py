@@ -1,21 +1,18 @@
 """Resolves a name, once its action is allowed, to the addresses that may be dialled."""
 
 import asyncio
-import re
 import socket
 import time
-from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import ip_address
-from urllib.parse import unquote, urlsplit
 
 from sluicegate.policy.models.network import UpstreamProxy
 from sluicegate.policy.patterns.hosts import patterns_for
 from sluicegate.policy.policy import Place, Policy
 from sluicegate.policy.private_addresses import may_dial
 from sluicegate.reasons import Reason, Refused
-from sluicegate.settings import Address, ConnectTo
+from sluicegate.settings import ConnectTo
 
 _KEEP_SECONDS = 30
 _MAX_KEPT = 4096
@@ -31,20 +28,6 @@ class Dial:
     port: int
     addresses: tuple[tuple[str, int], ...] = ()
     via: UpstreamProxy | None = None
-
-
-@dataclass(frozen=True, slots=True, repr=False)
-class Hop:
-    """The company's proxy: connect to one of `addresses`, with TLS if it has a name, and send `request`."""
-
-    addresses: tuple[tuple[str, int], ...]
-    tls_name: str | None
-    request: bytes
-
-
-def tunnel_status(answer: bytes) -> int | None:
-    match = re.match(rb"HTTP/1\.[01] (\d{3})\b", answer)
-    return int(match[1]) if match else None
 
 
 class Dialer:
@@ -73,17 +56,7 @@ class Dialer:
         """For a host that the operator named for Sluicegate's own use, such as Vault. It may be private."""
         return (await self._route(policy, host, port))[0]
 
-    async def hop(self, proxy_url: str, dial: Dial) -> Hop:
-        proxy, to = urlsplit(proxy_url), Address(dial.host, dial.port)
-        assert proxy.hostname and proxy.port is not None
-        request = f"CONNECT {to} HTTP/1.1\r\nHost: {to}\r\n"
-        if proxy.password is not None:
-            login = f"{unquote(proxy.username or '')}:{unquote(proxy.password)}"
-            request += f"Proxy-Authorization: Basic {b64encode(login.encode()).decode()}\r\n"
-        addresses = await self._direct(proxy.hostname, proxy.port)
-        return Hop(addresses, proxy.hostname if proxy.scheme == "https" else None, f"{request}\r\n".encode())
-
-    async def _direct(self, host: str, port: int) -> tuple[tuple[str, int], ...]:
+    async def direct(self, host: str, port: int) -> tuple[tuple[str, int], ...]:
         """The addresses of a host, with no guard and no proxy."""
         rule = self._rule(host, port)
         return tuple((address, rule.to_port or port) for address in await self._resolve(rule.to_host or host))
@@ -93,7 +66,7 @@ class Dialer:
         trusted, proxy = bool(self._rule(host, port).to_host), policy.rules.upstream_proxy
         if proxy and not trusted and proxy.exceptions.isdisjoint(patterns_for(host)):
             return Dial(host, port, via=proxy), False
-        return Dial(host, port, await self._direct(host, port)), trusted
+        return Dial(host, port, await self.direct(host, port)), trusted
 
     def _rule(self, host: str, port: int) -> ConnectTo:
         return next(

@@ -2,63 +2,86 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
-from urllib.parse import quote
 
 from secrets_broker.http import Request, Response, values_of, without
 from session_tagging import SESSION_HEADER, new_id, proxy_token
+from session_tagging.labels import Labels
 from sluicegate.enforcer.approvals import Approvals
 from sluicegate.enforcer.callers import Agent, Caller, Callers
 from sluicegate.enforcer.calls import Calls, Lane, lane_of
 from sluicegate.enforcer.dialing import Dialer
 from sluicegate.enforcer.journal import MAX_TEXT, Journal, summary
 from sluicegate.enforcer.live_rules import LiveRules
-from sluicegate.enforcer.permits import Permit
-from sluicegate.enforcer.rate_limits import Decoding, RateLimits
-from sluicegate.enforcer.refusals import Refusal, finding_for
+from sluicegate.enforcer.own_traffic import OwnTraffic
+from sluicegate.enforcer.permits import Judged, Permit
+from sluicegate.enforcer.pins import Pins, mcp_of
+from sluicegate.enforcer.rate_limits import RateLimits
+from sluicegate.enforcer.refusals import Refusal, finding_for, refuse_after
 from sluicegate.enforcer.secret_swap import Credentials
+from sluicegate.enforcer.services import Services
 from sluicegate.enforcer.sessions import Sessions
 from sluicegate.enforcer.steps import Steps
-from sluicegate.handoff.service import Handoffs
-from sluicegate.hooks.service import HookService
+from sluicegate.enforcer.workloads import Workloads
 from sluicegate.policy.actions import Action, Call, Lookup, Mail, Stream, Tunnel
 from sluicegate.policy.arguments import BodyNeeded
-from sluicegate.policy.models.network import UpstreamProxy
+from sluicegate.policy.decide import decide
 from sluicegate.policy.policy import Place, Policy
-from sluicegate.reasons import Finding, Reason, Refused
+from sluicegate.quotas import Decoding
+from sluicegate.reasons import Reason, Refused
 from sluicegate.settings import Address, Settings
-from sluicegate.store import Store, StoreError
+from sluicegate.store import Store, StoreError, StoreReader
 from sluicegate.store.records import Entry, Verdict
 
 TOKEN_HEADERS = (SESSION_HEADER.lower(), "proxy-authorization")
+_TLS_PORT = 443
 
 
 class Enforcer:
     def __init__(self, settings: Settings, rules: LiveRules, store: Store) -> None:
+        journal, labels, dialer = Journal(store), Labels(store), Dialer(settings.connect_to)
+        credentials = Credentials(settings.upstream_ca, self._dial_for_secret)
         self.settings = settings
         self.rules = rules
-        self.store = store
-        self.journal = Journal(store)
-        self.sessions = Sessions(store, rules, self.journal)
-        self.calls = Calls()
-        self.callers = Callers(store, self.calls, gateway=settings.mcp is not None)
-        self.dialer = Dialer(settings.connect_to)
-        self.credentials = Credentials(settings.upstream_ca, self._dial_for_secret)
-        self.approvals = Approvals(store, self.journal, self.credentials.scrubber)
-        self.rate_limits = RateLimits()
+        self.store: StoreReader = store
+        self.journal = journal
+        self.sessions = Sessions(store, rules, journal, labels)
+        self.approvals = Approvals(store, journal, credentials.scrubber)
+        self.pins = Pins(store, journal, credentials.scrubber)
+        self.workloads = Workloads()
         self.decoding = Decoding()
+        self.own_traffic = OwnTraffic(credentials, dialer, lambda: rules.policy)
+        self.masked = self.own_traffic.masked
+        """For what the operator is shown. What goes to a server or an agent is released through its permit."""
         self.listeners: dict[str, Address] = {}
         """Where each listener is bound, by its flag's name."""
         self.ready = False
         """Every listener is up, and the instance hasn't been told to stop."""
-        self.hosts = HookService(self)
-        self.handoffs = Handoffs(self)
+        self._calls = Calls()
+        callers = Callers(store, self._calls, self.workloads, gateway=settings.mcp is not None)
+        self._services = Services(
+            rules, callers, RateLimits(), self.decoding, self.approvals, dialer, store, journal, credentials, labels
+        )
 
     @property
     def policy(self) -> Policy:
         return self.rules.policy
+
+    async def start(self) -> None:
+        """Raises OperatorError if a secret can't be read."""
+        await self._services.credentials.load(self.policy.rules.secrets)
+
+    async def reload(self, *, settle: float = 0.2) -> bool:
+        """Takes up the rule files and their secrets if they have changed. True if that changed `rules`."""
+        return await self.rules.reload(self._services.credentials, settle)
+
+    async def close(self) -> None:
+        await self._services.credentials.close()
+
+    def server_of(self, caller: Caller) -> str | None:
+        return self._services.callers.server_of(self.policy, caller)
 
     async def http(self, caller: Caller, request: Request) -> Permit | Refusal | Response | None:
         """A Response is Sluicegate's own answer. None means that the body has to be read: ask again with it.
@@ -69,19 +92,47 @@ class Enforcer:
             caller = replace(caller, tokens=(*caller.tokens, *tokens))
             request = replace(request, headers=without(request.headers, TOKEN_HEADERS))
         try:
-            outcome = await Steps(self, caller, request).run()
-            return await Steps(self, caller, request).run() if await self._held(outcome) else outcome
+            outcome = await Steps(self._services, caller, request).run()
+            return await Steps(self._services, caller, request).run() if await self._held(outcome) else outcome
         except BodyNeeded:
             return None
 
-    async def admit(self, caller: Caller, action: Mail | Stream | Tunnel | Lookup) -> Permit | Refusal:
-        """A Tunnel whose permit's place is a `tcp` destination has to be admitted again, as a Stream."""
-        outcome = await self._pass(caller, action)
-        return await self._pass(caller, action) if await self._held(outcome) else outcome
+    async def admit(self, caller: Caller, action: Mail | Lookup) -> Permit | Refusal:
+        return await self._admit(caller, action)
 
-    async def host_tool(self, session: str, call: Call) -> Permit | Refusal:
-        outcome = await self._pass(Agent(session, None), call)
-        return await self._pass(Agent(session, None), call) if await self._held(outcome) else outcome
+    async def tunnel(self, caller: Caller, tunnel: Tunnel) -> Permit | Refusal | None:
+        """A permit is for a tcp destination. None means that HTTP may follow, and each request is judged."""
+        outcome = await self._admit(caller, tunnel)
+        if isinstance(outcome, Refusal):
+            return outcome
+        place = self.policy.place(self.server_of(caller), tunnel.host, tunnel.port)
+        return await self._admit(caller, Stream(tunnel.host, tunnel.port)) if place and place.destination.tcp else None
+
+    async def redirected(
+        self, caller: Caller, port: int, tls_name: Callable[[], Awaitable[str | None]]
+    ) -> Permit | Refusal | None:
+        """As `tunnel`, for a connection that names no host. `tls_name` waits for the name in the client's hello."""
+        places = self.policy.tcp_places(self.server_of(caller), port)
+        # A tcp destination may share this port with every https one, and only the name tells them apart.
+        host = await tls_name() if places and port == _TLS_PORT else None
+        if any(host in (None, place.destination.endpoints[0][0]) for place in places):
+            return await self._admit(caller, Stream(host, port))
+        return None
+
+    async def host_tool(self, session: str, call: Call) -> Refusal | None:
+        """The session is labelled at once. The host doesn't hold the result back, and may never report it."""
+        outcome = await self._admit(Agent(session, None), call)
+        if isinstance(outcome, Refusal):
+            return outcome
+        await outcome.release_text(b"")
+        return None
+
+    async def host_tool_ran(self, session: str, call: Call, output: bytes) -> None:
+        """It has run, whether or not it was allowed, and perhaps with arguments that another hook changed."""
+        policy, agent = self.policy, Agent(session, None)
+        decision = decide(policy, (await self._services.callers.attribute(policy, agent)).context, call)
+        entry = Entry(new_id("d"), time.time(), "host_tool", Verdict.ALLOW, call.name, sessions=(session,))
+        await Permit(self._services, Judged(policy, agent, call, decision), entry, logged=False).release_text(output)
 
     @asynccontextmanager
     async def call(self, session: str, server: str, call: Call) -> AsyncIterator[Permit | Refusal]:
@@ -106,50 +157,45 @@ class Enforcer:
             kind,
             Verdict.DENY,
             action[:MAX_TEXT],
-            self.callers.server_of(policy, who),
+            self._services.callers.server_of(policy, who),
             who.address if isinstance(who, Caller) else None,
             (who.session,) if isinstance(who, Agent) else (),
             place.name if place else None,
             policy=policy.digest,
         )
-        return await self.refuse_after(entry, [finding_for(error)], place)
+        return await refuse_after(self.journal, entry, [finding_for(error)], place)
 
-    async def refuse_after(self, earlier: Entry, findings: Sequence[Finding], place: Place | None) -> Refusal:
-        """A refusal of its own, about the same action as an earlier entry."""
-        entry = replace(
-            earlier,
-            id=new_id("d"),
-            at=time.time(),
-            verdict=Verdict.DENY,
-            observed=False,
-            findings=tuple(findings),
-            gate=None,
-        )
-        await self.journal.record_refusal(entry)
-        return Refusal(entry, place.destination.errors if place else None)
-
-    async def _pass(self, who: Caller | Agent, action: Action) -> Permit | Refusal:
-        outcome = await Steps(self, who, action).run()
+    async def _admit(self, who: Caller | Agent, action: Action) -> Permit | Refusal:
+        outcome = await Steps(self._services, who, action).run()
+        if await self._held(outcome):
+            outcome = await Steps(self._services, who, action).run()
         assert not isinstance(outcome, Response)
         return outcome
 
     async def _open(self, stack: AsyncExitStack, agent: Agent, lane: Lane, call: Call) -> Permit | Refusal:
-        policy = self.policy
-        if turn := self.calls.turn(policy, lane):
-            mcp = policy.rules.servers[lane[0]].mcp
+        try:
+            await self._take_turn(stack, lane)
+            # Promise 6. It comes after the wait, during which the server may have been halted.
+            pinned = await self.pins.require(self.policy, lane[0])
+        except Exception as error:
+            return await self.refuse(agent, *summary(call), error)
+        steps = Steps(self._services, agent, call)
+        outcome = await steps.run()
+        assert not isinstance(outcome, Response)
+        if isinstance(outcome, Permit) and steps.call:
+            outcome.pin = pinned.digest if pinned else None
+            self._calls.open(lane, steps.call)
+            stack.callback(self._calls.close, lane, steps.call)
+        return outcome
+
+    async def _take_turn(self, stack: AsyncExitStack, lane: Lane) -> None:
+        if (turn := self._calls.turn(self.policy, lane)) and (mcp := mcp_of(self.policy, lane[0])):
             try:
-                async with asyncio.timeout(mcp.deadline if mcp else 0):
+                async with asyncio.timeout(mcp.deadline):
                     await stack.enter_async_context(turn)
             except TimeoutError:
-                busy = Refused(
-                    Reason.TOO_SLOW, "The server was busy with other calls until the deadline.", "Try again."
-                )
-                return await self.refuse(agent, *summary(call), busy)
-        outcome = await self._pass(agent, call)
-        if isinstance(outcome, Permit) and outcome.call:
-            self.calls.open(lane, outcome.call)
-            stack.callback(self.calls.close, lane, outcome.call)
-        return outcome
+                message = "The server was busy with other calls until the deadline."
+                raise Refused(Reason.TOO_SLOW, message, "Try again.") from None
 
     async def _held(self, outcome: object) -> bool:
         """Whether a person decided while the action was held for them."""
@@ -162,17 +208,9 @@ class Enforcer:
 
     async def _dial_for_secret(self, host: str, port: int) -> tuple[str, int] | str:
         try:
-            dial = await self.dialer.trusted(self.policy, host, port)
-            return await self.proxy_url(dial.via) if dial.via else dial.addresses[0]
+            return await self.own_traffic.route(host, port)
         except Refused as refused:
             raise OSError(refused.finding.message) from None
-
-    async def proxy_url(self, proxy: UpstreamProxy) -> str:
-        """The company proxy's URL, with its real login if it has one."""
-        if proxy.secret is None:
-            return proxy.url
-        user, password = await self.credentials.login(proxy.secret)
-        return proxy.url.replace("://", f"://{quote(user or '', safe='')}:{quote(password, safe='')}@", 1)
 
 
 def tokens_in(request: Request) -> tuple[str, ...]:

@@ -22,7 +22,7 @@ class LiveRules:
     def _build(self, files: dict[str, bytes]) -> Policy:
         return build_policy(files, self.path if self.path.is_dir() else self.path.parent)
 
-    async def reload(self, credentials: Credentials, *, settle: float = 0.2) -> bool:
+    async def reload(self, credentials: Credentials, settle: float) -> bool:
         """Takes up the files if they have changed. True if that changed `policy` or `error`."""
         before = (self.policy, self.error)
         try:

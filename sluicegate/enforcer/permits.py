@@ -1,129 +1,181 @@
-"""An action that may go, and step 8: what has to happen before anything comes back."""
+"""An action that may go: what to send, where to, and the only ways to release what comes back."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import Any
 from urllib.parse import urljoin
 
-from secrets_broker.http import Headers, Request, values_of
+from secrets_broker.http import Request, values_of
 from session_tagging import Label
 from sluicegate.enforcer.callers import Agent, Caller
 from sluicegate.enforcer.calls import OpenCall
 from sluicegate.enforcer.dialing import Dial
-from sluicegate.enforcer.refusals import Refusal, finding_for
+from sluicegate.enforcer.refusals import Refusal, finding_for, refuse_after
 from sluicegate.enforcer.release import Release
+from sluicegate.enforcer.response_heads import ResponseHead
 from sluicegate.enforcer.scanning import Scan
+from sluicegate.enforcer.services import Services
 from sluicegate.payloads.messages import Envelope
 from sluicegate.policy.actions import Action
 from sluicegate.policy.decide import Decision, decide
+from sluicegate.policy.models.labels import Labelled
 from sluicegate.policy.patterns.urls import parse_url
 from sluicegate.policy.policy import Policy
 from sluicegate.reasons import Refused
 from sluicegate.store.records import Entry
 
-if TYPE_CHECKING:
-    from sluicegate.enforcer.enforcer import Enforcer
-
 _TOO_MANY_REQUESTS = 429
 
 
-@dataclass(slots=True, repr=False)
-class Permit:
-    """Its methods raise when they fail. Then release nothing, and pass the exception to `fail`."""
+@dataclass(frozen=True, slots=True, repr=False)
+class Login:
+    """For an SMTP service."""
 
-    enforcer: "Enforcer"
+    user: str
+    password: str
+    is_token: bool = False
+    """The password is an OAuth access token."""
+
+
+@dataclass(slots=True, repr=False)
+class Judged:
+    """What steps 1 to 5 found out about an action."""
+
     policy: Policy
     who: Caller | Agent
     action: Action
     decision: Decision
-    entry: Entry
-    dial: Dial | None = None
-    edited: Request | Envelope | None = None
-    """What may leave, with placeholders: safe to show."""
-    outgoing: Request | None = None
-    """The request to send. It may hold a real secret, so it goes to the upstream's socket and nowhere else."""
-    login: tuple[str | None, str] | None = None
-    """For SMTP, the real user name and password."""
     call: OpenCall | None = None
-    """The call that this opened, or that it is charged to."""
+    """The call that it opened, or that it is charged to."""
     alone: bool = True
     """No other call was open, so what comes back is seen by this call only."""
     spent: Counter[str] = field(default_factory=Counter)
-    answered: bool = False
+    """What it used up of that call's targets."""
 
-    async def label(self) -> None:
-        """Labels every session that could see what comes back. Await it before the first byte is released."""
-        self.answered = True
-        if labels := self.decision.labels:
-            # A session may have been bound, or a call opened, while the upstream was answering.
-            now = await self.enforcer.callers.attribute(self.policy, self.who)
-            await self._label({*self.entry.sessions, *now.context.sessions.ids}, labels, self._what())
 
-    def scan(self) -> Callable[[bytes], Awaitable[None]] | None:
-        """If what comes back is to be scanned: await this on each piece before it is released."""
-        rules = self.policy.rules.scanner
-        if rules is None or Label.TAINTED in self.decision.labels:
-            return None
+class Permit:
+    """Its methods raise when they fail. Then release nothing, and pass the exception to `fail`."""
 
-        async def taint(sessions: Sequence[str], what: str) -> None:
-            await self._label(set(sessions), [Label.TAINTED], what)
+    def __init__(
+        self, services: Services, judged: Judged, entry: Entry, dial: Dial | None = None, *, logged: bool = True
+    ) -> None:
+        self.entry = entry
+        self.dial = dial
+        """Where to connect. None if nothing leaves by it, or if the gateway carries it."""
+        self.edited: Request | Envelope | None = None
+        """What may leave, with placeholders: safe to show."""
+        self.outgoing: Request | None = None
+        """The request to send. It may hold a real secret, so it goes to the upstream's socket and nowhere else."""
+        self.login: Login | None = None
+        self.pin: str | None = None
+        """For a call, the digest of the pin that its server has to match."""
+        self._services = services
+        self._judged = judged
+        self._release: Release | None = None
+        self._answered = False
+        self._cause = entry.id if logged else None
 
-        sightings = self.call.sightings if self.call and self.alone else None
-        return Scan(rules, self.enforcer.store, self.enforcer.journal, self.entry, taint, sightings)
+    @property
+    def rule(self) -> Labelled | None:
+        """The tool, route or service that it matched. None if only observe let it pass."""
+        return next((part.rule for part in self._judged.decision.plan.parts), None)
 
-    async def respond(self, status: int, headers: Headers) -> Release:
-        """For an HTTP response: labels the sessions, and returns what its headers and body have to go through."""
-        await self.label()
-        if status == _TOO_MANY_REQUESTS:
-            self.undelivered()
-        if self.call and self.call.origins and 300 <= status < 400 and isinstance(self.action, Request):
-            for location in values_of(headers, "location"):
-                with suppress(ValueError):
-                    self.call.origins.add(parse_url(urljoin(self.action.origin, location)).origin)
-        place, scan = self.decision.plan.place, self.scan()
-        credential = place.destination.credential if place and place.destination.has_secret else None
-        return Release(
-            self.enforcer.credentials.scrubber,
-            headers,
-            strict=credential is not None or scan is not None,
-            inspect=scan,
-            drop_cookies=credential is not None and not credential.takes_cookies,
-        )
+    async def release_http(self, head: ResponseHead, body: bytes) -> tuple[ResponseHead, bytes]:
+        self._note(head)
+        return await self._releasing().http(head, body)
+
+    async def release_http_stream(
+        self, head: ResponseHead, body: AsyncIterable[bytes]
+    ) -> tuple[ResponseHead, AsyncIterator[bytes]]:
+        self._note(head)
+        return await self._releasing().http_stream(head, body)
+
+    def release_stream(self, pieces: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
+        return self._releasing().stream(pieces)
+
+    async def release_json(self, message: dict[str, Any]) -> dict[str, Any]:
+        return await self._releasing().json(message)
+
+    async def release_text(self, text: bytes) -> bytes:
+        return await self._releasing().text(text)
 
     def undelivered(self) -> None:
         """The upstream surely didn't act on it, so the open call may send it again."""
-        if self.call:
-            self.call.unspent.update(self.spent)
-        self.spent = Counter()
+        judged = self._judged
+        if judged.call:
+            judged.call.unspent.update(judged.spent)
+        judged.spent = Counter()
 
     async def recheck(self) -> Refusal | None:
         """For a connection or an upload that is still open: the refusal that it would get now. It never raises."""
-        enforcer, policy = self.enforcer, self.enforcer.policy
+        services, judged, policy = self._services, self._judged, self._services.rules.policy
         try:
-            now = await enforcer.callers.attribute(policy, self.who)
-            approved = self.decision.gate == "approved" and now.context.sessions.ids == self.entry.sessions
-            decision = decide(policy, replace(now.context, approved=approved), self.action)
+            now = await services.callers.attribute(policy, judged.who)
+            approved = judged.decision.gate == "approved" and now.context.sessions.ids == self.entry.sessions
+            decision = decide(policy, replace(now.context, approved=approved), judged.action)
         except Exception as error:
             return await self.fail(error)
         if decision.findings and not policy.observes(now.context.server):
-            entry = replace(self.entry, sessions=now.context.sessions.ids, tainted=decision.tainted)
-            return await enforcer.refuse_after(replace(entry, private=decision.private), decision.findings, None)
-        self.policy, self.decision = policy, decision
-        self.call, self.alone = next(iter(now.calls), None), len(now.calls) == 1
+            sessions = now.context.sessions.ids
+            entry = replace(self.entry, sessions=sessions, tainted=decision.tainted, private=decision.private)
+            return await refuse_after(services.journal, entry, decision.findings, None)
+        judged.policy, judged.decision = policy, decision
+        judged.call, judged.alone = next(iter(now.calls), None), len(now.calls) == 1
         return None
 
     async def fail(self, error: Exception) -> Refusal:
         """Records that it couldn't be carried through after all."""
         finding = finding_for(error)
-        if self.answered and not isinstance(error, Refused):
+        if self._answered and not isinstance(error, Refused):
             finding = replace(finding, fix="It was carried out, so check before you repeat it.")
-        return await self.enforcer.refuse_after(self.entry, [finding], self.decision.plan.place)
+        return await refuse_after(self._services.journal, self.entry, [finding], self._judged.decision.plan.place)
 
-    def _what(self) -> str:
-        return f"{self.entry.action} at {self.entry.server}" if self.entry.kind == "tool" else self.entry.action
+    def _note(self, head: ResponseHead) -> None:
+        """What a response changes about the open call: a send may be repeated, or a redirect followed."""
+        call, action = self._judged.call, self._judged.action
+        if head.status == _TOO_MANY_REQUESTS:
+            self.undelivered()
+        if call and call.origins and 300 <= head.status < 400 and isinstance(action, Request):
+            for location in values_of(head.headers, "location"):
+                with suppress(ValueError):
+                    call.origins.add(parse_url(urljoin(action.origin, location)).origin)
 
-    async def _label(self, sessions: set[str], labels: Sequence[Label], what: str) -> None:
-        call = self.call.id if self.call and self.alone else None
-        await self.enforcer.sessions.label(sessions, labels, what, self.entry.id, call)
+    def _releasing(self) -> Release:
+        if self._release is None:
+            place = self._judged.decision.plan.place
+            credential = place.destination.credential if place and place.destination.has_secret else None
+            self._release = Release(
+                self._label,
+                self._new_scan,
+                self._services.credentials.scrubber,
+                has_secret=credential is not None,
+                drop_cookies=credential is not None and not credential.takes_cookies,
+            )
+        return self._release
+
+    async def _label(self) -> None:
+        """Labels every session that could see what comes back."""
+        self._answered = True
+        entry, judged = self.entry, self._judged
+        if labels := judged.decision.labels:
+            # A session may have been bound, or a call opened, while the upstream was answering.
+            now = await self._services.callers.attribute(judged.policy, judged.who)
+            what = f"{entry.action} at {entry.server}" if entry.kind == "tool" else entry.action
+            await self._add_labels({*entry.sessions, *now.context.sessions.ids}, labels, what)
+
+    def _new_scan(self) -> Scan | None:
+        judged, rules = self._judged, self._judged.policy.rules.scanner
+        if rules is None or Label.TAINTED in judged.decision.labels:
+            return None
+
+        async def taint(sessions: Sequence[str], what: str) -> None:
+            await self._add_labels(set(sessions), [Label.TAINTED], what)
+
+        sightings = judged.call.sightings if judged.call and judged.alone else None
+        return Scan(rules, self._services.store, self._services.journal, self.entry, taint, sightings)
+
+    async def _add_labels(self, sessions: set[str], labels: Sequence[Label], what: str) -> None:
+        call = self._judged.call if self._judged.alone else None
+        await self._services.labels.add(sessions, labels, what, self._cause, call.id if call else None)

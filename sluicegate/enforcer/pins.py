@@ -12,7 +12,9 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
+from secrets_broker.scrubbing import Scrubber
 from sluicegate.enforcer.journal import Journal
+from sluicegate.enforcer.release import masked
 from sluicegate.errors import OperatorError
 from sluicegate.policy.models.mcp import Mcp
 from sluicegate.policy.policy import Policy
@@ -111,9 +113,10 @@ def shown_keys(policy: Policy, server: str) -> tuple[str, ...]:
 
 
 class Pins:
-    """It keeps in memory only what never changes, so any number of these may share a store."""
+    """It keeps in memory only what never changes, so replicas may share its store."""
 
-    def __init__(self, store: Store, journal: Journal) -> None:
+    def __init__(self, store: Store, journal: Journal, scrubber: Scrubber) -> None:
+        self._scrubber = scrubber
         self._store = store
         self._journal = journal
         self._surfaces: dict[str, Surface] = {}
@@ -139,6 +142,7 @@ class Pins:
     async def see(self, policy: Policy, server: str, seen: Surface) -> Surface:
         """Takes note of what a server shows, and then answers as `require` does."""
         mcp, keys = mcp_of(policy, server), shown_keys(policy, server)
+        seen = Surface(masked(self._scrubber, seen.content))
         if await self._store.document("last seen", server) != seen.digest:
             await self._store.put_document("last seen", server, await self._keep(seen))
         standing = await self.readable(policy, server)

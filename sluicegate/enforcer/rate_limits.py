@@ -1,9 +1,7 @@
-"""How often a server may act, how much of its traffic is decoded at once, and how much a session may send."""
+"""How often a server may act, and how much a session may send."""
 
-import asyncio
 import time
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from sluicegate.policy.decide import Decision
 from sluicegate.policy.models.labels import Effect
@@ -31,25 +29,6 @@ class RateLimits:
             return None
         message = f"The server is past its limit of {limit.requests} requests in {limit.per:g} s."
         return Finding(Reason.RATE_LIMITED, message, "Wait, and try again.", limit.origin)
-
-
-class Decoding:
-    """Work on large payloads: off the event loop, and one at a time for each server.
-
-    A few kilobytes can decode to a hundred megabytes. Side by side, one server's would take all the memory, and all the
-    threads that the others need.
-    """
-
-    def __init__(self) -> None:
-        self._turns: defaultdict[str | None, asyncio.Lock] = defaultdict(asyncio.Lock)
-
-    async def run[T](self, server: str | None, work: Callable[[], T]) -> T:
-        turn = self._turns[server]
-        await turn.acquire()
-        working = asyncio.create_task(asyncio.to_thread(work))
-        # A thread goes on when its client leaves, so the turn has to as well.
-        working.add_done_callback(lambda _: turn.release())
-        return await asyncio.shield(working)
 
 
 def sends_in(decision: Decision) -> int:

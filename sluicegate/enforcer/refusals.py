@@ -1,14 +1,20 @@
 """A refusal, as the caller is told of it."""
 
 import logging
-from dataclasses import dataclass
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 
 from secrets_broker.http import Request, Response
+from session_tagging import new_id
+from session_tagging.labels import MissingSession
+from sluicegate.enforcer.journal import Journal
 from sluicegate.payloads import ErrorShape, error_response
+from sluicegate.policy.policy import Place
 from sluicegate.reasons import Finding, Reason, Refused
 from sluicegate.store import StoreError
-from sluicegate.store.records import Entry
+from sluicegate.store.records import Entry, Verdict
 
 logger = logging.getLogger(__name__)
 
@@ -52,11 +58,26 @@ class Refusal:
         return Response(502 if is_outage else shaped.status, tuple(headers), shaped.body)
 
 
+async def refuse_after(journal: Journal, earlier: Entry, findings: Sequence[Finding], place: Place | None) -> Refusal:
+    """A refusal of its own, about the same action as an earlier entry."""
+    entry = replace(
+        earlier,
+        id=new_id("d"),
+        at=time.time(),
+        verdict=Verdict.DENY,
+        observed=False,
+        findings=tuple(findings),
+        gate=None,
+    )
+    await journal.record_refusal(entry)
+    return Refusal(entry, place.destination.errors if place else None)
+
+
 def finding_for(error: Exception) -> Finding:
     """Whatever goes wrong ends in a refusal that says so."""
     if isinstance(error, Refused):
         return error.finding
-    if isinstance(error, StoreError):
+    if isinstance(error, StoreError | MissingSession):
         message = "Sluicegate can't use its store, so it can't judge or record anything."
         return Finding(Reason.STORE_UNAVAILABLE, message, "Try again later, and tell the operator.", detail=str(error))
     if isinstance(error, TimeoutError):

@@ -1,151 +1,184 @@
-"""Step 8: one response on its way back, with every secret masked."""
+"""Step 8: the only way in which anything comes back, whatever its protocol.
+
+Each public method of Release does three things, in this order:
+
+1. It labels the sessions, on disk (promise 2).
+2. It scans the content, if the scanner is on. That may label them too.
+3. It masks every secret (promise 5).
+
+If one of them fails, the method raises and has released nothing more.
+"""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
+from dataclasses import replace
+from typing import Any, cast
 
-from secrets_broker.decoding import PIECE, Decoder, can_decode
+from secrets_broker.decoding import PIECE, Decoder
 from secrets_broker.errors import Truncated, Undecodable
-from secrets_broker.http import Headers, replacing, values_of, without
+from secrets_broker.http import without
 from secrets_broker.scrubbing import Scrubber
+from sluicegate.enforcer.response_heads import ResponseHead, unreadable
 from sluicegate.payloads import MAX_BODY
 from sluicegate.reasons import Reason, Refused
 
+type Scan = Callable[[bytes], Awaitable[None]]
+
 _MAX_SEARCHED = 16 * MAX_BODY
 """How far a buffered response is inflated to look for secrets. A few kilobytes of Brotli can stand for terabytes."""
-_NO_CODING = ("", "identity", "chunked", "none", "utf-8")
-"""The last two are slips that APIs make, for a body that is plain."""
 
 
 class Release:
-    """Use `whole` for a buffered response or one with no body, and `start` then `feed` for a streamed one.
+    """`new_scan` gives None where nothing is scanned. The last two arguments are for HTTP.
 
-    `strict` refuses a response that can't be decoded, where otherwise it would pass as it came. `drop_cookies` is for
-    a destination with a secret: a cookie that the secret earned is a credential too.
+    From a destination that `has_secret`, a response that can't be decoded is refused, where otherwise it would pass as
+    it came. `drop_cookies` is for the same destinations: a cookie that the secret earned is a credential too.
     """
 
     def __init__(
         self,
+        label: Callable[[], Awaitable[None]],
+        new_scan: Callable[[], Scan | None],
         scrubber: Scrubber,
-        headers: Headers,
         *,
-        strict: bool,
-        inspect: Callable[[bytes], Awaitable[None]] | None = None,
+        has_secret: bool = False,
         drop_cookies: bool = False,
     ) -> None:
-        self.inspect = inspect
+        self._label = label
+        self._new_scan = new_scan
+        self._scan = new_scan()
         self._scrubber = scrubber
-        self._headers = without(headers, ("set-cookie",)) if drop_cookies else headers
-        self._strict = strict
-        self._codings = _codings(headers) if inspect or not scrubber.empty else []
-        self._decoder: Decoder | None = None
-        self._stream = scrubber.stream()
+        self._strict = has_secret or self._scan is not None
+        self._drop_cookies = drop_cookies
 
-    async def whole(self, body: bytes) -> tuple[Headers, bytes]:
-        headers = self._clean_headers()
+    async def text(self, text: bytes) -> bytes:
+        await self._label()
+        return await self._scanned_and_masked(text)
+
+    async def json(self, message: dict[str, Any]) -> dict[str, Any]:
+        await self._label()
+        if self._scan:
+            # Structured content usually repeats the text. As a view of its own, what is in both counts once.
+            rest = [value for key, value in message.items() if key != "structuredContent"]
+            for scan, view in ((self._scan, rest), (self._new_scan(), message.get("structuredContent"))):
+                if scan and (texts := _texts(view)):
+                    await scan("\n".join(texts).encode(errors="replace"))
+        return masked(self._scrubber, message)
+
+    async def stream(self, pieces: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
+        """For a protocol that isn't read. No byte is held back for the next piece, since the peer may wait for it."""
+        async for piece in pieces:
+            yield await self.text(piece)
+
+    async def http(self, head: ResponseHead, body: bytes) -> tuple[ResponseHead, bytes]:
+        """A compressed body leaves as it came, unless it holds a secret. Then it leaves decoded."""
+        head = await self._head(head)
         if not body:
-            return headers, body
-        if self._can_decode():
-            if await self._hides_a_secret(body):
-                plain = await self._decoded(body)
-                return _framed(headers, len(plain)), plain
-            return headers, self._scrubber.bytes(body)  # A gzip header has room for a file name and a comment.
-        body = self._scrubber.bytes(body)
-        if self.inspect:
-            await self.inspect(body)
-        return headers, body
+            return head, body
+        if (coding := self._coding(head)) is None:
+            return head, await self._scanned_and_masked(body)
+        if await self._hides_a_secret(coding, body):
+            plain = await self._decoded(coding, body)
+            return head.decoded(len(plain)), plain
+        return head, self._scrubber.bytes(body)  # A gzip header has room for a file name and a comment.
 
-    def start(self) -> Headers:
-        """The headers of a streamed response. A compressed one leaves decoded, and so chunked."""
-        headers = self._clean_headers()
-        if not self._can_decode():
-            return headers
-        self._decoder = Decoder(self._codings[0])
-        return _framed(headers, None)
+    async def http_stream(
+        self, head: ResponseHead, body: AsyncIterable[bytes]
+    ) -> tuple[ResponseHead, AsyncIterator[bytes]]:
+        """The body leaves decoded, in bounded pieces, none of them empty."""
+        head = await self._head(head)
+        coding = self._coding(head)
+        return head.decoded(None) if coding else head, self._http_pieces(body, Decoder(coding) if coding else None)
 
-    def feed(self, chunk: bytes) -> Iterator[bytes]:
-        """What may leave now, in bounded pieces, none of them empty. An empty chunk ends the body."""
+    async def _head(self, head: ResponseHead) -> ResponseHead:
+        text = head.text()
+        is_clean = await self.text(text) is text
+        if self._drop_cookies:
+            head = replace(head, headers=without(head.headers, ("set-cookie",)))
+        return head if is_clean else head.with_each_field(self._scrubber.bytes)
+
+    async def _http_pieces(self, body: AsyncIterable[bytes], decoder: Decoder | None) -> AsyncIterator[bytes]:
+        masking = self._scrubber.stream()
         try:
-            for piece in self._decoder.feed(chunk) if self._decoder else (chunk,):
-                if clean := self._stream.feed(piece):
-                    yield clean
-            if not chunk:
-                if self._decoder:
-                    self._decoder.finish()
-                if rest := self._stream.flush():
-                    yield rest
+            async for arrived in body:
+                await self._label()  # A stream can outlast the sessions that it began with.
+                for number, piece in enumerate(decoder.feed(arrived) if decoder else (arrived,)):
+                    await self._look_at(piece, pause=number > 0)
+                    if clean := masking.feed(piece):
+                        yield clean
+            if decoder:
+                decoder.finish()
         except Undecodable:
-            raise _unreadable("is corrupt or cut short") from None
+            raise unreadable("is corrupt or cut short") from None
+        await self._label()
+        if rest := masking.flush():
+            yield rest
 
-    def _clean_headers(self) -> Headers:
-        joined = "\n".join([text for field in self._headers for text in field]).encode("latin-1", "replace")
-        if self._scrubber.bytes(joined) is joined:
-            return self._headers
-        return tuple((self._clean_field(name), self._clean_field(value)) for name, value in self._headers)
-
-    def _clean_field(self, text: str) -> str:
-        return self._scrubber.bytes(text.encode("latin-1", "replace")).decode("latin-1")
-
-    def _can_decode(self) -> bool:
-        if not self._codings:
-            return False
-        # A range of a compressed body can't be decoded on its own.
-        readable = can_decode(self._codings) and not values_of(self._headers, "content-range")
-        if self._strict and not readable:
-            raise _unreadable("is in an encoding that can't be read")
-        return readable
-
-    async def _hides_a_secret(self, body: bytes) -> bool:
-        stream, size = self._scrubber.stream(), 0
-        try:
-            for piece in Decoder(self._codings[0]).feed(body):
-                if (size := size + len(piece)) > _MAX_SEARCHED:
-                    raise _too_large(_MAX_SEARCHED)
-                await self._look_at(stream.feed(piece), pause=size > PIECE)
-        except Undecodable:
-            if self._strict or stream.found:
-                raise _unreadable("is corrupt") from None
-        await self._look_at(stream.flush(), pause=False)
-        return stream.found
+    async def _scanned_and_masked(self, text: bytes) -> bytes:
+        await self._look_at(text, pause=False)
+        return self._scrubber.bytes(text)
 
     async def _look_at(self, piece: bytes, *, pause: bool) -> None:
-        if self.inspect and piece:
-            await self.inspect(piece)
+        """`pause` gives other connections a turn: a few compressed bytes can stand for any number of pieces."""
+        if self._scan and piece:
+            await self._scan(piece)
         if pause:
             await asyncio.sleep(0)
 
-    async def _decoded(self, body: bytes) -> bytes:
-        decoder, stream, plain = Decoder(self._codings[0]), self._scrubber.stream(), bytearray()
+    def _coding(self, head: ResponseHead) -> str | None:
+        return head.coding(strict=self._strict) if self._scan or not self._scrubber.empty else None
+
+    async def _hides_a_secret(self, coding: str, body: bytes) -> bool:
+        masking, size = self._scrubber.stream(), 0
+        try:
+            for piece in Decoder(coding).feed(body):
+                if (size := size + len(piece)) > _MAX_SEARCHED:
+                    raise _too_large(_MAX_SEARCHED)
+                await self._look_at(piece, pause=size > PIECE)
+                masking.feed(piece)
+        except Undecodable:
+            if self._strict or masking.found:
+                raise unreadable("is corrupt") from None
+        masking.flush()
+        return masking.found
+
+    async def _decoded(self, coding: str, body: bytes) -> bytes:
+        decoder, masking, plain = Decoder(coding), self._scrubber.stream(), bytearray()
         for piece in decoder.feed(body):
-            plain += stream.feed(piece)
+            plain += masking.feed(piece)
             if len(plain) > MAX_BODY:
                 raise _too_large(MAX_BODY)
             await asyncio.sleep(0)
         try:
             decoder.finish()
         except Truncated:
-            raise _unreadable("is cut short") from None
-        return bytes(plain + stream.flush())
+            raise unreadable("is cut short") from None
+        return bytes(plain + masking.flush())
 
 
-def _codings(headers: Headers) -> list[str]:
-    listed = ",".join(values_of(headers, "content-encoding") + values_of(headers, "transfer-encoding"))
-    return [coding for part in listed.lower().split(",") if (coding := part.strip()) not in _NO_CODING]
+def masked[T](scrubber: Scrubber, value: T) -> T:
+    """A copy of bytes, text or a JSON value, with its secrets masked."""
+    if scrubber.empty:
+        return value
+    match value:
+        case bytes():
+            return cast(T, scrubber.bytes(value))
+        case str():
+            return cast(T, scrubber.text(value))
+        case list():
+            return cast(T, [masked(scrubber, item) for item in value])
+        case dict():
+            return cast(T, {masked(scrubber, key): masked(scrubber, item) for key, item in value.items()})
+    return value
 
 
-def _framed(headers: Headers, length: int | None) -> Headers:
-    """The headers of the body once it is decoded."""
-    kept = without(headers, ("content-encoding", "transfer-encoding", "content-md5", "content-digest", "digest"))
-    if length is None:
-        return (*without(kept, ("content-length",)), ("Transfer-Encoding", "chunked"))
-    return replacing(kept, "Content-Length", str(length))
-
-
-def _unreadable(how: str) -> Refused:
-    return Refused(
-        Reason.UNKNOWN_ENCODING,
-        f"The request was sent, but the response {how}, so it can't be checked for secrets.",
-        "Ask for identity, gzip, deflate, br or zstd in Accept-Encoding, and for no range of a compressed body.",
-    )
+def _texts(value: Any) -> list[str]:
+    """The strings and keys of a JSON value."""
+    if isinstance(value, dict):
+        return [text for key, item in value.items() for text in (key, *_texts(item))]
+    if isinstance(value, list):
+        return [text for item in value for text in _texts(item)]
+    return [value] if isinstance(value, str) else []
 
 
 def _too_large(limit: int) -> Refused:

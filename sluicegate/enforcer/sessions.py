@@ -1,25 +1,23 @@
-"""Makes, ends and labels sessions."""
+"""Makes and ends sessions."""
 
 import time
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from session_tagging import Label, Session, Source, fingerprint, new_id, new_token
+from session_tagging.labels import Labels, Listener
 from sluicegate.enforcer.journal import Journal
 from sluicegate.enforcer.live_rules import LiveRules
 from sluicegate.errors import OperatorError
 from sluicegate.policy.load.problems import suggestion
-from sluicegate.store import Store, StoreError
-
-_MAX_WHAT = 300
+from sluicegate.store import Store
 
 
 class Sessions:
-    def __init__(self, store: Store, rules: LiveRules, journal: Journal) -> None:
+    def __init__(self, store: Store, rules: LiveRules, journal: Journal, labels: Labels) -> None:
         self._store = store
         self._rules = rules
         self._journal = journal
-        self.before_label: list[Callable[[str, Sequence[Label]], Awaitable[None]]] = []
-        """Each is told of the labels that a session is about to get for the first time."""
+        self._labels = labels
 
     async def create(
         self,
@@ -68,28 +66,13 @@ class Sessions:
         await self._journal.note("session ended", sessions=[session_id])
         return await self._store.session(session_id)
 
-    async def label(
-        self,
-        session_ids: Iterable[str],
-        labels: Sequence[Label],
-        what: str,
-        decision: str | None = None,
-        call: str | None = None,
-    ) -> None:
-        """Returns once the labels are on disk."""
-        now = time.time()
-        sources = [Source(label, what[:_MAX_WHAT], now, decision, call) for label in labels]
-        lacking: list[tuple[str, Source]] = []
-        for session_id in session_ids:
-            session = await self._store.session(session_id)
-            if session is None:
-                raise StoreError(f"the session {session_id} is missing from the store")
-            if new := [label for label in labels if not session.has(label)]:
-                for tell in self.before_label:
-                    await tell(session_id, new)
-            lacking += [(session_id, source) for source in sources if session.lacks(source)]
-        if lacking:
-            await self._store.add_sources(lacking)
+    def before_label(self, listener: Listener) -> None:
+        self._labels.listeners.append(listener)
+
+    async def take_up(self, session_id: str, label: Label, why: str) -> None:
+        """Stores a label that a host's hook noted while the instance couldn't answer."""
+        noted = await self._journal.note(f"{label} by {why}", sessions=[session_id])
+        await self._labels.add([session_id], [label], why, noted)
 
 
 def _require_known(kind: str, name: str, known: Mapping[str, object]) -> None:

@@ -1,11 +1,19 @@
-"""One action on its way through steps 1 to 7."""
+"""Takes one action through steps 1 to 7, and turns any exception or time-out on the way into a refusal.
+
+1. Who: `_step_1_who`.
+2. Where, 3. Read and 4. Targets: `_steps_2_to_4_examine`.
+5. Gate: `_step_5_gate`.
+6. Record: `_step_6_record`.
+7. Credential: `_step_7_credential`.
+
+Step 8 is in release.py, which is reached through the permit that these steps end in.
+"""
 
 import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from secrets_broker.http import Request, Response
 from session_tagging import Candidates, new_id
@@ -14,9 +22,10 @@ from sluicegate.enforcer.callers import Agent, Attribution, Caller
 from sluicegate.enforcer.calls import OpenCall
 from sluicegate.enforcer.dialing import Dial
 from sluicegate.enforcer.journal import digest_of, logged_targets, payload, summary
-from sluicegate.enforcer.permits import Permit
+from sluicegate.enforcer.permits import Judged, Login, Permit
 from sluicegate.enforcer.rate_limits import count_sends, sends_in
 from sluicegate.enforcer.refusals import Refusal, finding_for
+from sluicegate.enforcer.services import Services
 from sluicegate.policy.actions import Action, Call, Context, Lookup, Mail, Stream, Tunnel
 from sluicegate.policy.arguments import BodyNeeded
 from sluicegate.policy.call_binding import deliveries
@@ -26,9 +35,6 @@ from sluicegate.policy.plan import Plan
 from sluicegate.reasons import Finding, Reason, Refused
 from sluicegate.store.records import Approval, ApprovalState, Entry, Verdict
 
-if TYPE_CHECKING:
-    from sluicegate.enforcer.enforcer import Enforcer
-
 _LARGE = 64 * 1024
 """A payload past this size, or a compressed one, is read off the event loop so that other connections go on."""
 _JUDGING_SECONDS = 60
@@ -36,9 +42,9 @@ _REJECTED = Finding(Reason.APPROVAL_REJECTED, "A person has rejected this action
 
 
 class Steps:
-    def __init__(self, enforcer: "Enforcer", who: Caller | Agent, action: Action) -> None:
-        self._enforcer = enforcer
-        self._policy = enforcer.policy
+    def __init__(self, services: Services, who: Caller | Agent, action: Action) -> None:
+        self._services = services
+        self._policy = services.rules.policy
         self._who = who
         self._action = action
         self._id = new_id("d")
@@ -47,7 +53,8 @@ class Steps:
         self._attribution = Attribution(Context(None, Candidates(), time.time()))
         self._decision = Decision(Plan(), [])
         self._approval: Approval | None = None
-        self._call: OpenCall | None = None
+        self.call: OpenCall | None = None
+        """The call that the action opens, or that it is charged to."""
         self._spent: Counter[str] = Counter()
         self._observed = False
 
@@ -58,9 +65,9 @@ class Steps:
                 await self._judge()
                 if self._decision.findings and not self._observed:
                     return await self._refusal()
-                permit = await self._prepare()
+                permit = await self._step_6_record()
         except BodyNeeded:
-            self._enforcer.rate_limits.take(self._policy, self._context.server, -1)
+            self._services.rate_limits.take(self._policy, self._context.server, -1)
             raise
         except Exception as error:
             self._give_back()
@@ -71,7 +78,7 @@ class Steps:
             return self._decision.plan.answer
         try:
             async with asyncio.timeout(_JUDGING_SECONDS):
-                await self._attach_credential(permit)
+                await self._step_7_credential(permit)
         except Exception as error:
             permit.undelivered()
             return await permit.fail(error)
@@ -86,24 +93,23 @@ class Steps:
         return isinstance(self._action, Tunnel | Lookup)
 
     async def _judge(self) -> None:
-        """Steps 1 to 5."""
-        enforcer, policy = self._enforcer, self._policy
-        self._attribution = await enforcer.callers.attribute(policy, self._who)
-        self._observed = policy.observes(self._context.server)
-        limited = None if self._carries_nothing else enforcer.rate_limits.take(policy, self._context.server)
+        limited = await self._step_1_who()
         if limited and not self._observed:
             self._decision.findings.append(limited)
             return
-        plan = await self._examine()
-        self._decision = judge(policy, self._context, self._action, plan)
-        if self._decision.asks and not self._observed:
-            await self._ask(plan)
+        await self._step_5_gate(await self._steps_2_to_4_examine())
         if limited:
             self._decision.findings.insert(0, limited)
         if self._observed or not self._decision.findings:
             self._charge_call()
 
-    async def _examine(self) -> Plan:
+    async def _step_1_who(self) -> Finding | None:
+        """Returns a finding if the server is past its rate limit."""
+        self._attribution = await self._services.callers.attribute(self._policy, self._who)
+        self._observed = self._policy.observes(self._context.server)
+        return None if self._carries_nothing else self._services.rate_limits.take(self._policy, self._context.server)
+
+    async def _steps_2_to_4_examine(self) -> Plan:
         def read() -> Plan:
             self._digest = digest_of(self._payload)
             return examine(self._policy, self._context, self._action)
@@ -116,7 +122,7 @@ class Steps:
     async def _attribute_again(self) -> None:
         """After a wait, the labels may have risen and the call's allowance may have been spent."""
         before = self._context
-        self._attribution = await self._enforcer.callers.attribute(self._policy, self._who)
+        self._attribution = await self._services.callers.attribute(self._policy, self._who)
         if (before.server, before.sessions.ids) != (self._context.server, self._context.sessions.ids):
             raise Refused(Reason.AMBIGUOUS_REQUEST, "The server's sessions changed while this was read.", "Try again.")
 
@@ -126,12 +132,17 @@ class Steps:
         return len(self._payload or b"") > _LARGE or any(name.lower() == "content-encoding" for name, _ in headers)
 
     async def _compute[T](self, work: Callable[[], T]) -> T:
-        return await self._enforcer.decoding.run(self._context.server, work) if self._is_large else work()
+        return await self._services.decoding.run(self._context.server, work) if self._is_large else work()
+
+    async def _step_5_gate(self, plan: Plan) -> None:
+        self._decision = judge(self._policy, self._context, self._action, plan)
+        if self._decision.asks and not self._observed:
+            await self._ask(plan)
 
     async def _ask(self, plan: Plan) -> None:
         subject = await self._compute(lambda: subject_of(self._action, plan))
         rules = self._policy.rules.approvals
-        self._approval = await self._enforcer.approvals.standing(rules, self._context, subject, self._id)
+        self._approval = await self._services.approvals.standing(rules, self._context, subject, self._id)
         if self._approval.state is ApprovalState.REJECTED:
             self._decision.findings[:] = [replace(_REJECTED, rule=self._decision.findings[0].rule)]
         elif self._approval.state is ApprovalState.APPROVED:
@@ -141,32 +152,32 @@ class Steps:
     def _charge_call(self) -> None:
         """No await stands between the judging and this, so two racing sends can't share one allowance."""
         charged = self._decision.call
-        self._call = next((call for call in self._attribution.calls if charged and call.id == charged.id), None)
-        if self._call and self._call.targeted:
+        self.call = next((call for call in self._attribution.calls if charged and call.id == charged.id), None)
+        if self.call and self.call.targeted:
             self._spent = Counter(
-                {key: n for key, n in deliveries(self._decision.plan).items() if key in self._call.unspent}
+                {key: n for key, n in deliveries(self._decision.plan).items() if key in self.call.unspent}
             )
-            self._call.unspent.subtract(self._spent)
+            self.call.unspent.subtract(self._spent)
 
     def _give_back(self) -> None:
-        if self._call:
-            self._call.unspent.update(self._spent)
+        if self.call:
+            self.call.unspent.update(self._spent)
 
-    async def _prepare(self) -> Permit:
-        """Whatever may still refuse it, then step 6."""
-        enforcer, decision = self._enforcer, self._decision
+    async def _step_6_record(self) -> Permit:
+        """Whatever may still refuse it comes first, so that the entry says what happened."""
+        services, decision = self._services, self._decision
         dial = await self._dial()
         if decision.gate == "approved":
             await self._spend_approval()
         await self._count_sends()
         if isinstance(self._who, Agent) and self._who.server:
-            self._call = OpenCall.of(self._who.session, self._context, decision)
+            self.call = OpenCall.of(self._who.session, self._context, decision)
         entry = self._entry()
         if decision.findings or not self._carries_nothing:
-            await enforcer.journal.record(entry)
-        permit = Permit(enforcer, self._policy, self._who, self._action, decision, entry, dial)
-        permit.call, permit.alone, permit.spent = self._call, len(self._attribution.calls) <= 1, self._spent
-        return permit
+            await services.journal.record(entry)
+        alone = len(self._attribution.calls) <= 1
+        judged = Judged(self._policy, self._who, self._action, decision, self.call, alone, self._spent)
+        return Permit(services, judged, entry, dial)
 
     async def _dial(self) -> Dial | None:
         action, plan = self._action, self._decision.plan
@@ -182,11 +193,11 @@ class Steps:
             # Even observe has nowhere to pass it on to.
             first = self._decision.findings.pop()
             raise Refused(first.reason, first.message, first.fix, first.rule)
-        return await self._enforcer.dialer.vetted(self._policy, host, port, plan.place)
+        return await self._services.dialer.vetted(self._policy, host, port, plan.place)
 
     async def _spend_approval(self) -> None:
         assert self._approval is not None
-        if not await self._enforcer.store.spend_approval(self._approval.id, time.time()):
+        if not await self._services.store.spend_approval(self._approval.id, time.time()):
             self._decision.gate = None
             message = "The approval for this action has just been used, or has expired."
             raise Refused(Reason.SESSION_TAINTED, message, "Repeat the action to have a person asked again.")
@@ -195,23 +206,24 @@ class Steps:
         if self._policy.rules.sessions.max_sends is None:
             return
         sends = sends_in(self._decision)
-        if sends and self._call and self._call.prepaid_sends:
-            sends, self._call.prepaid_sends = sends - 1, 0
-        if over := await count_sends(self._enforcer.store, self._policy, self._context.sessions.ids, sends):
+        if sends and self.call and self.call.prepaid_sends:
+            sends, self.call.prepaid_sends = sends - 1, 0
+        if over := await count_sends(self._services.store, self._policy, self._context.sessions.ids, sends):
             if not self._observed:
                 raise Refused(over.reason, over.message, over.fix, over.rule)
             self._decision.findings.append(over)
 
-    async def _attach_credential(self, permit: Permit) -> None:
-        """Step 7."""
-        action, plan, credentials = self._action, self._decision.plan, self._enforcer.credentials
+    async def _step_7_credential(self, permit: Permit) -> None:
+        action, plan, credentials = self._action, self._decision.plan, self._services.credentials
         edited = None if self._observed else plan.outgoing
         if plan.secret and self._secret_was_replaced(plan.secret):
             message = f"The secret {plan.secret} was changed in the rules while this was judged, so nothing was sent."
             raise Refused(Reason.SECRET_UNAVAILABLE, message, "Try again.")
         if isinstance(action, Mail):
             permit.edited = edited or action.envelope
-            permit.login = await credentials.login(plan.secret) if plan.secret else None
+            if plan.secret:
+                user, password = await credentials.login(plan.secret)
+                permit.login = Login(user or "", password, self._policy.rules.secrets[plan.secret].oauth is not None)
         elif isinstance(action, Request):
             permit.edited = permit.outgoing = edited if isinstance(edited, Request) else action
             if plan.secret and plan.listed and plan.place and (credential := plan.place.destination.credential):
@@ -220,12 +232,12 @@ class Steps:
 
     def _secret_was_replaced(self, name: str) -> bool:
         """A reload may give its name to another host's key, which mustn't go where the old rules led."""
-        old, new = self._policy.rules.secrets[name], self._enforcer.policy.rules.secrets.get(name)
+        old, new = self._policy.rules.secrets[name], self._services.rules.policy.rules.secrets.get(name)
         return new is not None and new is not old and new.model_dump() != old.model_dump()
 
     async def _refusal(self) -> Refusal:
         entry, plan = self._entry(), self._decision.plan
-        await self._enforcer.journal.record_refusal(entry)
+        await self._services.journal.record_refusal(entry)
         knows_proxy = isinstance(self._who, Caller) and self._who.knows_proxy
         challenge = plan.challenge or (knows_proxy and entry.reason == Reason.NO_SESSION)
         return Refusal(entry, plan.place.destination.errors if plan.place else None, challenge)
@@ -252,7 +264,7 @@ class Steps:
             decision.tainted,
             decision.private,
             decision.gate,
-            call.id if (call := self._call or decision.call) else None,
+            call.id if (call := self.call or decision.call) else None,
             self._approval.id if self._approval else None,
             self._digest,
             self._policy.digest,

@@ -5,7 +5,7 @@ from typing import Any
 
 from session_tagging import Source
 from sluicegate.explain.remedies import Step, remedies, removal_remedies
-from sluicegate.store.base import Store
+from sluicegate.store.base import StoreReader
 from sluicegate.store.records import Approval, Entry
 
 type Cause = tuple[str, Source]
@@ -48,7 +48,7 @@ def entry_json(entry: Entry, number: int | None = None) -> dict[str, Any]:
     }
 
 
-async def tell(store: Store, decision: str, now: float) -> Story | None:
+async def tell(store: StoreReader, decision: str, now: float) -> Story | None:
     entry = await store.entry(decision)
     if entry is None:
         return None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from sluicegate.store.base import Store
+from sluicegate.store.base import StoreReader
 from sluicegate.store.records import LogFilter, Verdict
 
 MAX_GROUPS = 5000
@@ -28,7 +28,7 @@ class Group:
     """The first few of the recipients or fields at fault."""
 
 
-async def summarize(store: Store, where: LogFilter) -> list[Group]:
+async def summarize(store: StoreReader, where: LogFilter) -> list[Group]:
     """The largest group first."""
     groups: dict[object, Group] = {}
     async for _, entry in store.walk(replace(where, refused=True)):

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from session_tagging import Session
-from sluicegate.enforcer import Enforcer
-from sluicegate.enforcer.callers import Agent, Caller
+from sluicegate.enforcer import Agent, Caller
+from sluicegate.instance import Instance
 from sluicegate.reasons import Reason, Refused
 
 
@@ -22,19 +22,19 @@ class AgentRequest:
         return Agent(self.session.id, self.server) if self.session else self.peer
 
 
-async def authenticate(enforcer: Enforcer, authorizations: list[str]) -> Session | None:
+async def authenticate(instance: Instance, authorizations: list[str]) -> Session | None:
     scheme, _, token = (authorizations[0] if len(authorizations) == 1 else "").strip().partition(" ")
     if scheme.lower() == "bearer":
-        if enforcer.hosts.accepts(token.strip()):
+        if instance.hooks.accepts(token.strip()):
             return None
-        if session := await enforcer.sessions.by_agent_token(token.strip()):
+        if session := await instance.enforcer.sessions.by_agent_token(token.strip()):
             return session
     raise _bad_token()
 
 
-async def session_of(enforcer: Enforcer, sender: AgentRequest, meta: Mapping[str, Any] | None) -> Session:
+async def session_of(instance: Instance, sender: AgentRequest, meta: Mapping[str, Any] | None) -> Session:
     """The session that a call belongs to."""
-    session = sender.session or await enforcer.store.session(enforcer.hosts.session_for(meta))
+    session = sender.session or await instance.enforcer.store.session(instance.hooks.session_for(meta))
     if session is None:
         raise _bad_token()
     return session

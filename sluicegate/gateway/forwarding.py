@@ -11,15 +11,11 @@ from mcp.shared.exceptions import MCPError
 from mcp_types import ErrorData
 
 from session_tagging import Session
-from sluicegate.enforcer import Enforcer
-from sluicegate.enforcer.callers import Agent
-from sluicegate.enforcer.journal import summary
-from sluicegate.enforcer.permits import Permit
-from sluicegate.enforcer.pins import Pins, Surface, mcp_of, shown_keys
-from sluicegate.enforcer.refusals import Refusal
+from sluicegate.enforcer import Agent, Enforcer, Permit, Refusal, summary
+from sluicegate.enforcer.pins import Surface, mcp_of, shown_keys
 from sluicegate.gateway.connection import Connection, Forgotten
 from sluicegate.gateway.pool import Pool
-from sluicegate.gateway.progress import Outlet, Progress, scrubbed
+from sluicegate.gateway.progress import Progress, ProgressQueue
 from sluicegate.gateway.transports.links import Unreachable
 from sluicegate.policy.actions import Call
 from sluicegate.policy.models.tools import Tool
@@ -46,21 +42,20 @@ class Forwarder:
     def __init__(self, enforcer: Enforcer, pool: Pool) -> None:
         self._enforcer = enforcer
         self._pool = pool
-        self._scrubber = enforcer.credentials.scrubber
-        self.pins = Pins(enforcer.store, enforcer.journal)
+        self._pins = enforcer.pins
 
     async def surface(self, session: Session | None, server: str) -> Surface:
         """What that session is shown of the server. A halted server keeps its list: only its calls are refused."""
-        if session and (shown := await self.pins.shown_to(session.id, server)):
+        if session and (shown := await self._pins.shown_to(session.id, server)):
             return shown
         policy = self._enforcer.policy
-        pinned = (await self.pins.readable(policy, server)).pinned
+        pinned = (await self._pins.readable(policy, server)).pinned
         if pinned is None:
             async with self._ready(session, server):
-                pinned = await self.pins.require(policy, server)
+                pinned = await self._pins.require(policy, server)
         assert pinned is not None
         surface = pinned.only(shown_keys(policy, server))
-        return await self.pins.show(session.id, server, surface) if session else surface
+        return await self._pins.show(session.id, server, surface) if session else surface
 
     async def forward(self, pending: PendingCall) -> Result | ErrorData | Refusal:
         """The server is started before the call opens, so that its start-up traffic isn't the call's."""
@@ -79,31 +74,32 @@ class Forwarder:
                 return await outcome.fail(error)
 
     async def _carry_out(self, pending: PendingCall, permit: Permit) -> Result | ErrorData:
-        outlet = Outlet(permit, pending.progress)
         try:
             try:
-                result = await self._ask(pending, permit, outlet)
+                result = await self._ask(pending, permit)
             except Forgotten:
-                result = await self._ask(pending, permit, outlet)
+                result = await self._ask(pending, permit)
         except MCPError as error:
-            return ErrorData.model_validate(await outlet.release(error.error.model_dump(mode="json")))
+            return ErrorData.model_validate(await permit.release_json(error.error.model_dump(mode="json")))
         except Unreachable as error:
             message = "The server failed during the call."
             raise Refused(Reason.UPSTREAM_FAILED, message, _MAY_HAVE_ACTED, detail=str(error)) from None
-        return await outlet.release(result)
+        return await permit.release_json(result)
 
-    async def _ask(self, pending: PendingCall, permit: Permit, outlet: Outlet) -> Result:
-        """While the call waited for its turn or for a person, the server may have died or been halted."""
-        mcp = mcp_of(permit.policy, pending.server)
-        tool = next((part.rule for part in permit.decision.plan.parts if isinstance(part.rule, Tool)), Tool())
+    async def _ask(self, pending: PendingCall, permit: Permit) -> Result:
+        """While the call waited for its turn or for a person, the server may have died."""
+        mcp = mcp_of(self._enforcer.policy, pending.server)
+        tool = permit.rule if isinstance(permit.rule, Tool) else Tool()
+        progress = ProgressQueue(permit, pending.progress) if pending.progress else None
         deadline = tool.deadline or (mcp.deadline if mcp else 0)
 
         async def request(client: Client) -> Result:
-            result = await pending.request(client, outlet.progress)
-            await outlet.caught_up()
+            result = await pending.request(client, progress)
+            if progress:
+                await progress.caught_up()
             return result
 
-        async with self._ready(pending.session, pending.server) as connection:
+        async with self._ready(pending.session, pending.server, permit.pin) as connection:
             try:
                 return await connection.ask(request, tool.scopes, deadline)
             except TimeoutError:
@@ -115,19 +111,20 @@ class Forwarder:
                 raise
 
     @asynccontextmanager
-    async def _ready(self, session: Session | None, server: str) -> AsyncIterator[Connection]:
-        """A running server that matches its pin. Raises Refused."""
+    async def _ready(self, session: Session | None, server: str, pin: str | None = None) -> AsyncIterator[Connection]:
+        """A running server that matches its pin, whose digest is looked up unless it is given. Raises Refused."""
         policy = self._enforcer.policy
         if (mcp := mcp_of(policy, server)) is None:
             raise Refused(Reason.UNKNOWN_SERVER, "The rules no longer have this server.", "Ask the operator for it.")
-        pinned = await self.pins.require(policy, server)
+        if pin is None and (pinned := await self._pins.require(policy, server)):
+            pin = pinned.digest
         for retry in (True, False):
-            with self._pool.lease(policy, server, session, pinned.digest if pinned else None) as connection:
+            with self._pool.lease(policy, server, session, pin) as connection:
                 known = connection.held_to is not None
                 try:
                     if connection.due_for_check:
-                        seen = Surface(scrubbed((await connection.describe()).content, self._scrubber))
-                        connection.held_to = (await self.pins.see(policy, server, seen)).digest
+                        seen = await connection.describe()
+                        connection.held_to = (await self._pins.see(policy, server, seen)).digest
                 except (Unreachable, TimeoutError) as error:
                     self._pool.discard(connection)
                     if known and retry and isinstance(error, Unreachable):
@@ -140,7 +137,7 @@ class Forwarder:
                 return
 
     def _down(self, server: str, origin: str, cause: str) -> Refused:
-        cause = self._scrubber.text(cause)
+        cause = self._enforcer.masked(cause)
         logger.warning("The server %s can't be used: %s", server, cause)
         fix = "Try again later, or give the operator this decision's id, which records the cause."
         return Refused(Reason.UPSTREAM_FAILED, "The server can't be started or reached.", fix, origin, cause)

@@ -14,10 +14,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from session_tagging import new_id
 from sluicegate.asgi import serving
-from sluicegate.certificates import Authority
-from sluicegate.enforcer import Enforcer
-from sluicegate.enforcer.callers import Caller
-from sluicegate.enforcer.pins import Pins, mcp_of
+from sluicegate.enforcer import Caller, Enforcer
+from sluicegate.enforcer.pins import mcp_of
 from sluicegate.errors import OperatorError
 from sluicegate.gateway.auth import AgentRequest, authenticate
 from sluicegate.gateway.fast_path.tool_calls import FastPath
@@ -26,8 +24,9 @@ from sluicegate.gateway.methods import AGENT_REQUEST, Methods, refusal_error
 from sluicegate.gateway.pool import Pool
 from sluicegate.gateway.sandbox import bubblewrap
 from sluicegate.gateway.transports.links import MAX_MESSAGE, Unreachable
+from sluicegate.instance import Instance
 from sluicegate.reasons import Reason, Refused
-from sluicegate.settings import Address, Settings
+from sluicegate.settings import Address
 
 _PATH = re.compile(r"/mcp/([A-Za-z0-9][A-Za-z0-9_.-]{0,63})/?")
 _LOCAL_ORIGIN = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?|(?!https?:)[a-z][a-z0-9+.-]*://.*")
@@ -36,14 +35,15 @@ _STATUS = {Reason.BAD_TOKEN: 401, Reason.UNKNOWN_SERVER: 404}
 
 
 @asynccontextmanager
-async def serve(enforcer: Enforcer, settings: Settings, authority: Authority) -> AsyncIterator[dict[str, Address]]:
+async def serve(instance: Instance) -> AsyncIterator[dict[str, Address]]:
+    enforcer, settings = instance.enforcer, instance.settings
     assert settings.mcp is not None
     pool = Pool(enforcer)
     await _check_sandbox(enforcer, pool)
     forwarder = Forwarder(enforcer, pool)
-    server = Methods(enforcer, forwarder).server()
+    server = Methods(instance, forwarder).server()
     manager = StreamableHTTPSessionManager(server, stateless=True, max_request_body_size=MAX_MESSAGE)
-    app = _Authenticating(enforcer, forwarder.pins, FastPath(server, manager.handle_request))
+    app = _Authenticating(instance, FastPath(server, manager.handle_request))
     async with AsyncExitStack() as stack:
         stack.push_async_callback(pool.close)
         stack.callback(asyncio.create_task(pool.keep_swept()).cancel)
@@ -82,9 +82,9 @@ async def _check_sandbox(enforcer: Enforcer, pool: Pool) -> None:
 class _Authenticating:
     """Lets a request through to the SDK once it is known whose it is, and for which server."""
 
-    def __init__(self, enforcer: Enforcer, pins: Pins, inner: ASGIApp) -> None:
-        self._enforcer = enforcer
-        self._pins = pins
+    def __init__(self, instance: Instance, inner: ASGIApp) -> None:
+        self._instance = instance
+        self._enforcer = instance.enforcer
         self._inner = inner
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -103,7 +103,7 @@ class _Authenticating:
             return _error(404, ErrorData(code=INVALID_REQUEST, message="The gateway serves /mcp/SERVER."))
         sender = AgentRequest(path[1], Caller(*scope["client"]), None)
         try:
-            session = await authenticate(self._enforcer, headers.getlist("authorization"))
+            session = await authenticate(self._instance, headers.getlist("authorization"))
             sender = AgentRequest(sender.server, sender.peer, session)
             await self._require_server(sender)
         except Exception as error:
@@ -115,7 +115,7 @@ class _Authenticating:
         """A session keeps the list of a server that has since left the rules."""
         if mcp_of(self._enforcer.policy, sender.server):
             return
-        if not (sender.session and await self._pins.shown_to(sender.session.id, sender.server)):
+        if not (sender.session and await self._enforcer.pins.shown_to(sender.session.id, sender.server)):
             fix = "Check the name in the URL, or ask the operator to give the server an mcp key."
             raise Refused(Reason.UNKNOWN_SERVER, "The gateway fronts no server of that name.", fix)
 

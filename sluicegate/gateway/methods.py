@@ -15,14 +15,13 @@ from mcp.shared.inbound import validate_mcp_param_headers
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import BaseModel
 
-from sluicegate.enforcer import Enforcer
-from sluicegate.enforcer.journal import summary
+from sluicegate.enforcer import Refusal, summary
 from sluicegate.enforcer.pins import Surface
-from sluicegate.enforcer.refusals import Refusal
 from sluicegate.gateway.auth import AgentRequest, session_of
 from sluicegate.gateway.forwarding import Forwarder, PendingCall, Result
 from sluicegate.gateway.progress import Progress
 from sluicegate.gateway.surfaces import every_page
+from sluicegate.instance import Instance
 from sluicegate.payloads import MAX_DEPTH
 from sluicegate.payloads.limits import malformed, too_deep
 from sluicegate.policy.actions import Call
@@ -43,8 +42,9 @@ _UNCACHED = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 
 
 class Methods:
-    def __init__(self, enforcer: Enforcer, forwarder: Forwarder) -> None:
-        self._enforcer = enforcer
+    def __init__(self, instance: Instance, forwarder: Forwarder) -> None:
+        self._instance = instance
+        self._enforcer = instance.enforcer
         self._forwarder = forwarder
         self._open: dict[tuple[object, ...], anyio.CancelScope] = {}
 
@@ -143,7 +143,7 @@ class Methods:
         sender, meta = _sender(ctx), (ctx.params or {}).get("_meta") or {}
         try:
             _check_arguments(call.arguments)
-            session = await session_of(self._enforcer, sender, meta)
+            session = await session_of(self._instance, sender, meta)
         except Exception as error:
             return await self._enforcer.refuse(sender.who, *summary(call), error)
         progress = ctx.session.report_progress if "progressToken" in meta else None
@@ -152,7 +152,7 @@ class Methods:
     async def _check_headers(self, ctx: Context, name: str, arguments: dict[str, Any]) -> None:
         """Only the body is judged here, but whatever stands in front of the gateway may go by the headers."""
         sender = _sender(ctx)
-        shown = sender.session and self._forwarder.pins.remembered(sender.session.id, sender.server)
+        shown = sender.session and self._enforcer.pins.remembered(sender.session.id, sender.server)
         for tool in shown.content["tools"] if shown else ():
             if tool["name"] == name and (
                 wrong := validate_mcp_param_headers(tool["inputSchema"], arguments, _headers(ctx))

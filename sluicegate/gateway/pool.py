@@ -137,11 +137,7 @@ class Pool:
         # A server with no addresses isn't behind the proxy, so the token would only be given away.
         named = {SESSION_HEADER: session.token} if session and policy.rules.servers[server].addresses else {}
         oauth = mcp.secret is not None and policy.rules.secrets[mcp.secret].oauth is not None
-        return HttpLink(mcp, enforcer.credentials, oauth=oauth, headers=named, route=self._route)
-
-    async def _route(self, host: str, port: int) -> tuple[str, int] | str:
-        dial = await self._enforcer.dialer.trusted(self._enforcer.policy, host, port)
-        return await self._enforcer.proxy_url(dial.via) if dial.via else dial.addresses[0]
+        return HttpLink(mcp, enforcer.own_traffic, oauth=oauth, headers=named)
 
     def _off_limits(self, policy: Policy) -> OffLimits:
         return OffLimits.of(policy.rules, self._enforcer.settings.rules, self._enforcer.settings.state)

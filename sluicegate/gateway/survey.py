@@ -3,11 +3,10 @@
 import asyncio
 from pathlib import Path
 
+from sluicegate.enforcer import without_instance
 from sluicegate.enforcer.pins import Surface
-from sluicegate.enforcer.secret_swap import Credentials
 from sluicegate.errors import OperatorError
 from sluicegate.gateway.connection import Connection
-from sluicegate.gateway.progress import scrubbed
 from sluicegate.gateway.sandbox.mounts import OffLimits
 from sluicegate.gateway.transports.http import HttpLink
 from sluicegate.gateway.transports.lines import SocketLink
@@ -25,28 +24,20 @@ async def survey(
 
     Raises OperatorError.
     """
-    credentials = Credentials(upstream_ca, _directly)
-    await credentials.load({mcp.secret: secret} if mcp.secret and secret else {})
-    link: Link
-    if mcp.url is None:
-        link = ProcessLink(name, None, mcp, off_limits, None)
-    elif mcp.speaks_http:
-        link = HttpLink(mcp, credentials, oauth=bool(secret and secret.oauth), headers={}, route=None)
-    else:
-        link = SocketLink(mcp.url)
-    connection = Connection(link, mcp)
-    try:
-        return Surface(scrubbed((await connection.describe()).content, credentials.scrubber))
-    except (Unreachable, TimeoutError, Refused) as error:
-        cause = error.finding.detail if isinstance(error, Refused) else str(error)
-        raise OperatorError(
-            f"{name} didn't list its tools: {credentials.scrubber.text(cause or 'no answer')}"
-        ) from None
-    finally:
-        connection.close()
-        await asyncio.wait([connection.task])
-        await credentials.close()
-
-
-async def _directly(host: str, port: int) -> tuple[str, int]:
-    return host, port
+    async with without_instance({mcp.secret: secret} if mcp.secret and secret else {}, upstream_ca) as traffic:
+        link: Link
+        if mcp.url is None:
+            link = ProcessLink(name, None, mcp, off_limits, None)
+        elif mcp.speaks_http:
+            link = HttpLink(mcp, traffic, oauth=bool(secret and secret.oauth), headers={})
+        else:
+            link = SocketLink(mcp.url)
+        connection = Connection(link, mcp)
+        try:
+            return Surface(traffic.masked((await connection.describe()).content))
+        except (Unreachable, TimeoutError, Refused) as error:
+            cause = error.finding.detail if isinstance(error, Refused) else str(error)
+            raise OperatorError(f"{name} didn't list its tools: {traffic.masked(cause or 'no answer')}") from None
+        finally:
+            connection.close()
+            await asyncio.wait([connection.task])

@@ -4,20 +4,17 @@ import json
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from session_tagging import Session, new_id
-from sluicegate.enforcer.journal import digest_of
-from sluicegate.enforcer.refusals import Refusal
+from sluicegate.enforcer import Enforcer, Refusal, digest_of, refuse_after
 from sluicegate.errors import OperatorError
 from sluicegate.policy.intents import Scope, authorize, field_names, intent_schema, render, texts
 from sluicegate.policy.load.problems import suggestion
 from sluicegate.policy.models.handoffs import ACTION, SENDER, Handoff
 from sluicegate.reasons import Reason, Refused
+from sluicegate.store import Documents
 from sluicegate.store.records import Entry, Verdict
-
-if TYPE_CHECKING:
-    from sluicegate.enforcer.enforcer import Enforcer
 
 _BEGUN = "handoff"
 _ACCEPTED = "intent"
@@ -43,9 +40,9 @@ class Accepted:
 
 
 class Handoffs:
-    def __init__(self, enforcer: "Enforcer") -> None:
+    def __init__(self, enforcer: Enforcer, documents: Documents) -> None:
         self._enforcer = enforcer
-        self._store = enforcer.store
+        self._documents = documents
 
     async def begin(
         self, name: str, scope: Scope, values: Mapping[str, Sequence[str]], verified_sender: str | None
@@ -59,12 +56,12 @@ class Handoffs:
         if verified_sender is not None:
             values = {**values, SENDER: [verified_sender]}
         begun = Begun(new_id("h"), name, parser.id, scope, values)
-        await self._store.put_document(_BEGUN, begun.id, asdict(begun))
+        await self._documents.put_document(_BEGUN, begun.id, asdict(begun))
         await self._enforcer.journal.note(f"handoff {begun.id} ({name}) begun", sessions=[parser.id])
         return begun, parser, agent_token
 
     async def find(self, handoff_id: str) -> Begun | None:
-        stored = await self._store.document(_BEGUN, handoff_id)
+        stored = await self._documents.document(_BEGUN, handoff_id)
         return None if stored is None else Begun(**stored)
 
     def schema(self, begun: Begun) -> dict[str, Any]:
@@ -87,7 +84,7 @@ class Handoffs:
         try:
             checked = await self._claim(begun, handoff, intent)
         except Refused as refused:
-            return await enforcer.refuse_after(entry, [refused.finding], None)
+            return await refuse_after(enforcer.journal, entry, [refused.finding], None)
         action = handoff.actions[checked[ACTION]]
         values = {key: texts(value) for key, value in checked.items()}
         session, agent_token = await enforcer.sessions.create(values={**begun.values, **values}, profile=action.profile)
@@ -105,18 +102,18 @@ class Handoffs:
             fix = suggestion(template, handoff.replies, "add it under replies")
             raise OperatorError(f"The handoff {begun.name} has no reply {template!r}; {fix}")
         try:
-            return render(handoff, template, await self._store.document(_ACCEPTED, begun.id) or {}, public)
+            return render(handoff, template, await self._documents.document(_ACCEPTED, begun.id) or {}, public)
         except Refused as refused:
             raise OperatorError(refused.finding.message) from None
 
     async def _claim(self, begun: Begun, handoff: Handoff, intent: Any) -> dict[str, Any]:
         message, fix = "This handoff has had its intent, or its parser session is over.", "Begin a new handoff."
         over = Refused(Reason.INTENT_NOT_ALLOWED, message, fix, handoff.origin)
-        parser = await self._store.session(begun.parser)
+        parser = await self._enforcer.store.session(begun.parser)
         if parser is None or not parser.live(time.time()):
             raise over
         checked = authorize(handoff, begun.scope, intent)
-        if not await self._store.add_document(_ACCEPTED, begun.id, checked):
+        if not await self._documents.add_document(_ACCEPTED, begun.id, checked):
             raise over
         return checked
 

@@ -8,10 +8,9 @@ import time
 from collections.abc import Sequence
 
 from session_tagging import Label, Session
-from sluicegate.enforcer.journal import Journal
-from sluicegate.enforcer.sessions import Sessions
+from sluicegate.enforcer import Enforcer
 from sluicegate.hooks.folder import STARTED, HookFolder
-from sluicegate.store import Store, StoreError
+from sluicegate.store import Documents, StoreError
 
 _FIRST = "conversation"
 """From a conversation to its first session."""
@@ -22,12 +21,13 @@ _OWNER = "session_conversation"
 
 
 class Conversations:
-    def __init__(self, store: Store, sessions: Sessions, journal: Journal, folder: HookFolder) -> None:
-        self._store = store
-        self._sessions = sessions
-        self._journal = journal
+    def __init__(self, enforcer: Enforcer, documents: Documents, folder: HookFolder) -> None:
+        self._store = enforcer.store
+        self._sessions = enforcer.sessions
+        self._journal = enforcer.journal
+        self._documents = documents
         self._folder = folder
-        sessions.before_label.append(self._mark_session)
+        enforcer.sessions.before_label(self._mark_session)
 
     async def session(self, conversation: str, *, fresh: bool = False) -> str:
         """Its session, with every label that the hook noted by itself. One that the operator ended stays ended."""
@@ -45,7 +45,7 @@ class Conversations:
         return session.id
 
     async def _find(self, kind: str, key: str) -> Session | None:
-        session_id = await self._store.document(kind, key)
+        session_id = await self._documents.document(kind, key)
         if session_id is None:
             return None
         if (session := await self._store.session(session_id)) is None:
@@ -56,9 +56,9 @@ class Conversations:
         """Of racing callers, all get the session of the one that came first."""
         unknown = why_tainted is not None
         session, _ = await self._sessions.create(tainted=unknown, private=unknown, why=why_tainted or "")
-        await self._store.put_document(_OWNER, session.id, conversation)
-        if not await self._store.add_document(kind, key, session.id):
-            await self._store.end_session(session.id, time.time())
+        await self._documents.put_document(_OWNER, session.id, conversation)
+        if not await self._documents.add_document(kind, key, session.id):
+            await self._sessions.end(session.id)
             first = await self._find(kind, key)
             assert first is not None
             return first
@@ -74,12 +74,10 @@ class Conversations:
             if why is None and session.has(label):
                 await asyncio.to_thread(self._folder.mark, conversation, label)
             elif why is not None and not session.has(label):
-                why = why or "the state folder has it on record"
-                noted = await self._journal.note(f"{label} by {why}", sessions=[session.id])
-                await self._sessions.label([session.id], [label], why, noted)
+                await self._sessions.take_up(session.id, label, why or "the state folder has it on record")
 
     async def _mark_session(self, session_id: str, labels: Sequence[Label]) -> None:
         """However a label comes, the hook can read it even if the instance dies right after."""
-        if (conversation := await self._store.document(_OWNER, session_id)) is not None:
+        if (conversation := await self._documents.document(_OWNER, session_id)) is not None:
             for label in labels:
                 await asyncio.to_thread(self._folder.mark, conversation, label)

@@ -2,36 +2,28 @@
 
 import hmac
 import json
-import time
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from session_tagging import Label, new_id
-from sluicegate.enforcer.callers import Agent
-from sluicegate.enforcer.permits import Permit
-from sluicegate.enforcer.refusals import Refusal
+from sluicegate.enforcer import Agent, Enforcer, Refusal
 from sluicegate.files import kept_token, write_whole
 from sluicegate.hooks.conversations import Conversations
 from sluicegate.hooks.events import BEFORE, START, TOOL_USE_KEY, Event, is_at_gateway
 from sluicegate.hooks.folder import HookFolder, Published
 from sluicegate.policy.actions import Call
-from sluicegate.policy.decide import decide
 from sluicegate.reasons import Reason, Refused
-from sluicegate.store.records import Entry, Verdict
-
-if TYPE_CHECKING:
-    from sluicegate.enforcer.enforcer import Enforcer
+from sluicegate.store import Documents
 
 _MAX_ANNOUNCED = 10_000
 """A tool that its user declines is never reported as done, so the oldest are forgotten."""
 
 
 class HookService:
-    def __init__(self, enforcer: "Enforcer") -> None:
+    def __init__(self, enforcer: Enforcer, documents: Documents) -> None:
         self._enforcer = enforcer
         self._folder = HookFolder(enforcer.settings.state.path)
         self._token = kept_token(self._folder.token, "sgh")
-        self._conversations = Conversations(enforcer.store, enforcer.sessions, enforcer.journal, self._folder)
+        self._conversations = Conversations(enforcer, documents, self._folder)
         self._announced: dict[str, str] = {}
         """The session of each MCP tool use that a hook has announced, until it is done."""
 
@@ -75,7 +67,7 @@ class HookService:
         if self._announced.get(event.use) == session:
             del self._announced[event.use]
         if call:
-            await self._after(session, call, event.output)
+            await self._enforcer.host_tool_ran(session, call, json.dumps(event.output).encode())
         return None
 
     def _fronted(self) -> list[str]:
@@ -83,12 +75,8 @@ class HookService:
         return [name for name, server in servers.items() if server.mcp]
 
     async def _before(self, session: str, event: Event, call: Call | None) -> Refusal | None:
-        if call:
-            outcome = await self._enforcer.host_tool(session, call)
-            if isinstance(outcome, Refusal):
-                return outcome
-            # The report that it ran may never come, and the host doesn't hold the result back for it.
-            await outcome.label()
+        if call and (refusal := await self._enforcer.host_tool(session, call)):
+            return refusal
         if event.use and event.tool.startswith("mcp__"):
             if self._announced.setdefault(event.use, session) != session:
                 taken = Refused(Reason.AMBIGUOUS_REQUEST, "Another conversation's call has this id.", "Try again.")
@@ -96,13 +84,3 @@ class HookService:
             if len(self._announced) > _MAX_ANNOUNCED:
                 del self._announced[next(iter(self._announced))]
         return None
-
-    async def _after(self, session: str, call: Call, output: Any) -> None:
-        """It has run, whether or not it was allowed, and perhaps with arguments that another hook changed."""
-        enforcer, policy, agent = self._enforcer, self._enforcer.policy, Agent(session, None)
-        decision = decide(policy, (await enforcer.callers.attribute(policy, agent)).context, call)
-        await enforcer.sessions.label([session], decision.labels, call.name)
-        if Label.TAINTED not in decision.labels:
-            entry = Entry(new_id("d"), time.time(), "host_tool", Verdict.ALLOW, call.name, sessions=(session,))
-            if scan := Permit(enforcer, policy, agent, call, decision, entry).scan():
-                await scan(json.dumps(output).encode())

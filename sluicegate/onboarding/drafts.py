@@ -105,7 +105,9 @@ class Drafter:
                 f"{line[0]} is too old to use a proxy; if the server needs a network, name Node 22.22 or later"
             )
         if dropped := given.keys() - env.keys():
-            draft.notes.append(f"{min(dropped)} is dropped, as the gateway sets it; see docs/company-networks.md")
+            draft.notes.append(
+                f"{min(dropped)} is dropped, as the gateway sets it; see docs/how-to/company-networks.md"
+            )
         if not self._unconfined:
             _share(draft, [*programs.installations(code), *([cwd] if launch.launcher == "uv" else [])], arguments, code)
         return draft
@@ -124,7 +126,7 @@ def _share(draft: Draft, installed: Sequence[Path], arguments: Sequence[str], co
     for label, word in settings:
         for path in programs.named_paths([word], cwd):
             if path.is_file() and (names_a_key(label) or names_a_key(word.rpartition("/")[2])):
-                draft.notes.append(f"{path} seems to hold a key, so it isn't shared; see docs/secrets.md")
+                draft.notes.append(f"{path} seems to hold a key, so it isn't shared; see docs/how-to/secrets.md")
             elif label in ("PATH", "HOME") or path in code or path in writable:
                 continue
             elif programs.is_safe_to_share(path):

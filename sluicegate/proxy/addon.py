@@ -10,9 +10,7 @@ from mitmproxy import connection, exceptions
 from mitmproxy.master import Master
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
-from sluicegate.enforcer import Enforcer
-from sluicegate.enforcer.callers import Caller
-from sluicegate.enforcer.refusals import Refusal
+from sluicegate.enforcer import Caller, Enforcer, Refusal
 from sluicegate.proxy import limits
 from sluicegate.proxy.client_connection import ClientConnection
 from sluicegate.proxy.faults import too_busy

@@ -8,10 +8,8 @@ from dataclasses import replace
 from OpenSSL import SSL
 
 from secrets_broker.http import values_of
-from sluicegate.enforcer.enforcer import tokens_in
-from sluicegate.enforcer.permits import Permit
-from sluicegate.enforcer.refusals import Refusal
-from sluicegate.policy.actions import Stream, Tunnel
+from sluicegate.enforcer import Permit, Refusal, tokens_in
+from sluicegate.policy.actions import Tunnel
 from sluicegate.proxy import internals, limits
 from sluicegate.proxy.exchange import Exchange
 from sluicegate.proxy.faults import explained, has_left, too_busy
@@ -32,7 +30,6 @@ _BEGINS_LIKE_HTTP = re.compile(rb"[\r\n]*[A-Z_-]*( |$)")
 """Another protocol may never send the blank line that ends a head."""
 _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 _TLS_HANDSHAKE = b"\x16"
-_TLS_PORT = 443
 
 
 class ClientConnection:
@@ -97,7 +94,7 @@ class ClientConnection:
     def _identify(self) -> None:
         """Not when it is accepted: the gateway pins a sandbox's connection only before it passes on the first byte."""
         peer, self._identified = self._peer, True
-        workload = peer.enforcer.callers.pinned((peer.caller.address, peer.caller.port))
+        workload = peer.enforcer.workloads.pinned((peer.caller.address, peer.caller.port))
         peer.caller = replace(peer.caller, workload=workload, knows_proxy=self._origin is None)
         if workload:
             # Sandboxes share one address, and mustn't be able to use up each other's connections.
@@ -126,14 +123,11 @@ class ClientConnection:
         peer, request = self._peer, head.request
         caller = replace(peer.caller, tokens=tokens_in(request))
         waits = any(map(_WAITS_FOR_CHALLENGE.match, values_of(request.headers, "user-agent")))
-        outcome = await peer.enforcer.admit(caller, Tunnel(request.host, request.port, waits))
-        if isinstance(outcome, Permit):
-            place = outcome.decision.plan.place
-            if not (place and place.destination.tcp):
-                peer.caller = replace(caller, knows_proxy=False)
-                await self._wire.send(_ESTABLISHED)
-                return await self._enter(request.port, request.host)
-            outcome = await peer.enforcer.admit(caller, Stream(request.host, request.port))
+        outcome = await peer.enforcer.tunnel(caller, Tunnel(request.host, request.port, waits))
+        if outcome is None:
+            peer.caller = replace(caller, knows_proxy=False)
+            await self._wire.send(_ESTABLISHED)
+            return await self._enter(request.port, request.host)
         reply = ResponseWriter(peer, head)
         opened = await self._open_stream(outcome)
         if isinstance(opened, Refusal):
@@ -151,21 +145,18 @@ class ClientConnection:
     async def _redirected(self) -> None:
         """Only the port that the client dialled counts. The address is one that it chose, or Sluicegate's own."""
         peer, port = self._peer, self._peer.client.sockname[1]
-        enforcer = peer.enforcer
         self._origin = Origin("http", port, ())
         self._identify()
-        places = enforcer.policy.tcp_places(enforcer.callers.server_of(enforcer.policy, peer.caller), port)
-        host = None
-        if places and port == _TLS_PORT and await self._next_begins() and await self._reads_hello():
-            # A tcp destination may share this port with every https one, and only the name tells them apart.
-            host = (peer.client.sni or "").lower() or None
-            places = [place for place in places if host in (None, place.destination.endpoints[0][0])]
-        if places:
-            opened = await self._open_stream(await enforcer.admit(peer.caller, Stream(host, port)))
+        if outcome := await peer.enforcer.redirected(peer.caller, port, self._tls_name):
+            opened = await self._open_stream(outcome)
             if not isinstance(opened, Refusal):
                 await self._relay(*opened)
         elif await self._enter(port, None):
             await self._serve()
+
+    async def _tls_name(self) -> str | None:
+        is_tls = await self._next_begins() and await self._reads_hello()
+        return (self._peer.client.sni or "").lower() or None if is_tls else None
 
     async def _enter(self, port: int, host: str | None) -> bool:
         """Learns whether TLS follows, and answers it. False if there is nothing more to do."""

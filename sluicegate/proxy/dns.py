@@ -11,9 +11,7 @@ from typing import Any, cast
 from mitmproxy import dns
 from mitmproxy.net.dns import op_codes, response_codes, types
 
-from sluicegate.enforcer import Enforcer
-from sluicegate.enforcer.callers import Caller
-from sluicegate.enforcer.permits import Permit
+from sluicegate.enforcer import Caller, Enforcer, Permit
 from sluicegate.errors import OperatorError
 from sluicegate.policy.actions import Lookup
 from sluicegate.policy.patterns.hosts import normal_host

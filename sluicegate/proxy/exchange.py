@@ -2,11 +2,11 @@
 
 import asyncio
 import re
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
-from secrets_broker.http import Headers, Request, Response, values_of
-from sluicegate.enforcer.permits import Permit
-from sluicegate.enforcer.refusals import Refusal
+from secrets_broker.http import Request, Response, values_of
+from sluicegate.enforcer import Permit, Refusal, ResponseHead
 from sluicegate.payloads.limits import MAX_BODY, body_too_large
 from sluicegate.proxy import limits
 from sluicegate.proxy.faults import explained, has_left, too_busy
@@ -39,9 +39,7 @@ async def still_permitted(permit: Permit) -> None:
 
 @dataclass(frozen=True, slots=True, repr=False)
 class _Answer:
-    status: int
-    phrase: bytes
-    headers: Headers
+    head: ResponseHead
     body: Body
     closes: bool
 
@@ -111,7 +109,7 @@ class Exchange:
             refusal = await self._permit.fail(explained(error, peer.wire))
         else:
             request, enforcer = self._request, peer.enforcer
-            server = enforcer.callers.server_of(enforcer.policy, peer.caller)
+            server = enforcer.server_of(peer.caller)
             place = enforcer.policy.place(server, request.host, request.port)
             action = f"{request.method} {request.origin}{request.path}"
             refusal = await enforcer.refuse(peer.caller, "http", action, explained(error, peer.wire), place)
@@ -169,7 +167,7 @@ class Exchange:
     def _hold(self, size: int) -> bool:
         if self._held is None:
             enforcer = self._peer.enforcer
-            self._held = Share(self._peer.held, enforcer.callers.server_of(enforcer.policy, self._peer.caller))
+            self._held = Share(self._peer.held, enforcer.server_of(self._peer.caller))
         return self._held.take(size)
 
     async def _forward(self, permit: Permit) -> _Answer:
@@ -202,7 +200,7 @@ class Exchange:
             self._upload = asyncio.create_task(self._send(permit, wire, head, body))
         for _ in range(_MAX_INTERIM):
             answer = await self._read_answer(wire)
-            if answer.status >= 200:
+            if answer.head.status >= 200:
                 return answer
         raise WireError(wire, Fault.GARBLED)
 
@@ -248,20 +246,18 @@ class Exchange:
             ]
         )
         closes = size == UNTIL_CLOSED or not response.is_http11 or "close" in listed(headers, "connection")
-        return _Answer(status, response.data.reason, headers, Body(wire, size), closes)
+        phrase = _LINE_BREAK.sub(" ", response.data.reason.decode("latin-1"))
+        return _Answer(ResponseHead(status, phrase, headers), Body(wire, size), closes)
 
     async def _release(self, permit: Permit, answer: _Answer) -> None:
         reply, body = self._reply, answer.body
-        content = await _read_all(body) if self._is_held_whole(answer) else None
-        release = await permit.respond(answer.status, answer.headers)
-        phrase = _LINE_BREAK.sub(" ", self._peer.enforcer.credentials.scrubber.bytes(answer.phrase).decode("latin-1"))
-        if release.inspect:
-            await release.inspect(head_bytes(phrase, answer.headers))
+        content = b"".join([piece async for piece in _pieces(body)]) if self._is_held_whole(answer) else None
         reply.closes |= answer.closes or not self._body.done
         if content is None:
-            await reply.stream(answer.status, phrase, permit, release, body)
+            await reply.stream(*await permit.release_http_stream(answer.head, _pieces(body)))
         else:
-            await reply.whole(answer.status, phrase, *await release.whole(content))
+            head, content = await permit.release_http(answer.head, content)
+            await reply.whole(head.status, head.phrase, head.headers, content)
         if self._upload and not self._upload.done():
             self._link.drop()
 
@@ -270,16 +266,17 @@ class Exchange:
         if size is CHUNKED or size == UNTIL_CLOSED:
             return False
         if size <= limits.PIECE_BYTES:
-            return size == 0 or "text/event-stream" not in "".join(values_of(answer.headers, "content-type")).lower()
-        compressed = bool(values_of(answer.headers, "content-encoding"))
+            return (
+                size == 0 or "text/event-stream" not in "".join(values_of(answer.head.headers, "content-type")).lower()
+            )
+        compressed = bool(values_of(answer.head.headers, "content-encoding"))
         return compressed and size <= limits.COMPRESSED_BYTES and self._hold(size)
 
 
-async def _read_all(body: Body) -> bytes:
-    content = bytearray()
+async def _pieces(body: Body) -> AsyncIterator[bytes]:
     while not body.done:
-        content += await body.read(limits.QUIET_SECONDS)
-    return bytes(content)
+        if piece := await body.read(limits.QUIET_SECONDS):
+            yield piece
 
 
 def _framed(request: Request) -> bytes | None:

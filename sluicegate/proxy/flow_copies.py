@@ -9,7 +9,7 @@ from collections.abc import Callable
 from mitmproxy import connection, flow, http
 
 from secrets_broker.http import Headers, Request, without
-from sluicegate.enforcer.enforcer import TOKEN_HEADERS
+from sluicegate.enforcer import TOKEN_HEADERS
 from sluicegate.proxy import internals
 from sluicegate.proxy.peer import Peer
 from sluicegate.settings import Address
@@ -52,7 +52,7 @@ class FlowCopy:
 
     def __init__(self, peer: Peer, request: Request) -> None:
         self._peer = peer
-        self._scrubber = peer.enforcer.credentials.scrubber
+        self._masked = peer.enforcer.masked
         self._request = request
         self._flow: http.HTTPFlow | None = None
         self._body: bytearray | None = bytearray()
@@ -62,7 +62,7 @@ class FlowCopy:
         """The first call opens the flow, with `request` if it was edited. A later one replaces its decision."""
         shown = self._flow or self._new_flow(request or self._request)
         if entry:
-            annotate(shown, entry, self._scrubber.text)
+            annotate(shown, entry, self._masked)
         if self._flow is None:
             self._flow = shown
             await self._tell(internals.RequestHeadersHook(shown))
@@ -95,7 +95,7 @@ class FlowCopy:
         await self._tell(internals.ErrorHook(shown) if error else internals.ResponseHook(shown))
 
     def _new_flow(self, request: Request) -> http.HTTPFlow:
-        host, body, scrub = self._scrubber.text(request.host), request.body, self._scrubber.bytes
+        host, body, scrub = self._masked(request.host), request.body, self._masked
         shown = http.HTTPFlow(self._peer.client, connection.Server(address=(host, request.port)), live=True)
         shown.request = http.Request(
             host,
@@ -114,7 +114,7 @@ class FlowCopy:
         return shown
 
     def _fields(self, headers: Headers) -> http.Headers:
-        scrub = self._scrubber.bytes
+        scrub = self._masked
         return http.Headers([(scrub(name.encode("latin-1")), scrub(text.encode("latin-1"))) for name, text in headers])
 
     async def _tell(self, hook: object) -> None:

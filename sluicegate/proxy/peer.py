@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from mitmproxy import connection
 from mitmproxy.master import Master
 
-from sluicegate.enforcer import Enforcer
-from sluicegate.enforcer.callers import Caller
+from sluicegate.enforcer import Caller, Enforcer
 from sluicegate.proxy.wire import Wire
 from sluicegate.quotas import Quota
 

@@ -17,9 +17,9 @@ from mitmproxy.log import MitmFormatter
 from mitmproxy.master import Master
 from mitmproxy.tools.web.master import WebMaster
 
-from sluicegate.certificates import Authority
 from sluicegate.enforcer import Enforcer
 from sluicegate.errors import OperatorError
+from sluicegate.instance import Instance
 from sluicegate.proxy import Listening
 from sluicegate.proxy.addon import SluicegateAddon
 from sluicegate.proxy.internals import addon_named, stop_listening
@@ -29,7 +29,7 @@ from sluicegate.proxy.web.display import Display
 from sluicegate.proxy.web.viewer import make_viewer
 from sluicegate.settings import Address, ConnectTo, Settings, StateFolder
 
-type Adapter = Callable[[Enforcer, Settings, Authority], Listening]
+type Adapter = Callable[[Instance], Listening]
 type Start = Callable[[Settings, Adapter], AbstractAsyncContextManager[Enforcer]]
 """Runs an instance whose proxy is the adapter given."""
 
@@ -72,7 +72,7 @@ class _Resident:
 
     def __init__(self, master: Master, guard: SluicegateAddon, start: Start) -> None:
         self._master = master
-        self._guard = guard
+        self._addon = guard
         self._start = start
         self._stack = AsyncExitStack()
         self._fixed: set[str] = set()
@@ -97,7 +97,7 @@ class _Resident:
         except OperatorError as error:
             logger.error("%s", error)
             return
-        self._guard.enforcer = enforcer
+        self._addon.enforcer = enforcer
         admin = enforcer.listeners["admin"]
         logger.info("Sluicegate is ready, with its console at %s. Clients trust %s", admin, settings.state.public_ca)
 
@@ -123,18 +123,17 @@ class _Resident:
         )
 
     @asynccontextmanager
-    async def _serve(
-        self, enforcer: Enforcer, settings: Settings, _: Authority
-    ) -> AsyncIterator[dict[str, tuple[str, int]]]:
+    async def _serve(self, instance: Instance) -> AsyncIterator[dict[str, tuple[str, int]]]:
+        enforcer, settings = instance.enforcer, instance.settings
         master, trust = self._master, trust_options(settings)
         master.options.update(**trust)  # type: ignore[no-untyped-call]
         self._fixed = {*trust, *(f"sluicegate_{name}" for name in (*_OPTIONS, "connect_to"))}
-        internals.add_before(master, "core", Display(enforcer.credentials.scrubber))
+        internals.add_before(master, "core", Display(enforcer.masked))
         try:
             yield {_FLAGS[mode]: address for mode, address in internals.listen_addresses(master).items()}
         finally:
             await stop_listening(master)
-            await self._guard.drain(settings.drain)
+            await self._addon.drain(settings.drain)
 
 
 def _plain_logs() -> None:

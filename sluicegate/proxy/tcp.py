@@ -1,8 +1,9 @@
 """A connection to a tcp destination. Its bytes aren't read, so it is judged as a whole for as long as it is open."""
 
 import asyncio
+from collections.abc import AsyncIterator
 
-from sluicegate.enforcer.permits import Permit
+from sluicegate.enforcer import Permit
 from sluicegate.proxy import limits
 from sluicegate.proxy.exchange import Withdrawn, still_permitted
 from sluicegate.proxy.faults import explained
@@ -50,12 +51,11 @@ async def _outward(permit: Permit, client: Wire, upstream: Wire) -> None:
 
 
 async def _inward(permit: Permit, upstream: Wire, client: Wire) -> None:
-    scan = permit.scan()
-    while await upstream.ready(_NEVER):
-        piece = upstream.take()
-        await permit.label()
-        if scan:
-            await scan(piece)
+    async def arriving() -> AsyncIterator[bytes]:
+        while await upstream.ready(_NEVER):
+            yield upstream.take()
+
+    async for piece in permit.release_stream(arriving()):
         await client.send(piece, limits.QUIET_SECONDS)
     _pass_on_end(upstream, client)
 

@@ -5,8 +5,7 @@ import os
 
 from OpenSSL import SSL
 
-from sluicegate.enforcer.dialing import Dial, tunnel_status
-from sluicegate.enforcer.permits import Permit
+from sluicegate.enforcer import Dial, Permit
 from sluicegate.proxy import limits
 from sluicegate.proxy.http1.framing import read_head
 from sluicegate.proxy.internals import tls_for_upstream
@@ -16,7 +15,6 @@ from sluicegate.reasons import Reason, Refused
 from sluicegate.settings import Address
 
 _HOST = "The host"
-_PROXY = "The company's proxy"
 
 
 class UpstreamConnection:
@@ -76,21 +74,19 @@ class UpstreamConnection:
 
     async def _tunnel(self, dial: Dial) -> Wire:
         assert dial.via is not None
-        enforcer = self._peer.enforcer
-        hop = await enforcer.dialer.hop(await enforcer.proxy_url(dial.via), dial)
-        wire = await self._connect(hop.addresses, _PROXY)
-        if hop.tls_name:
-            await self._secure(wire, hop.tls_name, _PROXY)
-        try:
-            await wire.send(hop.request)
-            status = tunnel_status((await read_head(wire, limits.STALL_SECONDS))[0])
-        except WireError:
-            status = None
-        if status is None:
-            raise _unsent(f"{_PROXY} didn't answer", "Try again later.")
-        if not 200 <= status < 300:
-            fix = "Ask the operator to check upstream_proxy, its login, and what that proxy allows."
-            raise _unsent(f"{_PROXY} answered {status}", fix)
+        proxy = await self._peer.enforcer.own_traffic.company_proxy(dial.via)
+        wire = await self._connect(proxy.addresses, proxy.name)
+        if proxy.tls_name:
+            await self._secure(wire, proxy.tls_name, proxy.name)
+
+        async def ask(request: bytes) -> bytes:
+            try:
+                await wire.send(request)
+                return (await read_head(wire, limits.STALL_SECONDS))[0]
+            except WireError:
+                return b""
+
+        await proxy.open_tunnel(Address(dial.host, dial.port), ask)
         return wire
 
 

@@ -5,7 +5,8 @@ import logging
 import time
 
 from sluicegate.enforcer import Enforcer
-from sluicegate.store import StoreError
+from sluicegate.instance import Instance
+from sluicegate.store import Store, StoreError
 
 _WATCH_SECONDS = 0.5
 _PRUNE_SECONDS = 3600
@@ -13,14 +14,14 @@ _PRUNE_SECONDS = 3600
 logger = logging.getLogger(__name__)
 
 
-async def watch_rules(enforcer: Enforcer) -> None:
+async def watch_rules(instance: Instance) -> None:
     """Compares the files' bytes, since file events miss a swapped ConfigMap link and many mounted folders."""
-    rules = enforcer.rules
+    enforcer, rules = instance.enforcer, instance.enforcer.rules
     while True:
         started = time.monotonic()
         try:
-            if await rules.reload(enforcer.credentials):
-                enforcer.hosts.publish()
+            if await enforcer.reload():
+                instance.hooks.publish()
                 await _report(enforcer)
         except Exception:
             rules.error = "The rules couldn't be read, because of a fault in Sluicegate. Its output has the cause."
@@ -39,14 +40,14 @@ async def _report(enforcer: Enforcer) -> None:
     await enforcer.journal.try_note(text)
 
 
-async def keep_log_pruned(enforcer: Enforcer) -> None:
+async def keep_log_pruned(enforcer: Enforcer, store: Store) -> None:
     policy, due = None, 0.0
     while True:
         if policy is not enforcer.policy or time.monotonic() >= due:
             policy, due = enforcer.policy, time.monotonic() + _PRUNE_SECONDS
             try:
                 if retention := policy.rules.log.retention:
-                    await enforcer.store.prune(time.time() - retention)
+                    await store.prune(time.time() - retention)
             except StoreError as error:
                 logger.error("The log couldn't be pruned: %s", error)
         await asyncio.sleep(5)

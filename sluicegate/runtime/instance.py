@@ -8,16 +8,18 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from importlib import import_module
 
 from sluicegate.certificates import Authority
-from sluicegate.enforcer import Enforcer
-from sluicegate.enforcer.live_rules import LiveRules
+from sluicegate.enforcer import Enforcer, LiveRules
 from sluicegate.errors import OperatorError
 from sluicegate.files import kept_token, write_whole
+from sluicegate.handoff.service import Handoffs
+from sluicegate.hooks.service import HookService
+from sluicegate.instance import Instance
 from sluicegate.runtime.housekeeping import keep_log_pruned, watch_rules
 from sluicegate.runtime.preflight import check_listeners, check_upstream_ca, prepare_state
 from sluicegate.settings import Address, Settings
 from sluicegate.store import open_store
 
-type Adapter = Callable[[Enforcer, Settings, Authority], AbstractAsyncContextManager[Mapping[str, tuple[str, int]]]]
+type Adapter = Callable[[Instance], AbstractAsyncContextManager[Mapping[str, tuple[str, int]]]]
 """Listens while its block is open, and yields its addresses by flag name. Leaving the block drains it."""
 
 
@@ -54,19 +56,22 @@ async def running(
         store = await open_store(settings.state.path, settings.store)
         stack.push_async_callback(store.close)
         enforcer = Enforcer(settings, rules, store)
-        await enforcer.credentials.load(rules.policy.rules.secrets)
-        stack.push_async_callback(enforcer.credentials.close)
-        authority = Authority(settings.state)
+        await enforcer.start()
+        stack.push_async_callback(enforcer.close)
+        instance = Instance(
+            settings, Authority(settings.state), enforcer, HookService(enforcer, store), Handoffs(enforcer, store)
+        )
         kept_token(settings.state.admin_token, "sgo")
         if adapters is None:
             check_listeners(settings)
         settings.state.instance.unlink(missing_ok=True)
         stack.callback(settings.state.instance.unlink, missing_ok=True)
         for serve in adapters_for(settings) if adapters is None else adapters:
-            bound = await stack.enter_async_context(serve(enforcer, settings, authority))
+            bound = await stack.enter_async_context(serve(instance))
             enforcer.listeners |= {name: Address(*address[:2]) for name, address in bound.items()}
-        for chore in (watch_rules, keep_log_pruned) if watch else ():
-            stack.callback(asyncio.create_task(chore(enforcer)).cancel)
+        for chore in (watch_rules(instance), keep_log_pruned(enforcer, store)) if watch else ():
+            stack.callback(asyncio.create_task(chore).cancel)
+        instance.hooks.publish()
         _announce(enforcer)
         try:
             yield enforcer
@@ -75,7 +80,6 @@ async def running(
 
 
 def _announce(enforcer: Enforcer) -> None:
-    enforcer.hosts.publish()
     enforcer.ready = True
     listeners = {name: str(address.reachable()) for name, address in enforcer.listeners.items()}
     facts = {"pid": os.getpid(), "rules": str(enforcer.settings.rules.absolute()), "listeners": listeners}

@@ -10,8 +10,7 @@ import httpx2
 
 from secrets_broker.http import Request
 from session_tagging import Session
-from sluicegate.enforcer import Enforcer, Permit
-from sluicegate.enforcer.live_rules import LiveRules
+from sluicegate.enforcer import Enforcer, LiveRules, Permit
 from sluicegate.policy.actions import Call
 from sluicegate.policy.load.rule_tests import meets, step_action
 from sluicegate.policy.models.approvals import ApprovalRules
@@ -106,10 +105,11 @@ class _Trial:
         if isinstance(action, Request):
             await self._send(server, action, session)
         elif server is None:
-            await _take(await self._enforcer.host_tool(session_id, action))
+            await self._enforcer.host_tool(session_id, action)
         else:
             async with self._enforcer.call(session_id, server, action) as outcome:
-                await _take(outcome)
+                if isinstance(outcome, Permit):
+                    await outcome.release_json({})
         return next(iter(self._entries), None)
 
     async def _send(self, server: str | None, request: Request, session: Session | None) -> None:
@@ -126,11 +126,6 @@ class _Trial:
             ):  # A refused tunnel, or plain HTTP at the stand-in. The log has the verdict.
                 url = request.origin + request.target
                 await client.request(request.method, url, headers=list(request.headers), content=request.body)
-
-
-async def _take(outcome: object) -> None:
-    if isinstance(outcome, Permit):
-        await outcome.label()
 
 
 def _outcome(entry: Entry | None) -> str:

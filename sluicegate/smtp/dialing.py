@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Sequence
 
 from sluicegate.enforcer import Dial, Enforcer
-from sluicegate.enforcer.dialing import tunnel_status
+from sluicegate.reasons import Refused
+from sluicegate.settings import Address
 from sluicegate.smtp.upstream import NotDelivered
 
 _CONNECT_SECONDS = 15
@@ -15,20 +16,23 @@ type Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 async def connect(enforcer: Enforcer, dial: Dial) -> Streams:
     if dial.via is None:
         return await _open(dial.addresses, "can't be reached")
-    hop = await enforcer.dialer.hop(await enforcer.proxy_url(dial.via), dial)
+    proxy = await enforcer.own_traffic.company_proxy(dial.via)
     failure = "can't be reached through the company's proxy"
-    reader, writer = await _open(hop.addresses, failure)
+    reader, writer = await _open(proxy.addresses, failure)
+
+    async def ask(request: bytes) -> bytes:
+        writer.write(request)
+        return await reader.readuntil(b"\r\n\r\n")
+
     try:
         async with asyncio.timeout(_CONNECT_SECONDS):
-            if hop.tls_name:
-                await writer.start_tls(enforcer.credentials.tls(), server_hostname=hop.tls_name)
-            writer.write(hop.request)
-            if tunnel_status(await reader.readuntil(b"\r\n\r\n")) in range(200, 300):
-                return reader, writer
-    except (OSError, EOFError, asyncio.LimitOverrunError):
-        pass
-    writer.transport.abort()
-    raise NotDelivered(failure)
+            if proxy.tls_name:
+                await writer.start_tls(enforcer.own_traffic.tls(), server_hostname=proxy.tls_name)
+            await proxy.open_tunnel(Address(dial.host, dial.port), ask)
+    except (OSError, EOFError, asyncio.LimitOverrunError, Refused):
+        writer.transport.abort()
+        raise NotDelivered(failure) from None
+    return reader, writer
 
 
 async def _open(addresses: Sequence[tuple[str, int]], failure: str) -> Streams:

@@ -8,11 +8,9 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
-from sluicegate.certificates import Authority
-from sluicegate.enforcer import Enforcer
 from sluicegate.errors import OperatorError
+from sluicegate.instance import Instance
 from sluicegate.quotas import Quota, Share
-from sluicegate.settings import Settings
 from sluicegate.smtp.connection import Connection, Connections
 from sluicegate.smtp.relay import Relay
 
@@ -44,12 +42,11 @@ class _ImplicitTls(asyncio.Protocol):
 
 
 @asynccontextmanager
-async def serve(
-    enforcer: Enforcer, settings: Settings, authority: Authority
-) -> AsyncIterator[dict[str, tuple[str, int]]]:
+async def serve(instance: Instance) -> AsyncIterator[dict[str, tuple[str, int]]]:
     # aiosmtpd logs every line of every mail, session tokens included.
     logging.getLogger("mail.log").disabled = True
-    relay, connections, bound = Relay(enforcer), Connections(), {}
+    settings, authority = instance.settings, instance.authority
+    relay, connections, bound = Relay(instance.enforcer), Connections(), {}
     async with AsyncExitStack() as stack:
         stack.push_async_callback(connections.drain, settings.drain)
         for flag, address in (("smtp", settings.smtp), ("smtps", settings.smtps)):

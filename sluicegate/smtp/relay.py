@@ -5,13 +5,13 @@ import textwrap
 from dataclasses import replace
 
 from sluicegate.enforcer import Caller, Enforcer, Permit, Refusal
-from sluicegate.enforcer.rate_limits import Decoding
 from sluicegate.payloads import Envelope
 from sluicegate.policy.actions import Mail
+from sluicegate.policy.models.destinations import Smtp
 from sluicegate.reasons import Reason, Refused
 from sluicegate.smtp.dialing import connect
 from sluicegate.smtp.mail_data import split_tokens, unstuffed
-from sluicegate.smtp.upstream import Login, NotDelivered, Service, SmtpReply, deliver
+from sluicegate.smtp.upstream import NotDelivered, Service, SmtpReply, deliver
 
 _LARGE = 256 * 1024
 _MOST_QUOTED = 1000
@@ -32,10 +32,9 @@ _TRY_LATER = frozenset(
 class Relay:
     def __init__(self, enforcer: Enforcer) -> None:
         self._enforcer = enforcer
-        self._decoding = Decoding()
 
     def caller_at(self, peer: tuple[str, int]) -> Caller:
-        return Caller(peer[0], peer[1], workload=self._enforcer.callers.pinned(peer[:2]))
+        return Caller(peer[0], peer[1], workload=self._enforcer.workloads.pinned(peer[:2]))
 
     async def submit(self, caller: Caller, sent: Envelope, password: str | None) -> str:
         """The reply to the end of DATA. It is 250 only once the service has said so."""
@@ -60,18 +59,13 @@ class Relay:
     async def _unpack(self, caller: Caller, sent: bytes) -> tuple[tuple[str, ...], bytes]:
         if len(sent) <= _LARGE:
             return _read(sent)
-        server = self._enforcer.callers.server_of(self._enforcer.policy, caller)
-        return await self._decoding.run(server, lambda: _read(sent))
+        server = self._enforcer.server_of(caller)
+        return await self._enforcer.decoding.run(server, lambda: _read(sent))
 
     async def _deliver(self, permit: Permit) -> SmtpReply:
-        plan = permit.decision.plan
-        assert permit.dial and plan.place and plan.place.destination.smtp and isinstance(permit.edited, Envelope)
-        service = Service(permit.dial.host, plan.place.destination.smtp.implicit_tls, self._enforcer.credentials.tls())
-        login = None
-        if permit.login and plan.secret:
-            is_token = permit.policy.rules.secrets[plan.secret].oauth is not None
-            login = Login(permit.login[0] or "", permit.login[1], is_token)
-        return await deliver(*await connect(self._enforcer, permit.dial), service, login, permit.edited)
+        assert permit.dial and isinstance(permit.rule, Smtp) and isinstance(permit.edited, Envelope)
+        service = Service(permit.dial.host, permit.rule.implicit_tls, self._enforcer.own_traffic.tls())
+        return await deliver(*await connect(self._enforcer, permit.dial), service, permit.login, permit.edited)
 
     async def _failed(self, permit: Permit, failure: NotDelivered) -> str:
         if not failure.maybe_sent:
@@ -88,14 +82,11 @@ class Relay:
 
     async def _released(self, permit: Permit, reply: SmtpReply) -> str:
         """The service's own words, once the sessions are labelled. If they can't be, the words are left out."""
-        words = self._enforcer.credentials.scrubber.bytes(b" ".join(reply.lines))[:_MOST_QUOTED]
         try:
-            await permit.label()
-            if scan := permit.scan():
-                await scan(words)
+            words = await permit.release_text(b" ".join(reply.lines))
         except Exception:
             return ""
-        return words.decode("latin-1").strip()
+        return words[:_MOST_QUOTED].decode("latin-1").strip()
 
 
 def _read(sent: bytes) -> tuple[tuple[str, ...], bytes]:

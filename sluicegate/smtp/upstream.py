@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from sluicegate.enforcer import Login
 from sluicegate.payloads import Envelope
 from sluicegate.payloads.encodings import pieces
 
@@ -31,14 +32,6 @@ class NotDelivered(Exception):
         self.step = step
         self.reply = reply
         self.maybe_sent = maybe_sent
-
-
-@dataclass(frozen=True, slots=True, repr=False)
-class Login:
-    user: str
-    password: str
-    is_token: bool = False
-    """The password is an OAuth access token."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +97,7 @@ class _Client:
 
     async def _start_tls(self, service: Service) -> None:
         # Whatever is waiting came in the clear, and would be read later as if the service had said it under TLS.
-        if self._reader._buffer:  # type: ignore[attr-defined]
+        if self._reader._buffer:  # type: ignore[attr-defined]  # noqa: SLF001
             raise NotDelivered("sent data ahead of the TLS handshake")
         await self._writer.start_tls(service.tls, server_hostname=service.host, ssl_handshake_timeout=_STEP_TIMEOUT)
 

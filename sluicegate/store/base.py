@@ -15,22 +15,14 @@ class StoreError(Exception):
     """The store can't answer. Every method raises this within seconds, and works again once the cause is gone."""
 
 
-class Store(ABC):
-    """A write is committed when its method returns, and the next read sees it, in any process that shares the store."""
+class StoreReader(ABC):
+    """All that an adapter is given of the store. With it, no label, session or approval can be changed."""
 
     shared: bool
     """Whether other processes may write to it too."""
 
     @abstractmethod
-    async def close(self) -> None: ...
-
-    @abstractmethod
     async def ping(self) -> None: ...
-
-    # Sessions
-
-    @abstractmethod
-    async def add_session(self, session: Session, agent_fingerprint: str) -> None: ...
 
     @abstractmethod
     async def session(self, session_id: str) -> Session | None: ...
@@ -48,22 +40,6 @@ class Store(ABC):
     @abstractmethod
     async def sessions(self, *, limit: int, offset: int = 0) -> Sequence[Session]:
         """Newest first."""
-
-    @abstractmethod
-    async def end_session(self, session_id: str, at: float) -> None: ...
-
-    @abstractmethod
-    async def add_sources(self, sources: Sequence[tuple[str, Source]]) -> None:
-        """Adds each source to the session with that id, flushed to disk so that it survives a power cut."""
-
-    @abstractmethod
-    async def count(self, session_id: str, counter: str, amount: int) -> int:
-        """Adds to one of a session's counters, atomically, and returns its new value."""
-
-    # The log
-
-    @abstractmethod
-    async def record(self, entry: Entry) -> None: ...
 
     @abstractmethod
     async def entry(self, entry_id: str) -> Entry | None: ...
@@ -93,16 +69,6 @@ class Store(ABC):
         """Recomputes the whole chain, and checks that it passes through `head`."""
 
     @abstractmethod
-    async def prune(self, before: float) -> int:
-        """Removes the rows and the approvals that are older, but no session. Returns the number of rows."""
-
-    # Approvals
-
-    @abstractmethod
-    async def add_approval(self, approval: Approval) -> Approval:
-        """Stores it, unless one with its digest is unexpired and unspent. Returns the one that stands."""
-
-    @abstractmethod
     async def approval(self, approval_id: str) -> Approval | None: ...
 
     @abstractmethod
@@ -124,15 +90,9 @@ class Store(ABC):
     async def approval_by_digest(self, digest: str, now: float) -> Approval | None:
         """The one that is unexpired and unspent."""
 
-    @abstractmethod
-    async def decide_approval(self, approval_id: str, state: ApprovalState, by: str, now: float) -> bool:
-        """Approves or rejects it. False unless it was pending and unexpired."""
 
-    @abstractmethod
-    async def spend_approval(self, approval_id: str, now: float) -> bool:
-        """True for exactly one caller, and only if it was approved and unexpired."""
-
-    # Documents: small JSON values under a kind and a key, such as schema pins and handoffs
+class Documents(ABC):
+    """Small JSON values under a kind and a key, such as schema pins and handoffs."""
 
     @abstractmethod
     async def document(self, kind: str, key: str) -> Any | None: ...
@@ -149,3 +109,43 @@ class Store(ABC):
 
     @abstractmethod
     async def remove_document(self, kind: str, key: str) -> None: ...
+
+
+class Store(StoreReader, Documents):
+    """A write is committed when its method returns, and the next read sees it, in any process that shares the store."""
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    @abstractmethod
+    async def add_session(self, session: Session, agent_fingerprint: str) -> None: ...
+
+    @abstractmethod
+    async def end_session(self, session_id: str, at: float) -> None: ...
+
+    @abstractmethod
+    async def add_sources(self, sources: Sequence[tuple[str, Source]]) -> None:
+        """Adds each source to the session with that id, flushed to disk so that it survives a power cut."""
+
+    @abstractmethod
+    async def count(self, session_id: str, counter: str, amount: int) -> int:
+        """Adds to one of a session's counters, atomically, and returns its new value."""
+
+    @abstractmethod
+    async def record(self, entry: Entry) -> None: ...
+
+    @abstractmethod
+    async def prune(self, before: float) -> int:
+        """Removes the rows and the approvals that are older, but no session. Returns the number of rows."""
+
+    @abstractmethod
+    async def add_approval(self, approval: Approval) -> Approval:
+        """Stores it, unless one with its digest is unexpired and unspent. Returns the one that stands."""
+
+    @abstractmethod
+    async def decide_approval(self, approval_id: str, state: ApprovalState, by: str, now: float) -> bool:
+        """Approves or rejects it. False unless it was pending and unexpired."""
+
+    @abstractmethod
+    async def spend_approval(self, approval_id: str, now: float) -> bool:
+        """True for exactly one caller, and only if it was approved and unexpired."""

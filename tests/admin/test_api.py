@@ -173,7 +173,7 @@ def test_a_store_that_is_down_gives_503_until_it_is_back(tmp_path):
 
 
 def test_the_docs_list_every_route_and_metric(site):
-    page = (Path(__file__).parents[2] / "docs" / "admin-api.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/admin-api.md").read_text()
     paths = site.get("/openapi.json").json()["paths"]
     routes = {f"{method.upper()} {path}" for path in paths for method in paths[path]}
     assert set(re.findall(r"`((?:GET|POST) /\S+)`", page)) == routes

@@ -1,4 +1,4 @@
-"""The `unsafe_command` of docs/gateway.md, on a real Docker engine in a namespace of this test."""
+"""The `unsafe_command` of docs/how-to/gateway.md, on a real Docker engine in a namespace of this test."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from tests.support.namespaces import Namespace
 from tests.support.upstream import Upstream
 
 TOKEN = "real-postmark-token-7c1e90aa"
-PAGE = (ROOT / "docs/gateway.md").read_text()
+PAGE = (ROOT / "docs/how-to/gateway.md").read_text()
 
 
 def documented_rules(folder, engine):

@@ -1,4 +1,4 @@
-"""The compose stack, and the server that docs/containers.md adds to it, on a real Docker engine.
+"""The compose stack, and the server that docs/how-to/containers.md adds to it, on a real Docker engine.
 
 containers -- the engine's host 198.51.100.1 -- 198.51.100.2 outside      both are namespaces of this test
 """
@@ -73,7 +73,7 @@ def stack(world):
         copy_repository(world.engine.folder / "repository")
         list(images)
     stack = Stack(world.engine, world.engine.folder / "repository")
-    services, rules = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/containers.md").read_text(), re.S)
+    services, rules = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/how-to/containers.md").read_text(), re.S)
     stack.add_file("compose.override.yaml", services)
     stack.add_file("local.yaml", LOCAL)
     (stack.folder / "rules/helpdesk.yaml").write_text(rules)

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from sluicegate.enforcer import Caller, Enforcer, Refusal
+from sluicegate.enforcer.dialing import Dialer
 from sluicegate.enforcer.live_rules import LiveRules
 from sluicegate.settings import Address, Settings, StateFolder
 from sluicegate.store import open_store
@@ -98,13 +99,13 @@ secrets: {{api: {{placeholder: api-placeholder, value: {{env: {stage}_KEY}}}}}}
     async def passed():
         store, nowhere = await open_store(tmp_path, None), Address("127.0.0.1", 0)
         enforcer = Enforcer(Settings(path, StateFolder(tmp_path), nowhere, nowhere), LiveRules(path), store)
-        await enforcer.credentials.load(enforcer.policy.rules.secrets)
+        await enforcer.start()
 
         async def slow_lookup(*_):
             write(stage, "# edited")
-            assert await enforcer.rules.reload(enforcer.credentials, settle=0)
+            assert await enforcer.reload(settle=0)
 
-        monkeypatch.setattr(enforcer.dialer, "vetted", slow_lookup)
+        monkeypatch.setattr(Dialer, "vetted", slow_lookup)
         sent = request("GET", "https://test.example/", Authorization="Bearer api-placeholder")
         try:
             outcome = await enforcer.http(Caller("127.0.0.1", 1), sent)

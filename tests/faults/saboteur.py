@@ -15,8 +15,8 @@ STEPS = {
     "gate": ["policy.decide:is_closed"],
     "record": ["store.sql:SqlStore.record"],
     "credential": ["enforcer.secret_swap:_HeldSecret.key"],
-    "label": ["enforcer.sessions:Sessions.label"],
-    "mask": ["enforcer.release:Release.whole"],
+    "label": ["enforcer.enforcer:Labels.add"],
+    "mask": ["enforcer.release:Release.http"],
 }
 
 

@@ -1,4 +1,4 @@
-"""docs/getting-started.md, with the real fetch, filesystem and Resend servers, and a host that launches processes."""
+"""docs/start/getting-started.md, with the real fetch, filesystem and Resend servers, and a host that launches processes."""
 
 import asyncio
 import json

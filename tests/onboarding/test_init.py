@@ -153,7 +153,7 @@ def test_a_remote_server_is_asked_with_its_key_which_stays_out_of_the_rules(init
 
 def test_what_cannot_be_fronted_is_named_and_is_in_neither_file(init):
     causes = {
-        "docs/containers.md": {"command": "docker", "args": ["run", "-e", f"TOKEN={KEY}", "image"]},
+        "docs/how-to/containers.md": {"command": "docker", "args": ["run", "-e", f"TOKEN={KEY}", "image"]},
         "HTTP+SSE": {"type": "sse", "url": "https://127.0.0.1:1/events"},
         "url seems to hold a key": {"url": f"https://127.0.0.1:1/{KEY}/mcp"},
         "start with https": {"url": "http://crm.invalid/mcp", "headers": {"X-Api-Key": KEY}},

@@ -63,8 +63,8 @@ def _type(field, definitions):
 
 def pages():
     return {
-        Path("docs/command-reference.md"): cli_reference(),
-        Path("docs/rule-reference.md"): rule_reference(),
+        Path("docs/reference/command-reference.md"): cli_reference(),
+        Path("docs/reference/rule-reference.md"): rule_reference(),
         Path("docs/rules.schema.json"): json.dumps(Rules.model_json_schema(), indent=2) + "\n",
     }
 

@@ -16,7 +16,7 @@ from sluicegate.policy.models.rules import Rules
 from sluicegate.reasons import Reason
 from tests.project.references import pages
 
-PAGES = [Path("README.md"), *sorted(Path("docs").glob("*.md"))]
+PAGES = [Path("README.md"), *sorted(Path("docs").rglob("*.md"))]
 
 
 def blocks(*languages):
@@ -40,12 +40,12 @@ def test_every_rule_key_is_explained():
 
 
 def test_every_reason_is_explained():
-    assert set(re.findall(r"^\| `(\w+)` \|", Path("docs/refusals.md").read_text(), re.M)) == set(Reason)
+    assert set(re.findall(r"^\| `(\w+)` \|", Path("docs/reference/refusals.md").read_text(), re.M)) == set(Reason)
 
 
 def test_every_promise_has_tests_named_after_it():
     sources = "".join(path.read_text() for path in Path("tests").rglob("test_*.py"))
-    promised = re.findall(r"^### Promise (\d)", Path("docs/threat-model.md").read_text(), re.M)
+    promised = re.findall(r"^### Promise (\d)", Path("docs/design/threat-model.md").read_text(), re.M)
     assert promised == list("1234567") == sorted(set(re.findall(r"def test_promise_(\d)_", sources)))
 
 

@@ -43,7 +43,8 @@ def failing(owner, name, request_of):
     setattr(owner, name, method)
 
 
-def serve(enforcer, settings, authority):
+def serve(instance):
+    enforcer, settings = instance.enforcer, instance.settings
     master = bare_master(settings)
     master.addons.add(Meddler())
     # What an option does once it is past the veto, as mitmweb's API can manage.
@@ -54,6 +55,6 @@ def serve(enforcer, settings, authority):
 
 if __name__ == "__main__":
     failing(Enforcer, "http", lambda enforcer, caller, request: request)
-    failing(Permit, "respond", lambda permit, *_: permit.action)
+    failing(Permit, "release_http", lambda permit, *_: permit.edited)
     sluicegate.proxy.serve = serve
     main()

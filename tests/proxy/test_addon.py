@@ -44,7 +44,7 @@ def test_promise_1_a_cancelled_request_is_closed(raw, upstream):
 
 def test_promise_2_nothing_is_released_if_labelling_fails(raw, upstream):
     upstream.reply = lambda received: (200, {"X-Text": "injected"}, b"injected")
-    response = raw.tunnel().ask(request("/open?respond=error"))
+    response = raw.tunnel().ask(request("/open?release_http=error"))
     assert response.refused == "internal_error" and "injected" not in f"{response.getheaders()}{response.body}"
 
 

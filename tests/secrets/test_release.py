@@ -10,6 +10,8 @@ from secrets_broker.decoding import PIECE, zstd
 from secrets_broker.scrubbing import Scrubber
 from sluicegate.enforcer.release import Release
 from sluicegate.reasons import Reason, Refused
+from sluicegate.store import StoreError
+from tests.support.releases import each_of, head_of, release_of
 
 SECRET = b"real-token-8Hq2Zx71LmNw"
 MASK = b"*" * len(SECRET)
@@ -26,19 +28,27 @@ CODINGS = {
 each_coding = pytest.mark.parametrize(("coding", "compress"), CODINGS.values(), ids=CODINGS)
 
 
-def release_of(*headers, strict=True, **options):
+def release(**options):
     scrubber = Scrubber()
     scrubber.settle([SECRET.decode()])
-    return Release(scrubber, headers, strict=strict, **options)
+    return release_of(scrubber, **options)
 
 
 def whole(body, *headers, **options):
-    return asyncio.run(release_of(*headers, **options).whole(body))
+    head, body = asyncio.run(release(**options).http(head_of(headers), body))
+    return head.headers, body
 
 
-def pieces(release, body, size):
-    for chunk in [*(body[start : start + size] for start in range(0, len(body), size)), b""]:
-        yield from release.feed(chunk)
+def cut(body, size):
+    return [body[start : start + size] for start in range(0, len(body), size)]
+
+
+def streamed(chunks, *headers):
+    async def run():
+        head, pieces = await release().http_stream(head_of(headers), each_of(chunks))
+        return head.headers, [piece async for piece in pieces]
+
+    return asyncio.run(run())
 
 
 def test_headers_and_a_plain_body_are_masked():
@@ -64,16 +74,15 @@ def test_a_compressed_body_with_no_secret_leaves_byte_for_byte(coding, compress)
 @each_coding
 @pytest.mark.parametrize("size", [1, 7, 100_000])
 def test_a_stream_is_decoded_and_masked_however_it_is_cut(coding, compress, size):
-    release = release_of(("Content-Encoding", coding), ("Content-Length", "1"))
-    assert release.start() == (("Transfer-Encoding", "chunked"),)
-    assert b"".join(pieces(release, compress(NOISE + SECRET + NOISE + SECRET), size)) == NOISE + MASK + NOISE + MASK
+    sent = cut(compress(NOISE + SECRET + NOISE + SECRET), size)
+    headers, pieces = streamed(sent, ("Content-Encoding", coding), ("Content-Length", "1"))
+    assert headers == ()
+    assert b"".join(pieces) == NOISE + MASK + NOISE + MASK
 
 
 @each_coding
 def test_a_bomb_streams_in_bounded_pieces(coding, compress):
-    release = release_of(("Content-Encoding", coding))
-    release.start()
-    sizes = [len(piece) for piece in pieces(release, compress(bytes(8_000_000)), 65536)]
+    sizes = [len(piece) for piece in streamed(cut(compress(bytes(8_000_000)), 65536), ("Content-Encoding", coding))[1]]
     assert sum(sizes) == 8_000_000
     assert min(sizes) > 0
     assert max(sizes) <= 2 * PIECE
@@ -82,24 +91,21 @@ def test_a_bomb_streams_in_bounded_pieces(coding, compress):
 @each_coding
 @pytest.mark.parametrize("damage", [lambda body: body[:-3], lambda body: body + SECRET], ids=["short", "trailing"])
 def test_a_damaged_stream_is_an_error_and_not_a_short_body(coding, compress, damage):
-    release = release_of(("Content-Encoding", coding))
-    release.start()
     with pytest.raises(Refused) as refused:
-        list(pieces(release, damage(compress(NOISE * 2)), 1000))
+        streamed(cut(damage(compress(NOISE * 2)), 1000), ("Content-Encoding", coding))
     assert refused.value.finding.reason == Reason.UNKNOWN_ENCODING
 
 
 def test_a_compressed_event_leaves_as_soon_as_it_is_flushed():
-    release, deflater = release_of(("Content-Encoding", "gzip")), zlib.compressobj(wbits=31)
-    release.start()
-    for event in (b"data: one\n\n", b"data: two\n\n"):
-        assert list(release.feed(deflater.compress(event) + deflater.flush(zlib.Z_SYNC_FLUSH))) == [event]
+    deflater, events = zlib.compressobj(wbits=31), [b"data: one\n\n", b"data: two\n\n"]
+    sent = [deflater.compress(event) + deflater.flush(zlib.Z_SYNC_FLUSH) for event in events]
+    assert streamed([*sent, deflater.flush()], ("Content-Encoding", "gzip"))[1] == events
 
 
 def test_a_plain_stream_keeps_its_length():
-    release = release_of(("Content-Length", str(len(SECRET))))
-    assert release.start() == (("Content-Length", str(len(SECRET))),)
-    assert b"".join(pieces(release, SECRET, 5)) == MASK
+    headers, pieces = streamed(cut(SECRET, 5), ("Content-Length", str(len(SECRET))))
+    assert headers == (("Content-Length", str(len(SECRET))),)
+    assert b"".join(pieces) == MASK
 
 
 def test_a_response_with_no_body_keeps_its_headers():
@@ -120,7 +126,7 @@ def test_an_unreadable_body_is_refused_only_where_a_secret_could_be_in_it(header
     with pytest.raises(Refused) as refused:
         whole(NOISE, *headers)
     assert refused.value.finding.reason == Reason.UNKNOWN_ENCODING
-    assert whole(NOISE, *headers, strict=False) == (tuple(headers), NOISE)
+    assert whole(NOISE, *headers, has_secret=False) == (tuple(headers), NOISE)
 
 
 def test_a_transfer_coding_is_decoded_too():
@@ -134,17 +140,68 @@ def test_a_body_too_large_to_hold_decoded_is_refused_when_it_needs_masking():
 
 
 @pytest.mark.parametrize("headers", [[], [("Content-Encoding", "gzip")]])
-def test_inspect_sees_the_whole_text_and_no_secret(headers):
+def test_the_scanner_sees_the_head_and_the_whole_text(headers):
     seen = []
 
     async def inspect(piece):
         seen.append(piece)
 
     text = b"before " + SECRET + b" real"
-    whole(gzip.compress(text) if headers else text, *headers, inspect=inspect)
-    assert b"".join(seen) == b"before " + MASK + b" real"
+    whole(gzip.compress(text) if headers else text, *headers, scan=inspect)
+    assert seen[0].startswith(b"OK\r\n")
+    assert b"".join(seen[1:]) == text
 
 
 def test_cookies_are_dropped_when_asked():
     assert whole(b"", ("Set-Cookie", "sid=1"), ("A", "b"), drop_cookies=True)[0] == (("A", "b"),)
     assert whole(b"", ("Set-Cookie", "sid=1"))[0] == (("Set-Cookie", "sid=1"),)
+
+
+async def _all(pieces):
+    return b"".join([piece async for piece in pieces])
+
+
+async def _as_http_stream(release, text):
+    return await _all((await release.http_stream(head_of(()), each_of([text])))[1])
+
+
+async def _as_http(release, text):
+    return (await release.http(head_of(()), text))[1]
+
+
+async def _as_json(release, text):
+    return (await release.json({"text": text.decode()}))["text"].encode()
+
+
+WAYS = {
+    "http": _as_http,
+    "http stream": _as_http_stream,
+    "stream": lambda release, text: _all(release.stream(each_of([text]))),
+    "json": _as_json,
+    "text": lambda release, text: release.text(text),
+}
+
+
+@pytest.mark.parametrize("way", WAYS.values(), ids=WAYS)
+def test_promise_2_every_way_back_labels_then_scans_then_masks(way):
+    steps, scrubber = [], Scrubber()
+    scrubber.settle([SECRET.decode()])
+
+    async def label():
+        steps.append("label")
+
+    async def scan(piece):
+        steps.append(piece)
+
+    assert asyncio.run(way(Release(label, lambda: scan, scrubber), b"key " + SECRET)) == b"key " + MASK
+    assert steps[0] == "label"
+    assert b"key " + SECRET in steps
+
+
+@pytest.mark.parametrize("way", WAYS.values(), ids=WAYS)
+def test_promise_2_nothing_comes_back_if_the_label_is_not_stored(way):
+    async def label():
+        raise StoreError("down")
+
+    with pytest.raises(StoreError):
+        asyncio.run(way(Release(label, lambda: None, Scrubber()), b"text"))

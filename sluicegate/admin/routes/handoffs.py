@@ -6,10 +6,11 @@ from fastapi import APIRouter, HTTPException
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-from sluicegate.admin.deps import TheEnforcer
+from sluicegate.admin.deps import TheInstance
 from sluicegate.admin.routes.sessions import CreatedSession, view_of
-from sluicegate.enforcer import Enforcer, Refusal
+from sluicegate.enforcer import Refusal
 from sluicegate.handoff.service import Begun
+from sluicegate.instance import Instance
 from sluicegate.policy.models.base import Name
 
 router = APIRouter(prefix="/v1/handoffs", tags=["Handoffs"])
@@ -68,17 +69,17 @@ class RenderedReply(BaseModel):
 
 
 @router.post("", status_code=201)
-async def begin_handoff(enforcer: TheEnforcer, new: NewHandoff) -> BegunHandoff:
+async def begin_handoff(instance: TheInstance, new: NewHandoff) -> BegunHandoff:
     """Fixes the caller's scope, and starts the tainted session that reads the untrusted text."""
-    begun, parser, agent_token = await enforcer.handoffs.begin(new.name, new.scope, new.values, new.verified_sender)
+    begun, parser, agent_token = await instance.handoffs.begin(new.name, new.scope, new.values, new.verified_sender)
     created = CreatedSession(**dict(view_of(parser)), token=parser.token, agent_token=agent_token)
-    return BegunHandoff(id=begun.id, parser=created, intent_schema=enforcer.handoffs.schema(begun))
+    return BegunHandoff(id=begun.id, parser=created, intent_schema=instance.handoffs.schema(begun))
 
 
 @router.post("/{id}/intent", status_code=201, response_model=AcceptedIntent, responses={403: {"model": RefusedIntent}})
-async def submit_intent(enforcer: TheEnforcer, id: str, new: NewIntent) -> AcceptedIntent | JSONResponse:
+async def submit_intent(instance: TheInstance, id: str, new: NewIntent) -> AcceptedIntent | JSONResponse:
     """Checks the intent against the schema and the scope. The first that passes starts a clean session."""
-    outcome = await enforcer.handoffs.submit(await _found(enforcer, id), new.intent)
+    outcome = await instance.handoffs.submit(await _found(instance, id), new.intent)
     if isinstance(outcome, Refusal):
         refused = RefusedIntent(detail=outcome.text, reason=outcome.reason, decision=outcome.entry.id)
         return JSONResponse(refused.model_dump(), 403)
@@ -88,12 +89,12 @@ async def submit_intent(enforcer: TheEnforcer, id: str, new: NewIntent) -> Accep
 
 
 @router.post("/{id}/reply")
-async def render_reply(enforcer: TheEnforcer, id: str, new: NewReply) -> RenderedReply:
+async def render_reply(instance: TheInstance, id: str, new: NewReply) -> RenderedReply:
     """Fills in a template, for the host to send to a sender who isn't verified."""
-    return RenderedReply(text=await enforcer.handoffs.reply(await _found(enforcer, id), new.template, new.public))
+    return RenderedReply(text=await instance.handoffs.reply(await _found(instance, id), new.template, new.public))
 
 
-async def _found(enforcer: Enforcer, handoff_id: str) -> Begun:
-    if (begun := await enforcer.handoffs.find(handoff_id)) is None:
+async def _found(instance: Instance, handoff_id: str) -> Begun:
+    if (begun := await instance.handoffs.find(handoff_id)) is None:
         raise HTTPException(404, "No handoff has that id; use the one that POST /v1/handoffs gave")
     return begun

@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request
 
-from sluicegate.admin.deps import BearerToken, TheEnforcer
+from sluicegate.admin.deps import BearerToken, TheInstance
 from sluicegate.hooks.events import BadEvent, answer, read_event
 from sluicegate.reasons import Reason
 from sluicegate.store import StoreError
@@ -14,16 +14,16 @@ open_router = APIRouter(tags=["Host hooks"])
 
 
 @open_router.post("/v1/hooks", response_model=None)
-async def hook(request: Request, token: BearerToken, enforcer: TheEnforcer) -> dict[str, Any]:
+async def hook(request: Request, token: BearerToken, instance: TheInstance) -> dict[str, Any]:
     """Takes a Claude Code hook event, and answers as a hook does. It wants hook.token, not the admin token."""
-    if not enforcer.hosts.accepts(token):
+    if not instance.hooks.accepts(token):
         text = "The hook token is missing or wrong; send the state folder's hook.token as Authorization: Bearer"
         raise HTTPException(401, text, {"WWW-Authenticate": "Bearer"})
     try:
         event = read_event(json.loads(await request.body()))
     except (ValueError, RecursionError) as error:
         raise HTTPException(422, str(error) if isinstance(error, BadEvent) else "the event isn't JSON") from None
-    refusal = await enforcer.hosts.handle(event)
+    refusal = await instance.hooks.handle(event)
     if refusal and refusal.reason is Reason.STORE_UNAVAILABLE:
         raise StoreError(refusal.entry.findings[0].detail)  # An outage, which on_error decides.
     return answer(refusal.text if refusal else None)

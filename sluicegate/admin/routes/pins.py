@@ -15,7 +15,7 @@ router = APIRouter(prefix="/v1/pins", tags=["Schema pins"])
 def _pins(enforcer: Enforcer, server: str) -> Pins:
     if mcp_of(enforcer.policy, server) is None:
         raise HTTPException(404, f"The gateway fronts no server {server!r}; `sluicegate pins list` shows them")
-    return Pins(enforcer.store, enforcer.journal)
+    return enforcer.pins
 
 
 async def _look_at(enforcer: Enforcer, server: str) -> tuple[Standing, dict[str, Any]]:

@@ -11,7 +11,7 @@ import click
 from sluicegate.cli.client import Client, NotRunning
 from sluicegate.cli.options import json_option, rules_option, state_option
 from sluicegate.cli.output import print_json, print_line
-from sluicegate.enforcer.live_rules import LiveRules
+from sluicegate.enforcer import LiveRules
 from sluicegate.selftest.run import Result, self_test
 from sluicegate.settings import StateFolder
 

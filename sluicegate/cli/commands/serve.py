@@ -58,7 +58,7 @@ async def _serve(settings: Settings) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with running(settings) as enforcer:
-        scrub_log_output(enforcer.credentials.scrubber)
+        scrub_log_output(enforcer.masked)
         gc.freeze()  # What is loaded by now stays, so collections needn't walk it again and again.
         for name, address in enforcer.listeners.items():
             logger.info("%-12s %s", name, address)

@@ -5,8 +5,7 @@ import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from sluicegate.enforcer import Enforcer
-from sluicegate.enforcer.callers import Workload
+from sluicegate.enforcer import Enforcer, Workload
 
 _MAX_CONNECTIONS = 256
 _CHUNK = 64 * 1024
@@ -50,11 +49,11 @@ async def _carry(enforcer: Enforcer, workload: Workload, inner: socket.socket) -
             each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         outer.bind((proxy.host, 0))
         peer = outer.getsockname()[:2]
-        enforcer.callers.pin(peer, workload)
+        enforcer.workloads.pin(peer, workload)
         with suppress(OSError):
             await asyncio.get_running_loop().sock_connect(outer, proxy)
             await _join(inner, outer)
-        enforcer.callers.unpin(peer)
+        enforcer.workloads.unpin(peer)
 
 
 async def _join(inner: socket.socket, outer: socket.socket) -> None:

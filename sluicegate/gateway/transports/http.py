@@ -1,7 +1,7 @@
 """A server that speaks Streamable HTTP. It gets the gateway's own login, and never the agent's."""
 
 import base64
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -11,12 +11,9 @@ import httpx2
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import MCPError, SessionNotFoundError
 
-from sluicegate.enforcer.secret_swap import Credentials
+from sluicegate.enforcer import OwnTraffic
 from sluicegate.gateway.transports.links import MAX_MESSAGE, Link, Streams, Unreachable
 from sluicegate.policy.models.mcp import Mcp
-
-type Route = Callable[[str, int], Awaitable[tuple[str, int] | str]]
-"""Gives the address at which to reach a host and port, or the URL of a proxy to go through."""
 
 _CARRY_MODERN_ERRORS = (400, 404)
 _ANSWER_TYPES = ("application/json", "text/event-stream")
@@ -35,15 +32,12 @@ _exchange: ContextVar[_Exchange | None] = ContextVar("exchange", default=None)
 
 
 class HttpLink(Link):
-    def __init__(
-        self, mcp: Mcp, credentials: Credentials, *, oauth: bool, headers: dict[str, str], route: Route | None
-    ) -> None:
+    def __init__(self, mcp: Mcp, traffic: OwnTraffic, *, oauth: bool, headers: dict[str, str]) -> None:
         self._mcp = mcp
         self._url = mcp.url or ""
-        self._credentials = credentials
+        self._traffic = traffic
         self._oauth = oauth
         self._headers = {**mcp.headers, **headers, "Accept-Encoding": "identity"}
-        self._route = route
         self._own = _Exchange({})
         """For requests that belong to no call, such as the handshake."""
 
@@ -52,9 +46,9 @@ class HttpLink(Link):
         url = httpx2.URL(self._url)
         self._own.login = await self._login(())
         # Plain HTTP is for a neighbour, which no company proxy could reach.
-        route = await self._route(url.host, url.port or 443) if self._route and url.scheme == "https" else None
+        route = await self._traffic.route(url.host, url.port or 443) if url.scheme == "https" else None
         inner = httpx2.AsyncHTTPTransport(
-            verify=self._credentials.tls(),
+            verify=self._traffic.tls(),
             proxy=route if isinstance(route, str) else None,
             # Shorter than the five seconds after which common servers drop a connection.
             limits=httpx2.Limits(max_connections=100, keepalive_expiry=4),
@@ -94,9 +88,9 @@ class HttpLink(Link):
         if self._mcp.secret is None:
             return {}
         if self._oauth:
-            user, key = None, await self._credentials.mint(self._mcp.secret, self._url, scopes)
+            user, key = None, await self._traffic.mint(self._mcp.secret, self._url, scopes)
         else:
-            user, key = await self._credentials.login(self._mcp.secret)
+            user, key = await self._traffic.login(self._mcp.secret)
         if self._mcp.secret_header:
             return {self._mcp.secret_header: key}
         basic = base64.b64encode(f"{user}:{key}".encode()).decode()

@@ -9,8 +9,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from subprocess import PIPE
 
-from sluicegate.enforcer import Enforcer
-from sluicegate.enforcer.callers import Workload
+from sluicegate.enforcer import Enforcer, Workload
 from sluicegate.gateway.sandbox import bubblewrap
 from sluicegate.gateway.sandbox.bridge import bridged
 from sluicegate.gateway.sandbox.mounts import Mounts, OffLimits
@@ -49,8 +48,8 @@ class ProcessLink(Link):
         async with AsyncExitStack() as stack:
             workload = None
             if self._enforcer:
-                workload = self._enforcer.callers.admit(self._server, self._session)
-                stack.callback(self._enforcer.callers.dismiss, workload)
+                workload = self._enforcer.workloads.admit(self._server, self._session)
+                stack.callback(self._enforcer.workloads.dismiss, workload)
             start = self._start_confined if self._mcp.command else self._start_unconfined
             process = await start(stack, workload)
             assert process.stdout and process.stdin

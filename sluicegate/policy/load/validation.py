@@ -61,7 +61,7 @@ def _without_unions(errors: list[ErrorDetails]) -> list[ErrorDetails]:
 
 def mark_origins(value: Any, document: YamlSource, location: Location = ()) -> None:
     if isinstance(value, Model):
-        value._origin = document.origin(location)
+        value._origin = document.origin(location)  # noqa: SLF001
         for name, info in type(value).model_fields.items():
             if name in value.model_fields_set:
                 mark_origins(getattr(value, name), document, (*location, info.alias or name))

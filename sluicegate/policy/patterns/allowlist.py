@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from session_tagging import Candidates
 from sluicegate.payloads.messages import Kind, Target
@@ -10,14 +10,22 @@ from sluicegate.policy.patterns.hosts import patterns_for
 from sluicegate.policy.patterns.targets import targets_in
 from sluicegate.policy.patterns.urls import UrlPattern, parse_url
 
-if TYPE_CHECKING:
-    from sluicegate.policy.models.lists import ListEntry
-
 ANYONE = "*"
 
 
+class Entry(Protocol):
+    @property
+    def value(self) -> str | None: ...
+
+    @property
+    def session(self) -> str | None: ...
+
+    @property
+    def lapses(self) -> float: ...
+
+
 class Allowlist:
-    def __init__(self, entries: Sequence["ListEntry"]) -> None:
+    def __init__(self, entries: Sequence[Entry]) -> None:
         self.entries = entries
         # Each maps to the time at which the entry lapses.
         self._values: dict[str, float] = {}

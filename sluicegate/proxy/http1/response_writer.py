@@ -1,15 +1,12 @@
 """The response that a client gets: Sluicegate's own, or an upstream's once it has been released."""
 
-import asyncio
+from collections.abc import AsyncIterable
 from http.client import responses
 
-from secrets_broker.http import Headers, Request, Response, replacing, without
-from sluicegate.enforcer.permits import Permit
-from sluicegate.enforcer.refusals import Refusal
-from sluicegate.enforcer.release import Release
-from sluicegate.proxy import limits
+from secrets_broker.http import Headers, Request, Response, replacing, values_of, without
+from sluicegate.enforcer import Refusal, ResponseHead
 from sluicegate.proxy.flow_copies import FlowCopy
-from sluicegate.proxy.http1.framing import LAST_CHUNK, Body, chunk, head_bytes, is_chunked, listed
+from sluicegate.proxy.http1.framing import LAST_CHUNK, chunk, head_bytes, is_chunked, listed
 from sluicegate.proxy.http1.heads import Head
 from sluicegate.proxy.peer import Peer
 
@@ -42,25 +39,18 @@ class ResponseWriter:
         if self.flow_copy:
             self.flow_copy.add(body)
 
-    async def stream(self, status: int, phrase: str, permit: Permit, release: Release, body: Body) -> None:
-        wire, headers = self._peer.wire, release.start()
+    async def stream(self, head: ResponseHead, pieces: AsyncIterable[bytes]) -> None:
+        wire, headers = self._peer.wire, head.headers
         if self._head and self._head.is_old:
             headers = without(headers, ("transfer-encoding",))
+        elif not values_of(headers, "content-length") and not values_of(headers, "transfer-encoding"):
+            headers = (*headers, ("Transfer-Encoding", "chunked"))
         chunked = is_chunked(headers)
-        await wire.send(await self._begin(status, phrase, headers))
-        while True:
-            arrived = await body.read(limits.QUIET_SECONDS)
-            await permit.label()  # A stream can outlast the sessions that it began with.
-            for number, piece in enumerate(release.feed(arrived)):
-                if number:
-                    await asyncio.sleep(0)  # A few compressed bytes can stand for any number of pieces.
-                if release.inspect:
-                    await release.inspect(piece)
-                await wire.send(chunk(piece) if chunked else piece)
-                if self.flow_copy:
-                    self.flow_copy.add(piece)
-            if not arrived:
-                break
+        await wire.send(await self._begin(head.status, head.phrase, headers))
+        async for piece in pieces:
+            await wire.send(chunk(piece) if chunked else piece)
+            if self.flow_copy:
+                self.flow_copy.add(piece)
         if chunked:
             await wire.send(LAST_CHUNK)
 

@@ -9,14 +9,12 @@ from mitmproxy.options import Options
 from mitmproxy.tools.web.master import WebMaster
 from tornado.httpserver import HTTPServer
 
-from sluicegate.certificates import Authority
-from sluicegate.enforcer import Enforcer
 from sluicegate.files import kept_token
+from sluicegate.instance import Instance
 from sluicegate.proxy.embedding import listening
 from sluicegate.proxy.web import internals
 from sluicegate.proxy.web.display import Display
 from sluicegate.proxy.web.viewer import make_viewer
-from sluicegate.settings import Settings
 from sluicegate.sockets import listen
 
 _ADDONS = ("proxyserver", "nextlayer", "tlsconfig", "view", "eventstore")
@@ -31,12 +29,13 @@ class _Master(WebMaster):
 
 
 @asynccontextmanager
-async def serve(enforcer: Enforcer, settings: Settings, _: Authority) -> AsyncIterator[dict[str, tuple[str, int]]]:
+async def serve(instance: Instance) -> AsyncIterator[dict[str, tuple[str, int]]]:
+    enforcer, settings = instance.enforcer, instance.settings
     assert settings.web is not None
     token = kept_token(settings.state.path / "web.token", "sgw").encode()
     master = _Master(Options(confdir=str(settings.state.private_ca.parent)), with_termlog=False)
     internals.keep_addons(master, _ADDONS)
-    internals.add_before(master, _ADDONS[0], Display(enforcer.credentials.scrubber))
+    internals.add_before(master, _ADDONS[0], Display(enforcer.masked))
     # As the option web_password, it would be shown on the options page.
     internals.check_logins(master, lambda given: hmac.compare_digest(given.encode(errors="replace"), token))
     make_viewer(master)

@@ -1,13 +1,13 @@
 """Makes each flow safe to show and to save, before any other addon sees it."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 
 from mitmproxy import http
 
 from secrets_broker.decoding import Decoder, can_decode
 from secrets_broker.errors import Undecodable
-from secrets_broker.scrubbing import Scrubber
 from sluicegate.proxy.flow_copies import METADATA, SHOWN_BYTES
 
 NOT_KEPT = b"(This body isn't kept: it is too long, or in an encoding that can't be read.)"
@@ -24,8 +24,8 @@ class Display:
 
     name = "sluicegate-display"
 
-    def __init__(self, scrubber: Scrubber) -> None:
-        self._scrubber = scrubber
+    def __init__(self, mask_secrets: Callable[[bytes], bytes]) -> None:
+        self._mask_secrets = mask_secrets
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         self._show_body(flow.request)
@@ -52,7 +52,7 @@ class Display:
         codings = [coding for part in listed if (coding := part.strip()) not in ("", "identity")]
         body = _decoded(raw, codings) if raw and codings else raw
         if body is not None:
-            message.raw_content = _masked(self._scrubber.bytes(body) if codings else body)
+            message.raw_content = _masked(self._mask_secrets(body) if codings else body)
 
 
 def _decoded(raw: bytes, codings: list[str]) -> bytes | None:

@@ -47,6 +47,6 @@ def stylesheet(master: WebMaster) -> tuple[str, str]:
 def drop_stalled_browsers(backlog: int) -> None:
     """mitmweb queues updates without limit for a browser that has stopped reading."""
     for browser in list(ClientConnection.connections):
-        if browser._send_queue.qsize() > backlog:
+        if browser._send_queue.qsize() > backlog:  # noqa: SLF001
             browser.close()
             browser.on_close()  # type: ignore[no-untyped-call]

@@ -1,0 +1,18 @@
+"""The parts of a running instance, as each adapter is handed them."""
+
+from dataclasses import dataclass
+
+from sluicegate.certificates import Authority
+from sluicegate.enforcer import Enforcer
+from sluicegate.handoff.service import Handoffs
+from sluicegate.hooks.service import HookService
+from sluicegate.settings import Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Instance:
+    settings: Settings
+    authority: Authority
+    enforcer: Enforcer
+    hooks: HookService
+    handoffs: Handoffs
