@@ -74,7 +74,6 @@ class Permit:
         self._services = services
         self._judged = judged
         self._release: Release | None = None
-        self._answered = False
         self._cause = entry.id if logged else None
 
     @property
@@ -128,7 +127,7 @@ class Permit:
     async def fail(self, error: Exception) -> Refusal:
         """Records that it couldn't be carried through after all."""
         finding = finding_for(error)
-        if self._answered and not isinstance(error, Refused):
+        if self._release and not isinstance(error, Refused):
             finding = replace(finding, fix="It was carried out, so check before you repeat it.")
         return await refuse_after(self._services.journal, self.entry, [finding], self._judged.decision.plan.place)
 
@@ -157,7 +156,6 @@ class Permit:
 
     async def _label(self) -> None:
         """Labels every session that could see what comes back."""
-        self._answered = True
         entry, judged = self.entry, self._judged
         if labels := judged.decision.labels:
             # A session may have been bound, or a call opened, while the upstream was answering.

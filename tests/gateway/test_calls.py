@@ -74,7 +74,8 @@ RULES = f"""
 
 @pytest.fixture(scope="module")
 def gate(tmp_path_factory):
-    start = "from sluicegate.gateway import answers; answers.PING_SECONDS = 1; from sluicegate.cli import main; main()"
+    start = "from sluicegate.gateway.fast_path import responses; responses.PING_SECONDS = 1"
+    start += "; from sluicegate.cli import main; main()"
     options = {"env": {"MAIL_KEY": KEY}, "program": [sys.executable, "-c", start]}
     with gateway(tmp_path_factory.mktemp("gate"), RULES, **options) as gate:
         yield gate

@@ -1,4 +1,4 @@
-"""docs/start/getting-started.md, with the real fetch, filesystem and Resend servers, and a host that launches processes."""
+"""Getting started, with the real fetch, filesystem and Resend servers, and a host that launches processes."""
 
 import asyncio
 import json

@@ -29,7 +29,7 @@ def _contexts(context):
 def rule_reference():
     schema = Rules.model_json_schema()
     models = {name: each for name, each in schema["$defs"].items() if "properties" in each}
-    lines = ["# Rule reference", "", _NOTICE, "[Rules](rules.md) explains how the keys work together.", ""]
+    lines = ["# Rule reference", "", _NOTICE, "[Rules](../how-to/rules.md) explains how the keys work together.", ""]
     lines += ["A duration is seconds, or a number with `s`, `m`, `h` or `d`.", ""]
     for name, model in {"Rules": schema, **models}.items():
         lines += [f"## {name}", "", "| Key | Type | Default | Meaning |", "|---|---|---|---|"]
