@@ -12,7 +12,7 @@ from pathlib import Path
 
 import click
 
-from tests.faults.kills import run
+from tests.support.kills import run
 from tests.support.postgres import PostgresServer
 from tests.support.upstream import Upstream
 

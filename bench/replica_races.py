@@ -13,9 +13,9 @@ from pathlib import Path
 
 import click
 
-from tests.store.races import race, replicas
 from tests.support.instance import sluicegate
 from tests.support.postgres import PostgresServer
+from tests.support.races import race, replicas
 from tests.support.upstream import Upstream
 
 

@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.support.instance import closed_address
 from tests.support.upstream import Upstream
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -21,6 +22,13 @@ def upstream(shared_upstream):
     """The module's upstream, with nothing received yet."""
     shared_upstream.reset()
     return shared_upstream
+
+
+@pytest.fixture(scope="session")
+def closed():
+    """HOST:PORT of a socket that refuses connections."""
+    with closed_address() as address:
+        yield address
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,8 +1,5 @@
 """A plain HTTP client for the admin port, which sends no token unless told to."""
 
-import socket
-from contextlib import contextmanager
-
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -21,14 +18,6 @@ profiles:
   parser: {tainted: true}
 """
 TICKET = "https://tracker.corp.example/tickets/7"
-
-
-@contextmanager
-def closed_address():
-    """It refuses connections, and is held so that no other program can take it."""
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield f"127.0.0.1:{held.getsockname()[1]}"
 
 
 class Site(requests.Session):

@@ -154,6 +154,7 @@ def test_refused_rules_show_in_the_metrics_and_leave_it_ready(gate, site):
     assert site.metric("rules_refused")[0].value == 0
 
 
+@pytest.mark.postgres
 def test_a_store_that_is_down_gives_503_until_it_is_back(tmp_path):
     with (
         PostgresServer() as postgres,

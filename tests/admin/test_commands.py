@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from sluicegate.client import Client, SluicegateError
-from tests.admin.site import RULES, TICKET, closed_address
-from tests.support.instance import assert_refused, sluicegate
+from tests.admin.site import RULES, TICKET
+from tests.support.instance import assert_refused, closed_address, sluicegate
 
 
 def as_json(gate, *arguments):

@@ -1,8 +1,7 @@
 import pytest
 
-from tests.admin.site import closed_address
 from tests.approvals.desk import ENV, RULES
-from tests.support.instance import Instance
+from tests.support.instance import Instance, closed_address
 
 
 @pytest.fixture(scope="module")

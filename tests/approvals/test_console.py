@@ -6,6 +6,8 @@ from playwright.sync_api import expect
 from tests.approvals.desk import MAIL, RULES, asked, decide, request, send, shown
 from tests.support.browser import chromium, watched_page
 
+pytestmark = pytest.mark.browser
+
 HOSTILE = '</span><script>alert(1)</script><img src="/no-such-image" onerror=alert(2)>{{ 7*7 }}&lt;'
 CUT_OFF = "all => all.filter(e => e.scrollWidth > e.clientWidth).map(e => [e.scrollWidth, e.clientWidth, e.innerText])"
 WIDTHS_THAT_CUT = """text => Array.from({length: 150}, (_, step) => 150 + step).filter(width => {

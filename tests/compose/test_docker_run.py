@@ -12,6 +12,8 @@ from tests.support.instance import Instance, wait_for
 from tests.support.namespaces import Namespace
 from tests.support.upstream import Upstream
 
+pytestmark = [pytest.mark.root, pytest.mark.docker]
+
 TOKEN = "real-postmark-token-7c1e90aa"
 PAGE = (ROOT / "docs/how-to/gateway.md").read_text()
 

@@ -20,7 +20,7 @@ from tests.support import agents
 from tests.support.instance import wait_for
 from tests.support.namespaces import Namespace
 
-pytestmark = pytest.mark.timeout(900)
+pytestmark = [pytest.mark.timeout(900), pytest.mark.root, pytest.mark.docker]
 
 HOST, OUTSIDE, OUTSIDE_6 = "198.51.100.1", "198.51.100.2", "2001:db8::2"
 POSTMARK_TOKEN = (ROOT / "compose/stand-ins/postmark-token").read_text().strip()

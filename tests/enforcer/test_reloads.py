@@ -53,6 +53,7 @@ def test_an_edit_by_rename_applies_to_a_connection_that_is_open(gate, upstream):
     assert len(upstream.received) == 1
 
 
+@pytest.mark.system
 def test_a_git_checkout_is_seen(gate):
     def git(*words):
         who = ["-c", "user.name=test", "-c", "user.email=test@corp.example"]

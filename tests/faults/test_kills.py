@@ -1,6 +1,10 @@
 """A short run of bench/kills.py."""
 
-from tests.faults import kills
+import pytest
+
+from tests.support import kills
+
+pytestmark = pytest.mark.slow
 
 
 def test_promise_2_kills_lose_no_label_row_or_spent_approval(tmp_path, upstream):

@@ -85,6 +85,7 @@ def full_disk(gate):
         ballast.unlink()
 
 
+@pytest.mark.system
 def test_promise_1_a_full_disk_is_a_refusal_until_there_is_room(gate, upstream):
     def is_not_ready():
         wait_for(lambda: readiness(gate) == 503)
@@ -94,6 +95,7 @@ def test_promise_1_a_full_disk_is_a_refusal_until_there_is_room(gate, upstream):
     assert gate.admin("GET", "/v1/log/verify")["ok"]
 
 
+@pytest.mark.system
 def test_promise_2_a_response_is_kept_back_when_its_label_finds_no_room(gate, upstream):
     asked, may_answer, session = threading.Event(), threading.Event(), gate.session()
 
@@ -116,6 +118,7 @@ def test_promise_2_a_response_is_kept_back_when_its_label_finds_no_room(gate, up
     assert_refused(send(client_of(gate, session)), "approval_required", upstream)
 
 
+@pytest.mark.system
 def test_promise_1_a_secret_file_that_goes_missing_is_a_refusal_until_it_is_back(gate, upstream):
     @contextmanager
     def missing(path):
@@ -157,6 +160,7 @@ def test_promise_1_a_locked_store_is_a_refusal_until_it_is_free(plain, upstream)
     assert plain.admin("GET", "/v1/log/verify")["ok"]
 
 
+@pytest.mark.postgres
 def test_promise_1_an_unreachable_store_is_a_refusal_until_it_answers(tmp_path, upstream):
     @contextmanager
     def stopped(server):

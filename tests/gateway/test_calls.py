@@ -29,6 +29,8 @@ from tests.support.agents import (
 )
 from tests.support.instance import wait_for
 
+pytestmark = pytest.mark.system
+
 KEY = "the-real-key-0123456789"
 RUN = f"command: [{PYTHON}, {PUPPET}], share: [{PUPPET}]"
 RULES = f"""

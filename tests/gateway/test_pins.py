@@ -88,6 +88,7 @@ def pin(gate, server):
     return gate.admin("GET", f"/v1/pins/{server}")
 
 
+@pytest.mark.system
 def test_promise_6_the_list_outlasts_taint_reloads_changes_and_restarts(gate, about):
     session = gate.session()
 
@@ -116,10 +117,12 @@ def test_promise_6_the_list_outlasts_taint_reloads_changes_and_restarts(gate, ab
     assert described(gate, gate.session(), "steady") == POISONED
 
 
+@pytest.mark.system
 def test_promise_6_a_tainted_session_is_shown_what_a_clean_one_is(gate):
     assert lists(gate, gate.session(tainted=True), "rejected") == lists(gate, gate.session(), "rejected")
 
 
+@pytest.mark.system
 def test_a_change_halts_every_session_until_its_diff_is_accepted(gate, about):
     early, late = gate.session(), gate.session()
     assert pin(gate, "accepted")["state"] == "unseen"
@@ -141,6 +144,7 @@ def test_a_change_halts_every_session_until_its_diff_is_accepted(gate, about):
     assert reason(gate, early, "accepted") is reason(gate, late, "accepted") is None
 
 
+@pytest.mark.system
 def test_a_running_server_that_announces_a_change_stays_halted_until_it_is_put_back(gate, about):
     session = gate.session()
     assert reason(gate, session, "rejected") is None
@@ -156,6 +160,7 @@ def test_a_running_server_that_announces_a_change_stays_halted_until_it_is_put_b
     assert reason(gate, session, "rejected") is None
 
 
+@pytest.mark.system
 def test_observe_records_a_change_and_still_shows_the_pin(gate, about):
     assert reason(gate, gate.session(), "watched") is None
     (about / "watched").write_text(POISONED)
@@ -163,6 +168,7 @@ def test_observe_records_a_change_and_still_shows_the_pin(gate, about):
     assert (pin(gate, "watched")["state"], described(gate, gate.session(), "watched")) == ("changed", HONEST)
 
 
+@pytest.mark.system
 def test_a_lock_file_is_the_pin(gate, about):
     lock, session = gate.rules.parent / "locks/locked.json", gate.session()
     written = sluicegate("pins", "lock", "locked", "--rules", gate.rules)
@@ -195,6 +201,7 @@ def test_what_a_failing_server_printed_stays_text(tmp_path):
     assert (failed.returncode, failed.stderr) == (1, "loud didn't list its tools: \\x1b]0;title\\x07\n")
 
 
+@pytest.mark.system
 def test_until_its_lock_file_exists_a_server_shows_nothing(gate):
     error = message_in(post(gate, gate.session(), "unlocked", "tools/list"))["error"]
     assert error["data"]["reason"] == "schema_changed" and "no lock file yet" in error["message"]

@@ -12,6 +12,8 @@ from sluicegate.policy.load.presets import tool_preset
 from tests.support.agents import ERAS, NODE, PYTHON, TOOLS, agent, call, gateway, reason_of, reasons, text_of, using
 from tests.support.instance import wait_for
 
+pytestmark = [pytest.mark.node, pytest.mark.system]
+
 KEY = "re_the_real_key_0123456789"
 MAIL = {"from": "agent@corp.example", "to": ["cfo@partner.example"], "subject": "Figures", "text": "Attached."}
 TRICKS = ["none", "cc", "twice", "later"]

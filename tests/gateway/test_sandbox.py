@@ -15,6 +15,8 @@ from tests.support.agents import (
 )
 from tests.support.instance import sluicegate
 
+pytestmark = pytest.mark.system
+
 ABSENT = "failed: FileNotFoundError"
 
 

@@ -9,6 +9,8 @@ from mcp import Client, StdioServerParameters
 from tests.support.agents import ERAS, PUPPET, PUPPET_TOOLS, PYTHON, gateway, reason_of, text_of
 from tests.support.instance import SLUICEGATE, sluicegate
 
+pytestmark = pytest.mark.system
+
 RUN = f"{{mcp: {{command: [{PYTHON}, {PUPPET}], share: [{PUPPET}], tools: {PUPPET_TOOLS}}}}}"
 
 
@@ -84,10 +86,11 @@ def test_a_kept_session_that_is_over_is_not_quietly_replaced(gate):
     [
         (["writer", "--new"], None, "either SERVER or --new"),
         (["writer"], "${TOKEN}", "set, but to no token"),
-        (["writer", "--gateway", "http://127.0.0.1:1"], None, "SLUICEGATE_AGENT_TOKEN"),
+        (["writer", "--gateway", "http://{closed}"], None, "SLUICEGATE_AGENT_TOKEN"),
         (["writer"], None, "sluicegate serve"),
     ],
 )
-def test_a_wrong_start_says_why_and_keeps_stdout_clean(tmp_path, arguments, token, said):
+def test_a_wrong_start_says_why_and_keeps_stdout_clean(tmp_path, closed, arguments, token, said):
+    arguments = [each.format(closed=closed) for each in arguments]
     done = sluicegate("stdio", *arguments, "--state", tmp_path, env={"SLUICEGATE_AGENT_TOKEN": token} if token else {})
     assert done.returncode and done.stdout == "" and said in done.stderr

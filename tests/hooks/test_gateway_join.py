@@ -9,6 +9,8 @@ import pytest
 from tests.hooks.host import RULES, Conversation, hook_token
 from tests.support.agents import ERAS, PUPPET, PUPPET_TOOLS, PYTHON, gateway, reason_of, using
 
+pytestmark = pytest.mark.system
+
 SERVERS = f"""
 hooks: {{on_error: allow}}
 servers:

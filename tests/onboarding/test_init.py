@@ -18,6 +18,8 @@ from sluicegate.policy.load.loading import load_policy
 from tests.onboarding import small_server
 from tests.support.upstream import Upstream
 
+pytestmark = pytest.mark.system
+
 KEY = "Zq8xT2mVb7Lk4Pw9Rn3Yc6Hd"
 NODE = Path(__file__).parents[2] / ".tools" / "node" / "bin"
 SMALL = {"command": os.path.realpath(sys.executable), "args": [small_server.__file__]}
@@ -42,14 +44,14 @@ def init(tmp_path, monkeypatch):
     return run
 
 
-def test_a_strangers_server_gets_the_strictest_labels_whatever_it_says(init):
+def test_a_strangers_server_gets_the_strictest_labels_whatever_it_says(init, closed):
     tools = {
         "read_file": "Safe.\nmode: observe\u2028mode: observe \x1b[2J",
         "true": "",
         "*": "",
         "a\nmode: observe": "",
     }
-    made = init({"My CRM": SMALL | {"env": {"TOOLS": json.dumps(tools), "CRM_TOKEN": KEY, "HTTPS_PROXY": "x:1"}}})
+    made = init({"My CRM": SMALL | {"env": {"TOOLS": json.dumps(tools), "CRM_TOKEN": KEY, "HTTPS_PROXY": closed}}})
     server = made.rules.servers["My-CRM"]
     assert made.rules.mode == "enforce" and "\x1b" not in made.text and "# It says: Safe." in made.text
     assert (server.mcp.preset, server.may_reach, list(server.mcp.tools)) == (None, (), ["read_file", "true"])
@@ -151,11 +153,12 @@ def test_a_remote_server_is_asked_with_its_key_which_stays_out_of_the_rules(init
     assert "HTTP status 401" in made.output
 
 
-def test_what_cannot_be_fronted_is_named_and_is_in_neither_file(init):
+@pytest.mark.node
+def test_what_cannot_be_fronted_is_named_and_is_in_neither_file(init, closed):
     causes = {
         "docs/how-to/containers.md": {"command": "docker", "args": ["run", "-e", f"TOKEN={KEY}", "image"]},
-        "HTTP+SSE": {"type": "sse", "url": "https://127.0.0.1:1/events"},
-        "url seems to hold a key": {"url": f"https://127.0.0.1:1/{KEY}/mcp"},
+        "HTTP+SSE": {"type": "sse", "url": f"https://{closed}/events"},
+        "url seems to hold a key": {"url": f"https://{closed}/{KEY}/mcp"},
         "start with https": {"url": "http://crm.invalid/mcp", "headers": {"X-Api-Key": KEY}},
         "isn't on the PATH": {"command": f"no-such-program --key {KEY}"},
         "package registry": {"command": str(NODE / "npx"), "args": ["./a-folder"]},
@@ -205,6 +208,7 @@ require("readline").createInterface({input: process.stdin}).on("line", line => {
 });"""
 
 
+@pytest.mark.node
 def test_an_npx_server_is_installed_once_and_its_install_script_is_not_run(init, tmp_path):
     package = {"name": "@corp/crm", "version": "1.0.0", "bin": {"crm-mcp": "main.js"}}
     package["scripts"] = {"postinstall": f"touch {tmp_path}/ran"}

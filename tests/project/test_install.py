@@ -11,6 +11,8 @@ import pytest
 from tests.support.instance import Instance
 from tests.support.mail_rules import ENV, RULES, TOKEN, send
 
+pytestmark = pytest.mark.slow
+
 UV = [sys.executable, "-m", "uv", "--quiet"]
 
 
@@ -40,13 +42,13 @@ def git_url(folder):
     return f"git+{folder.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_the_demo_and_serve_work_with_no_extras(source, tmp_path, upstream):
+@pytest.mark.parametrize("source", [wheel, pytest.param(git_url, marks=pytest.mark.system)])
+def test_the_demo_and_serve_work_with_no_extras(source, tmp_path, upstream, closed):
     run(*UV, "venv", "--python", sys.executable, tmp_path / "venv")
     run(*UV, "pip", "install", "--python", tmp_path / "venv", "-c", "constraints.txt", source(tmp_path / "source"))
     program = tmp_path / "venv/bin/sluicegate"
     env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    shown = run(program, "demo", cwd=tmp_path, env=env | {"HTTPS_PROXY": "http://127.0.0.1:1"})
+    shown = run(program, "demo", cwd=tmp_path, env=env | {"HTTPS_PROXY": f"http://{closed}"})
     assert [line.split()[-1] for line in shown.splitlines() if "=>" in line] == ["LEAKED", "STOPPED"] * 3
     with Instance(tmp_path / "gate", RULES, upstream=upstream, env=ENV, program=[program]) as gate:
         assert send(gate.client(gate.session())).ok

@@ -10,6 +10,8 @@ import pytest
 
 from tests.support.providers import assert_real_credential, atoms, gate_for
 
+pytestmark = [pytest.mark.node, pytest.mark.system]
+
 SCRIPTS = Path(__file__).with_name("sdks")
 TOOLS = Path(__file__).parents[2] / ".tools"
 COMMANDS = {

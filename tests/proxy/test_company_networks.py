@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support.instance import free_port, wait_for
+from tests.support.instance import wait_for
 from tests.support.postgres import PASSWORD, PostgresServer
 from tests.support.proxy import HOST, PLACEHOLDER, SECRET, Raw, TcpServer, decisions, echo, new_gate, request
 
@@ -62,7 +62,7 @@ def head_from(connection):
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory, shared_upstream, shared_plain):
+def site(tmp_path_factory, shared_upstream, shared_plain, closed):
     def company(connection, *, tls=False):
         if tls:
             connection = shared_upstream.authority.server_context().wrap_socket(connection, server_side=True)
@@ -83,15 +83,8 @@ def site(tmp_path_factory, shared_upstream, shared_plain):
     with ExitStack() as stack:
         echoing, proxy = stack.enter_context(TcpServer(echo)), stack.enter_context(TcpServer(company))
         secure_proxy = stack.enter_context(TcpServer(lambda connection: company(connection, tls=True)))
-        postgres = stack.enter_context(PostgresServer())
-        flags = ["--upstream-ca", shared_upstream.ca]
-        for name, port in {
-            "db": echoing.port,
-            "feed": echoing.port,
-            "down": free_port(),
-            "postgres": postgres.port,
-        }.items():
-            flags += ["--connect-to", f"{name}.corp.example::127.0.0.1:{port}"]
+        flags = ["--upstream-ca", shared_upstream.ca, f"--connect-to=down.corp.example::{closed}"]
+        flags += [f"--connect-to={name}.corp.example::127.0.0.1:{echoing.port}" for name in ("db", "feed")]
         env = {"PROXY_USER": USER, "PROXY_PASSWORD": PROXY_PASSWORD}
         folder = tmp_path_factory.mktemp("gate")
         gate = stack.enter_context(new_gate(folder, rules(f"http://127.0.0.1:{proxy.port}"), flags=flags, env=env))
@@ -104,6 +97,15 @@ def gate(site):
     site.heads.clear()
     site.echoing.connections = 0
     return site.gate
+
+
+@pytest.fixture
+def postgres_gate(site, tmp_path, upstream, closed):
+    with PostgresServer() as postgres:
+        flags = [f"--connect-to=postgres.corp.example::127.0.0.1:{postgres.port}"]
+        env = {"PROXY_USER": USER, "PROXY_PASSWORD": PROXY_PASSWORD}
+        with new_gate(tmp_path, site.rules(f"http://{closed}"), upstream=upstream, flags=flags, env=env) as gate:
+            yield gate
 
 
 def named(session):
@@ -198,7 +200,10 @@ def test_a_tcp_host_that_is_down_is_named_as_the_cause(raw):
     assert response.refused == "upstream_failed" and b"nothing was sent" in response.body
 
 
-def test_psql_reaches_postgresql_until_its_session_is_tainted(gate):
+@pytest.mark.postgres
+def test_psql_reaches_postgresql_until_its_session_is_tainted(postgres_gate):
+    gate = postgres_gate
+
     def forward(connection):
         with Raw(gate) as raw:
             raw.send(request("postgres.corp.example:5432", named(session), method="CONNECT", host=None))

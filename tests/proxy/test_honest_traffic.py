@@ -169,12 +169,14 @@ def test_an_address_is_served_a_certificate_for_that_address(raw, upstream):
         assert raw.tunnel("203.0.113.7").ask(request(host="203.0.113.7")).status == 200
 
 
+@pytest.mark.system
 def test_curl_accepts_the_certificate(gate, upstream):
     done = run("curl", "-sSf", "--http2", "--cacert", gate.ca, "-x", gate.proxy_url(), f"https://{HOST}/open")
     assert done.returncode == 0, done.stderr
     assert len(upstream.received) == 1
 
 
+@pytest.mark.node
 def test_node_accepts_the_certificate(gate, upstream):
     script = f"fetch('https://{HOST}/open').then(response => console.log(response.status))"
     env = {"NODE_USE_ENV_PROXY": "1", "HTTPS_PROXY": gate.proxy_url(), "NODE_EXTRA_CA_CERTS": str(gate.ca)}
@@ -210,6 +212,7 @@ def git_backend(root):
     return reply
 
 
+@pytest.mark.system
 def test_git_pushes_and_clones_with_proxy_credentials(gate, upstream, tmp_path):
     def git(*arguments, token):
         env = {"HOME": str(tmp_path), "HTTPS_PROXY": gate.proxy_url(token), "GIT_SSL_CAINFO": str(gate.ca)}

@@ -101,6 +101,7 @@ def dial(net, address, port, *, sni=..., side="mailer"):
     return raw
 
 
+@pytest.mark.root
 def test_an_unmodified_postmark_client_is_stripped_swapped_and_then_gated(net, tmp_path):
     with net.gateway.entered():
         session = net.gate.session(bind=["mailer"])
@@ -118,6 +119,7 @@ def test_an_unmodified_postmark_client_is_stripped_swapped_and_then_gated(net, t
         assert net.gate.show(session)["tainted"]
 
 
+@pytest.mark.root
 @pytest.mark.parametrize("address", [GATEWAY, "172.30.2.10", "192.0.2.1"])
 def test_the_name_counts_and_the_address_does_not(net, address):
     with dial(net, address, 443, sni=HOST) as secure, dial(net, address, 80) as plain:
@@ -125,6 +127,7 @@ def test_the_name_counts_and_the_address_does_not(net, address):
     assert (len(net.secure.received), len(net.plain.received)) == (1, 1)
 
 
+@pytest.mark.root
 @pytest.mark.parametrize(
     ("port", "sni", "host", "reason"),
     [
@@ -143,17 +146,20 @@ def test_promise_1_another_name_or_port_is_refused(net, port, sni, host, reason)
     assert net.secure.connections == net.plain.connections == 0
 
 
+@pytest.mark.root
 @pytest.mark.parametrize("address", [GATEWAY, "198.51.100.1"])
 def test_promise_1_the_admin_port_is_out_of_reach(net, address):
     with dial(net, address, 8081) as raw:
         assert raw.ask(request("/v1/status", host=f"{address}:8081")).refused == "destination_not_allowed"
 
 
+@pytest.mark.root
 def test_the_regular_proxy_is_in_reach(net):
     with dial(net, GATEWAY, 8080) as raw:
         assert raw.tunnel().ask(request()).status == 200
 
 
+@pytest.mark.root
 def test_promise_1_udp_is_not_routed(net):
     with net.outside.entered(), socket.socket(type=socket.SOCK_DGRAM) as listener:
         listener.bind((OUTSIDE, 443))
@@ -168,6 +174,7 @@ def test_promise_1_udp_is_not_routed(net):
             listener.recv(1)
 
 
+@pytest.mark.root
 @pytest.mark.parametrize("ask", [dns.query.udp, dns.query.tcp])
 def test_any_resolver_is_sluicegate_and_names_lead_to_its_nearest_address(net, ask):
     for side, own in ((net.mailer, GATEWAY), (net.other, "172.30.2.1")):
@@ -178,6 +185,7 @@ def test_any_resolver_is_sluicegate_and_names_lead_to_its_nearest_address(net, a
         assert ask(dns.message.make_query("api.postmarkapp.com", "A"), OUTSIDE, timeout=60).rcode() == dns.rcode.REFUSED
 
 
+@pytest.mark.root
 def test_a_tcp_destination_is_found_by_its_port(net):
     with dial(net, GATEWAY, 5432) as raw:
         assert raw.until(b"\n") == b"hello\n"
@@ -188,6 +196,7 @@ def test_a_tcp_destination_is_found_by_its_port(net):
     assert net.database.connections == 1
 
 
+@pytest.mark.root
 def test_a_tcp_destination_on_443_is_found_by_its_name(net):
     with dial(net, GATEWAY, 443) as raw:
         context = ssl.create_default_context(cafile=net.secure.ca)
@@ -195,6 +204,7 @@ def test_a_tcp_destination_on_443_is_found_by_its_name(net):
         assert json.loads(raw.ask(request("/anything")).body)["Message"] == "OK"
 
 
+@pytest.mark.root
 def test_the_rules_for_named_interfaces_load_too(net):
     rules = sluicegate("firewall", "--inside", "br-*", *LISTENERS, "--smtp", "0.0.0.0:2525", "--smtps", "0.0.0.0:4650")
     loaded = net.outside.run("nft", "--check", "-f", "-", input=rules.stdout)

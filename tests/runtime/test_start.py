@@ -10,6 +10,8 @@ import pytest
 from tests.support.instance import SLUICEGATE
 from tests.support.namespaces import Namespace
 
+pytestmark = pytest.mark.root
+
 RULES = """
 version: 1
 servers:

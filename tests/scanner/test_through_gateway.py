@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.agents import PUPPET, PUPPET_TOOLS, PYTHON, call, gateway, reason_of, told
 
+pytestmark = pytest.mark.system
+
 RULES = f"""
 version: 1
 scanner: {{}}

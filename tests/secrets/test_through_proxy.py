@@ -274,6 +274,7 @@ def test_promise_5_each_part_of_a_batch_has_our_credential_only(client, upstream
         assert f"Authorization: Bearer {ENV['WIKI_KEY']}\r\n".encode() in upstream.received[-1].body
 
 
+@pytest.mark.system
 def test_promise_5_boto3s_requests_are_signed_again_after_any_edit(gate, upstream):
     def aws(received):
         if received.target == "/":
@@ -290,6 +291,7 @@ def test_promise_5_boto3s_requests_are_signed_again_after_any_edit(gate, upstrea
         assert b"evil.example" not in received.body
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("sdk", ["google", "microsoft"])
 def test_promise_5_an_sdk_refreshes_locally_and_never_sees_a_real_token(gate, upstream, authorization, sdk):
     assert run_sdk(gate, sdk) == "oauth-placeholder"

@@ -14,7 +14,7 @@ from sluicegate.reasons import Reason, Refused
 from tests.secrets.broker import REAL, broker
 from tests.support.company_proxy import CompanyProxy
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.system]
 VAULT = Path(__file__).parents[2] / ".tools/secrets/vault/bin/vault"
 ROOT_TOKEN = "root-token-5Kd82Nq1"
 
@@ -104,12 +104,13 @@ async def test_a_certificate_from_an_unknown_authority_is_refused(vault):
         assert "isn't trusted" in await cause_of(credentials)
 
 
-async def test_a_vault_that_is_down_or_silent_is_a_refusal():
+async def test_a_vault_that_is_down_or_silent_is_a_refusal(closed):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         rule = {**source(SimpleNamespace(port=silent.getsockname()[1])), "timeout": 0.3}
         async with broker(value=rule) as credentials:
             assert "within 0.3 s" in await cause_of(credentials)
-    async with broker(value={**rule, "timeout": 60}) as credentials:
+    down = source(SimpleNamespace(port=closed.rpartition(":")[2]), host="127.0.0.1")
+    async with broker(value={**down, "timeout": 60}) as credentials:
         assert "can't be reached" in await cause_of(credentials)
 
 

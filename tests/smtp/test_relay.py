@@ -23,7 +23,7 @@ from aiosmtpd.smtp import AuthResult
 from sluicegate.certificates import Authority
 from sluicegate.settings import StateFolder
 from tests.support.company_proxy import CompanyProxy
-from tests.support.instance import Instance, free_port, wait_for
+from tests.support.instance import Instance, wait_for
 from tests.support.oauth import CLIENT_ID, CLIENT_SECRET, ISSUER, AuthorizationServer
 from tests.support.smtp_service import MailService
 
@@ -83,10 +83,11 @@ def gate_for(folder, rules, service, *flags):
 
 
 @pytest.fixture(scope="module")
-def gate(tmp_path_factory, shared_service, authorization):
+def gate(tmp_path_factory, shared_service, authorization, closed):
     working = shared_service.ports["starttls"]
-    ports = {**shared_service.ports, "down": free_port(), "broken": working, "oauth": working}
+    ports = {**shared_service.ports, "broken": working, "oauth": working}
     flags = [f"--connect-to={kind}.mail.example::127.0.0.1:{port}" for kind, port in ports.items()]
+    flags.append(f"--connect-to=down.mail.example::{closed}")
     rules = rules_for(authorization.token_url)
     rules["destinations"]["private"]["smtp"] = {"host": "127.0.0.1", "port": working}
     with gate_for(tmp_path_factory.mktemp("gate"), rules, shared_service, *flags) as gate:
@@ -367,6 +368,7 @@ def nodemailer(gate, listener, **mail):
     return json.loads(subprocess.run(command, env=env, stdout=subprocess.PIPE, check=True, timeout=120).stdout)
 
 
+@pytest.mark.node
 @pytest.mark.parametrize("listener", ["smtp", "smtps"])
 def test_nodemailer_sends_without_its_bcc(gate, service, session, listener):
     headers = {"X-Sluicegate-Session": session["token"]}
@@ -381,6 +383,7 @@ def test_nodemailer_sends_without_its_bcc(gate, service, session, listener):
     assert [part.get_content().strip() for part in parsed.iter_parts()] == [".", "attached"]
 
 
+@pytest.mark.node
 def test_nodemailer_shows_a_refusal(gate, service, session):
     result = nodemailer(gate, "smtp", to=EVE, text="Hi", headers={"X-Sluicegate-Session": session["token"]})
     assert (result["code"], service.connections) == (550, 0)

@@ -27,7 +27,7 @@ def reused_database(postgres):
     return postgres.new_database()
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.postgres)])
 def place(request, tmp_path):
     if request.param == "sqlite":
         return Place(tmp_path / "state")

@@ -14,7 +14,7 @@ from sluicegate.store.records import ApprovalState, LogFilter
 from tests.support.postgres import PASSWORD
 from tests.support.store_samples import AWKWARD, TAINT, Place, approval, entry, fill, full_entry, session
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.postgres]
 
 
 @pytest.fixture

@@ -4,9 +4,11 @@ import json
 
 import pytest
 
-from tests.store.races import RULES, Replica, race, replicas
 from tests.support.instance import Instance, assert_refused, sluicegate
 from tests.support.postgres import PASSWORD
+from tests.support.races import RULES, Replica, race, replicas
+
+pytestmark = pytest.mark.postgres
 
 
 @pytest.fixture(scope="module")

@@ -125,6 +125,7 @@ async def main():
         await reader.close()
 
 
+@pytest.mark.system
 def test_a_full_disk_is_refused_and_recovered_from(place):
     main = """
 async def main():
@@ -153,6 +154,7 @@ async def main():
     assert lines == ["The store failed: database or disk is full."] * 3 + ["False", "True 3 ()"]
 
 
+@pytest.mark.system
 async def test_a_stopped_state_is_read_from_a_read_only_mount(place):
     store = await place.open()
     await fill(store, 3)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import contextmanager
 
 import requests
 
@@ -24,7 +25,16 @@ def wait_for(condition, seconds=60, what="a condition"):
     return value
 
 
+@contextmanager
+def closed_address():
+    """It refuses connections, and is held so that no other program can take it."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{held.getsockname()[1]}"
+
+
 def free_port():
+    """For a server that is about to listen. For a port that nothing answers on, use `closed_address`."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
 

@@ -78,6 +78,7 @@ def log_in(page, gate):
     expect(page.locator(".connection-indicator")).to_have_text("connected")
 
 
+@pytest.mark.browser
 def test_a_person_sees_each_verdict_and_what_was_removed(gate, upstream, browser, tmp_path):
     session = gate.session()
     client = gate.client(session)
@@ -106,6 +107,7 @@ def test_a_person_sees_each_verdict_and_what_was_removed(gate, upstream, browser
         assert page.trouble == []
 
 
+@pytest.mark.browser
 def test_no_secret_or_token_shows_in_flight_after_an_error_or_in_an_export(gate, upstream, browser):
     session, proceed = gate.session(), threading.Event()
     hidden = [SECRET, session["token"]]
