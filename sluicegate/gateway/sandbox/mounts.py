@@ -14,6 +14,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from sluicegate.gateway.packages import packages_folder
 from sluicegate.gateway.transports.links import Unreachable
 from sluicegate.policy.models.rules import Rules
 from sluicegate.policy.models.secrets import Source
@@ -43,7 +44,7 @@ class OffLimits:
         fronted = [server.mcp for server in rules.servers.values() if server.mcp] if rules else []
         secrets = [path for secret in rules.secrets.values() for path in _secret_files(secret)] if rules else []
         code = [Path(sys.prefix), *(Path(__file__).parents[3] / name for name in _OWN_PACKAGES)]
-        obeyed = [rules_path, *(mcp.lock for mcp in fronted)]
+        obeyed = [rules_path, packages_folder(), *(mcp.lock for mcp in fronted)]
         return cls(
             frozenset([state.path.absolute(), *secrets]),
             frozenset([*code, *(path.absolute() for path in obeyed if path)]),

@@ -10,6 +10,8 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from subprocess import PIPE
 
 from sluicegate.enforcer import Enforcer, Workload
+from sluicegate.gateway.packages import with_package
+from sluicegate.gateway.real_secrets import with_real_secrets
 from sluicegate.gateway.sandbox import bubblewrap
 from sluicegate.gateway.sandbox.bridge import bridged
 from sluicegate.gateway.sandbox.mounts import Mounts, OffLimits
@@ -36,7 +38,7 @@ class ProcessLink(Link):
     ) -> None:
         self._server = server
         self._session = session
-        self._mcp = mcp
+        self._mcp = self._as_written = mcp
         self._off_limits = off_limits
         self._enforcer = enforcer
         self._ca = enforcer.settings.state.public_ca.absolute() if enforcer else None
@@ -45,6 +47,8 @@ class ProcessLink(Link):
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Streams]:
         self._stderr = b""
+        traffic = self._enforcer.own_traffic if self._enforcer else None
+        self._mcp = await with_real_secrets(with_package(self._as_written), traffic)
         async with AsyncExitStack() as stack:
             workload = None
             if self._enforcer:
@@ -56,7 +60,8 @@ class ProcessLink(Link):
             yield await stack.enter_async_context(line_streams(self, process.stdout, process.stdin))
 
     def last_words(self) -> str:
-        return " ".join(self._stderr.decode(errors="replace").split())
+        said = self._enforcer.own_traffic.masked(self._stderr) if self._enforcer else self._stderr
+        return " ".join(said.decode(errors="replace").split())
 
     async def _start_unconfined(self, stack: AsyncExitStack, workload: Workload | None) -> asyncio.subprocess.Process:
         variables = {"HOME": os.path.expanduser("~")}

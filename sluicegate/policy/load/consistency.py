@@ -42,6 +42,8 @@ def _references(rules: Rules, document: YamlSource) -> Iterator[Problem]:
         for index, reached in enumerate(server.may_reach):
             yield from check("destinations", rules.destinations, reached, "servers", name, "may_reach", index)
         yield from check("secrets", rules.secrets, server.mcp.secret if server.mcp else None, "servers", name, "mcp")
+        for held in sorted(server.mcp.real_secrets if server.mcp else ()):
+            yield from check("secrets", rules.secrets, held, "servers", name, "mcp")
     for name, destination in rules.destinations.items():
         yield from check("secrets", rules.secrets, destination.secret, "destinations", name, "secret")
         for index, route in enumerate(destination.routes):

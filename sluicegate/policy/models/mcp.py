@@ -1,6 +1,7 @@
 """How the gateway fronts a server."""
 
 import os
+import re
 from functools import cached_property
 from ipaddress import ip_address
 from pathlib import Path
@@ -11,14 +12,17 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, mod
 
 from sluicegate.policy.models.base import Duration, Keyword, Name
 from sluicegate.policy.models.lists import Entries
+from sluicegate.policy.models.packages import PackageText
 from sluicegate.policy.models.repositories import Repositories
 from sluicegate.policy.models.tools import Cases
 from sluicegate.policy.patterns.allowlist import Allowlist
 from sluicegate.settings import Address
 
+HOME_FOLDER = "${userHome}"
+REAL_SECRET = re.compile(r"\$\{secret:([^{}]*)\}")
 _ONLY_FOR = {
     "a url that speaks HTTP": ("secret", "secret_header", "headers"),
-    "command and unsafe_command": ("env", "cwd", "max_processes", "startup"),
+    "command and unsafe_command": ("package", "env", "cwd", "max_processes", "startup"),
     "command": ("share", "share_writable"),
     "unsafe_command": ("proxy",),
 }
@@ -37,6 +41,10 @@ def _no_nul(text: str) -> str:
     if "\0" in text:
         raise ValueError("a program can't be given a NUL character; remove it")
     return text
+
+
+def _with_home(text: str) -> str:
+    return text.replace(HOME_FOLDER, os.path.expanduser("~"))
 
 
 def _variable(name: str) -> str:
@@ -70,6 +78,7 @@ def _keeps_a_secret(url: str) -> bool:
 
 LocalPath = Annotated[Path, AfterValidator(_from_rules_folder)]
 Word = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | int | bool), AfterValidator(_no_nul)]
+Setting = Annotated[Word, AfterValidator(_with_home)]
 HeaderText = Annotated[Word, AfterValidator(_header_text)]
 Seconds = Annotated[Duration, Field(gt=0)]
 
@@ -77,12 +86,18 @@ Seconds = Annotated[Duration, Field(gt=0)]
 class Mcp(Repositories):
     url: Annotated[str, AfterValidator(_server_url)] | None = None
     """Where the server speaks Streamable HTTP, or tcp://HOST:PORT where its stdio is joined to a socket."""
-    command: tuple[Word, ...] = ()
+    package: PackageText | None = None
+    """npm:NAME@VERSION or pypi:NAME@VERSION, which `sluicegate install` fetches. The command is one of its programs."""
+    command: tuple[Setting, ...] = ()
     """Starts it over stdio, one sandboxed process for each session."""
-    unsafe_command: tuple[Word, ...] = ()
+    unsafe_command: tuple[Setting, ...] = ()
     """Starts it over stdio with no sandbox."""
-    env: dict[Annotated[str, AfterValidator(_variable)], Word] = Field(default_factory=dict)
-    """The process's variables, beside PATH, HOME and those for the proxy. Give it placeholders, never real keys."""
+    env: dict[Annotated[str, AfterValidator(_variable)], Setting] = Field(default_factory=dict)
+    """The process's variables, beside PATH, HOME and those for the proxy. Give it placeholders, never real keys.
+
+    Here and in a command, ${userHome} is your home folder, and ${secret:NAME} is a secret's real value, for a password
+    that can't be swapped.
+    """
     cwd: LocalPath = Field(Path(), validate_default=True)
     """Where the process starts. Like every path here, it is relative to the rules' folder."""
     share: tuple[LocalPath, ...] = ()
@@ -139,6 +154,12 @@ class Mcp(Repositories):
     @property
     def speaks_http(self) -> bool:
         return urlsplit(self.url or "").scheme in ("http", "https")
+
+    @property
+    def real_secrets(self) -> set[str]:
+        """The secrets whose real values its process is given."""
+        words = (*self.command, *self.unsafe_command, *self.env.values())
+        return {name for word in words for name in REAL_SECRET.findall(word)}
 
     @cached_property
     def ungated_list(self) -> Allowlist:
