@@ -1,6 +1,7 @@
 """What the hook does while the instance can't answer. The instance takes up its marks once it is back."""
 
 import math
+import shlex
 import time
 from pathlib import Path
 
@@ -54,7 +55,8 @@ def _judge(published: Published, event: Event) -> tuple[list[Label], str | None]
     except OperatorError:
         policy = None
     if policy is None:
-        return list(Label), None
+        fix = f"Ask the operator to mend what `sluicegate check --rules {shlex.quote(published.rules)}` finds."
+        return list(Label), f"{_DOWN}: its rules can't be loaded either. {fix}"
     now = time.time()
     context = Context(None, Candidates((Session("", "", now, math.inf),)), now)
     decision = decide(policy, context, Call(event.tool, event.arguments, "host_tool"))

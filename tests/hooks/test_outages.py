@@ -72,3 +72,16 @@ def test_unreadable_settings_fail_closed(tmp_path, content):
     (tmp_path / "hooks" / "settings.json").write_text(content)
     event = json.dumps({"hook_event_name": "PreToolUse", "session_id": "a", "tool_name": "Read"})
     assert "can't answer" in denial(json.loads(sluicegate("hook", "--state", tmp_path, input=event).stdout))
+
+
+def test_on_error_allow_refuses_while_the_rules_cannot_be_loaded(tmp_path):
+    with Instance(tmp_path, ALLOW) as gate:
+        talk = Conversation(gate)
+    talk.program = True
+    for broken in (ALLOW.replace("host_tools", "host_tool"), "{", ""):
+        gate.rules.write_text(broken)
+        assert "sluicegate check" in talk.before("NeverListed")
+    gate.rules.unlink()
+    assert "sluicegate check" in talk.before("Bash")
+    gate.rules.write_text(ALLOW)
+    assert not talk.gated
