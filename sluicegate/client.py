@@ -6,12 +6,15 @@ It holds the admin token, so keep it, and the state folder, out of the model's r
 import json
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote, urlsplit
+
+from sluicegate import instance_file
+from sluicegate.errors import OperatorError
 
 __all__ = ["Accepted", "Client", "Handoff", "IntentRefused", "Session", "SluicegateError"]
 
@@ -66,21 +69,20 @@ class Client:
             raise SluicegateError(f"{url!r} isn't the admin port's URL; write one such as http://127.0.0.1:8081")
         self._token = admin_token.strip()
         self._timeout = timeout
+        self._state: Path | None = None
 
     @classmethod
     def from_state(cls, state: str | os.PathLike[str] = ".sluicegate") -> Self:
         """For the instance that runs on this machine with that state folder."""
-        fix = "start `sluicegate serve` with that state folder, as this user"
+        folder = Path(state).absolute()
+        url = _admin_url(folder)
         try:
-            instance = json.loads(Path(state, "instance.json").read_bytes())
-            with suppress(PermissionError):
-                os.kill(instance["pid"], 0)  # The token mustn't go to whatever has taken a dead instance's port.
-            token = Path(state, "admin.token").read_text(encoding="utf-8-sig")
-            return cls(f"http://{instance['listeners']['admin']}", token)
-        except (ProcessLookupError, ValueError, LookupError):
-            raise SluicegateError(f"The instance that used {state} no longer runs; {fix}") from None
+            client = cls(url, (folder / "admin.token").read_text(encoding="utf-8-sig", errors="replace"))
         except OSError as error:
+            fix = "run this as the instance's user"
             raise SluicegateError(f"{error.filename} can't be read ({error.strerror}); {fix}") from None
+        client._state = folder
+        return client
 
     def new_session(
         self,
@@ -117,6 +119,8 @@ class Client:
         return str(self._post(f"/v1/handoffs/{quote(handoff.id, safe='')}/reply", body)["text"])
 
     def _post(self, path: str, body: object) -> Any:
+        if self._state:  # A client may outlast its instance, and another may have taken the port.
+            self._url = urlsplit(_admin_url(self._state))
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
         connect = HTTPSConnection if self._url.scheme == "https" else HTTPConnection
         try:
@@ -133,6 +137,13 @@ class Client:
         if status >= 300:
             raise SluicegateError(answer.get("detail", f"status {status}"))
         return answer
+
+
+def _admin_url(state: Path) -> str:
+    try:
+        return f"http://{instance_file.find(state).listeners['admin']}"
+    except OperatorError as error:
+        raise SluicegateError(str(error)) from None
 
 
 def _lists(values: Values | None) -> dict[str, list[str]]:

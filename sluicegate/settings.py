@@ -6,6 +6,8 @@ from ipaddress import ip_address
 from pathlib import Path
 from typing import NamedTuple
 
+from sluicegate import instance_file
+
 _HOST = r"\[[^\]]*\]|[^:]*"
 
 
@@ -68,8 +70,8 @@ class StateFolder:
 
     @property
     def instance(self) -> Path:
-        """JSON, there while an instance serves: `pid`, the path of its `rules`, and `listeners` by name."""
-        return self.path / "instance.json"
+        """There while an instance serves. Read it with `instance_file.find`, which isn't misled by a copy."""
+        return self.path / instance_file.NAME
 
 
 @dataclass(frozen=True)

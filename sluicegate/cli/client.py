@@ -1,7 +1,6 @@
 """Calls the admin API of the instance that uses a state folder. It imports little, so that commands start quickly."""
 
 import json
-import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -10,13 +9,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
+from sluicegate import instance_file
 from sluicegate.display import visible
 from sluicegate.errors import OperatorError
 from sluicegate.settings import Address, StateFolder
-
-
-class NotRunning(OperatorError):
-    """No instance answers for that state folder."""
 
 
 class ApiError(OperatorError):
@@ -47,7 +43,7 @@ class Client:
         try:
             return json.loads(content) if content else None
         except ValueError:
-            raise self._stale() from None
+            raise instance_file.gone(self._state.path) from None
 
     @contextmanager
     def open(
@@ -57,6 +53,7 @@ class Client:
         given = {name: value for name, value in (query or {}).items() if value is not None}
         target = f"{path}?{urlencode(given, doseq=True, errors='replace')}" if given else path
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+        self.address = self._find()  # A client may outlast its instance, and another may have taken the port.
         try:
             with closing(HTTPConnection(*self.address, timeout=self._timeout)) as connection:
                 connection.request(method, target, None if body is None else json.dumps(body), headers)
@@ -69,32 +66,16 @@ class Client:
         except (OSError, HTTPException) as error:
             if isinstance(error, BrokenPipeError):
                 raise
-            raise self._stale() from None
+            raise instance_file.gone(self._state.path) from None
 
     def _find(self) -> Address:
-        if not os.path.lexists(self._state.instance):
-            fix = "start one with `sluicegate serve`, or give its folder with --state"
-            raise NotRunning(f"No instance is running with the state folder {self._state.path}; {fix}")
-        try:
-            instance = json.loads(self._read(self._state.instance))
-            address = Address.parse(instance["listeners"]["admin"])
-            # The token mustn't go to whatever has taken a dead instance's port.
-            os.kill(instance["pid"], 0)
-        except PermissionError:
-            pass
-        except (ValueError, LookupError, TypeError, ProcessLookupError):
-            raise self._stale() from None
-        return address
+        return Address.parse(instance_file.find(self._state.path).listeners["admin"])
 
     def _read(self, path: Path) -> str:
         try:
             return path.read_text(encoding="utf-8-sig", errors="replace").strip()
         except OSError as error:
             raise OperatorError(f"{path} can't be read ({error.strerror}); run this as the instance's user") from None
-
-    def _stale(self) -> NotRunning:
-        fix = "start it again with `sluicegate serve`"
-        return NotRunning(f"The instance that wrote {self._state.instance} no longer answers; {fix}")
 
     def _error(self, response: HTTPResponse) -> OperatorError:
         try:

@@ -8,6 +8,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from sluicegate import instance_file
+from sluicegate.errors import OperatorError
 from sluicegate.hooks.events import BEFORE, BadEvent, Event, answer, read_event
 from sluicegate.hooks.folder import HookFolder
 
@@ -72,9 +74,7 @@ def _answer(state: Path, event: Event, content: bytes) -> Any:
 def _post(state: Path, folder: HookFolder, content: bytes, timeout: float) -> tuple[int, Any]:
     """HTTP/1.0 over a bare socket: importing http.client would take a fifth of the hook's time."""
     try:
-        instance = json.loads((state / "instance.json").read_bytes())
-        os.kill(instance["pid"], 0)  # Whatever has taken a dead instance's port isn't asked.
-        address = instance["listeners"]["admin"]
+        address = instance_file.find(state).listeners["admin"]
         host, _, port = address.rpartition(":")
         head = (
             f"POST /v1/hooks HTTP/1.0\r\nHost: {address}\r\nContent-Type: application/json\r\n"
@@ -85,5 +85,5 @@ def _post(state: Path, folder: HookFolder, content: bytes, timeout: float) -> tu
             connection.sendall(head.encode() + content)
             head_back, _, body = connection.makefile("rb").read().partition(b"\r\n\r\n")
         return int(head_back.split()[1]), json.loads(body)
-    except (OSError, ValueError, LookupError) as error:
+    except (OperatorError, OSError, ValueError, LookupError) as error:
         raise _Unavailable from error

@@ -1,16 +1,15 @@
 """Starts and stops one instance."""
 
 import asyncio
-import json
-import os
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from importlib import import_module
 
+from sluicegate import instance_file
 from sluicegate.certificates import Authority
 from sluicegate.enforcer import Enforcer, LiveRules
 from sluicegate.errors import OperatorError
-from sluicegate.files import kept_token, write_whole
+from sluicegate.files import kept_token
 from sluicegate.handoff.service import Handoffs
 from sluicegate.hooks.service import HookService
 from sluicegate.instance import Instance
@@ -55,6 +54,7 @@ async def running(
     async with AsyncExitStack() as stack:
         store = await open_store(settings.state.path, settings.store)
         stack.push_async_callback(store.close)
+        announce = stack.enter_context(instance_file.claimed(settings.state.path))
         enforcer = Enforcer(settings, rules, store)
         await enforcer.start()
         stack.push_async_callback(enforcer.close)
@@ -64,23 +64,16 @@ async def running(
         kept_token(settings.state.admin_token, "sgo")
         if adapters is None:
             check_listeners(settings)
-        settings.state.instance.unlink(missing_ok=True)
-        stack.callback(settings.state.instance.unlink, missing_ok=True)
         for serve in adapters_for(settings) if adapters is None else adapters:
             bound = await stack.enter_async_context(serve(instance))
             enforcer.listeners |= {name: Address(*address[:2]) for name, address in bound.items()}
         for chore in (watch_rules(instance), keep_log_pruned(enforcer, store)) if watch else ():
             stack.callback(asyncio.create_task(chore).cancel)
         instance.hooks.publish()
-        _announce(enforcer)
+        enforcer.ready = True
+        listeners = {name: str(address.reachable()) for name, address in enforcer.listeners.items()}
+        announce(instance_file.Running(settings.rules, listeners))
         try:
             yield enforcer
         finally:
             enforcer.ready = False
-
-
-def _announce(enforcer: Enforcer) -> None:
-    enforcer.ready = True
-    listeners = {name: str(address.reachable()) for name, address in enforcer.listeners.items()}
-    facts = {"pid": os.getpid(), "rules": str(enforcer.settings.rules.absolute()), "listeners": listeners}
-    write_whole(enforcer.settings.state.instance, json.dumps(facts).encode())

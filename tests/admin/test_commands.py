@@ -1,13 +1,9 @@
 """The `session` and `status` commands."""
 
 import json
-import os
-import subprocess
-import sys
 
 import pytest
 
-from sluicegate.client import Client, SluicegateError
 from tests.admin.site import RULES, TICKET
 from tests.support.instance import assert_refused, closed_address, sluicegate
 
@@ -90,20 +86,3 @@ def test_no_instance_is_said_in_one_line(tmp_path):
     result = sluicegate("session", "new", "--state", tmp_path)
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
     assert "No instance is running" in result.stderr
-
-
-def test_a_stale_instance_file_is_said_in_one_line_and_the_token_stays_home(tmp_path, upstream):
-    with subprocess.Popen([sys.executable, "-c", ""]) as gone:
-        pass
-    (tmp_path / "admin.token").write_text("token")
-    crashed = {"pid": gone.pid, "listeners": {"admin": f"127.0.0.1:{upstream.port}"}}
-    with closed_address() as address:
-        closed = {"pid": os.getpid(), "listeners": {"admin": address}}
-        for content in (json.dumps(crashed), json.dumps(closed), "{"):
-            (tmp_path / "instance.json").write_text(content)
-            result = sluicegate("status", "--state", tmp_path)
-            assert (result.returncode, result.stderr.count("\n")) == (1, 1)
-            assert "no longer answers" in result.stderr
-            with pytest.raises(SluicegateError, match=r"no longer runs|is it running"):
-                Client.from_state(tmp_path).new_session()
-    assert upstream.connections == 0

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from sluicegate import instance_file
 from sluicegate.cli.options import state_option
 from sluicegate.errors import OperatorError
 from sluicegate.hooks import claude_code
@@ -37,4 +38,10 @@ def settings(state: Path) -> None:
     if not HookFolder(state).settings.exists():
         fix = "start one with `sluicegate serve`, or give its folder with --state"
         raise OperatorError(f"No instance has run with the state folder {state}; {fix}")
+    try:
+        instance_file.find(state)
+    except instance_file.OtherFolder:
+        raise  # The gateway's address in a copy is that of the other folder's instance.
+    except instance_file.NotRunning:
+        pass
     click.echo(json.dumps(claude_code.settings(state), indent=2))

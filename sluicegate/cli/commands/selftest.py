@@ -1,14 +1,14 @@
 """`sluicegate selftest`."""
 
 import asyncio
-import json
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from sluicegate.cli.client import Client, NotRunning
+from sluicegate import instance_file
+from sluicegate.cli.client import Client
 from sluicegate.cli.options import json_option, rules_option, state_option
 from sluicegate.cli.output import print_json, print_line
 from sluicegate.enforcer import LiveRules
@@ -31,8 +31,8 @@ def command(context: click.Context, rules: Path, state: Path, as_json: bool) -> 
     try:
         in_force = Client(state).get("/v1/status")["rules"]["digest"]
         if context.get_parameter_source("rules") is click.core.ParameterSource.DEFAULT:
-            rules = Path(json.loads(folder.instance.read_bytes())["rules"])
-    except NotRunning:
+            rules = instance_file.find(state).rules
+    except instance_file.NotRunning:
         click.echo(f"No instance runs with {state}, so this tests the files alone.", err=True)
     loaded = LiveRules(rules)
     results = []

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import click
 
+from sluicegate import instance_file
 from sluicegate.cli.client import ApiError, Client, segment
 from sluicegate.cli.options import state_option
 from sluicegate.errors import OperatorError
 from sluicegate.files import write_whole
-from sluicegate.settings import StateFolder
 
 _TOKEN_VARIABLE = "SLUICEGATE_AGENT_TOKEN"
 
@@ -56,11 +56,9 @@ def command(server: str | None, name: str, new: bool, gateway: str | None, state
 
 
 def _gateway_of(state: Path) -> str:
-    Client(state, token="none")  # Raises unless that instance is still running.
-    try:
-        return f"http://{json.loads(StateFolder(state).instance.read_bytes())['listeners']['mcp']}"
-    except (OSError, KeyError):
-        raise OperatorError("The running instance has no gateway; start `sluicegate serve` with --mcp") from None
+    if address := instance_file.find(state).listeners.get("mcp"):
+        return f"http://{address}"
+    raise OperatorError("The running instance has no gateway; start `sluicegate serve` with --mcp")
 
 
 @contextmanager
