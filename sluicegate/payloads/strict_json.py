@@ -6,7 +6,6 @@ import re
 import string
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from io import BytesIO
 from json.encoder import encode_basestring
 from typing import Any, NoReturn, Self
@@ -74,7 +73,7 @@ def loads(data: bytes) -> Any:
     if len(data) > MAX_VALUES:
         _check_values(data)
     try:
-        value = _DECODER.decode(utf8(data, "the JSON")) if len(data) <= PIECE else _decode_large(data)
+        value = (_DECODER if len(data) <= PIECE else _YIELDING_DECODER).decode(utf8(data, "the JSON"))
     except RecursionError:
         raise too_deep() from None
     except json.JSONDecodeError as error:
@@ -105,49 +104,8 @@ def _levels(value: Any) -> Iterator[list[Any]]:
         level = [child for child in children if isinstance(child, dict | list)]
 
 
-def _decode_large(data: bytes) -> Any:
-    """Keeps attachments from the C parser, which would hold the GIL for as long as it scans one.
-
-    Each is replaced by NaN, for which the parser asks us. If the rest has no NaN of its own and the parser asks for
-    them all, then each stood where a value can, and the result is that of a plain parse.
-    """
-    between, attachments = _split_attachments(data)
-    if attachments and not any(b"NaN" in text for text in between):
-        waiting = iter(attachments)
-        with suppress(json.JSONDecodeError):
-            value = _decode_yielding(
-                b"NaN".join(between), lambda name: next(waiting) if name == "NaN" else _constant(name)
-            )
-            if next(waiting, None) is None:
-                return value
-    return _decode_yielding(data, _constant)
-
-
-def _split_attachments(data: bytes) -> tuple[list[bytes], list[str]]:
-    """The long runs of base64 in double quotes, and the text around them."""
-    between, attachments = [], []
-    view, done, probe = memoryview(data), 0, PIECE
-    while (end := data.find(b'"', probe)) >= 0:
-        start = data.rfind(b'"', done, probe)
-        run = view[start + 1 : end]
-        if start >= 0 and len(run) >= PIECE and all(_is_base64(piece) for piece in pieces(run)):
-            between.append(data[done:start])
-            attachments.append(str(run, "ascii"))
-            done = end + 1
-        probe = end + PIECE
-    return [*between, data[done:]], attachments
-
-
 def _is_base64(data: bytes) -> bool:
     return not data.translate(None, _BASE64)
-
-
-def _decode_yielding(data: bytes, constant: Callable[[str], Any]) -> Any:
-    # Each call back into Python lets other threads run, which a long list of integers would otherwise not.
-    decoder = json.JSONDecoder(
-        object_pairs_hook=_object, parse_float=Number.parse, parse_constant=constant, parse_int=lambda text: int(text)
-    )
-    return decoder.decode(utf8(data, "the JSON"))
 
 
 def _check_depth(value: Any) -> None:
@@ -183,6 +141,10 @@ def _constant(name: str) -> NoReturn:
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=Number.parse, parse_constant=_constant)
+# Each call back into Python lets other threads run, which a long list of integers would otherwise not.
+_YIELDING_DECODER = json.JSONDecoder(
+    object_pairs_hook=_object, parse_float=Number.parse, parse_constant=_constant, parse_int=lambda text: int(text)
+)
 _LITERALS = {None: b"null", True: b"true", False: b"false"}
 
 
