@@ -16,6 +16,8 @@ from sluicegate.policy.patterns.hosts import host_pattern, is_public_suffix
 from sluicegate.policy.patterns.urls import UrlPattern
 from sluicegate.reasons import Refused
 
+_REGISTRY_LABELS = ("ac", "co", "com", "edu", "ne", "net", "or", "org")
+
 
 class ListEntry(Model):
     value: str | None = None
@@ -69,7 +71,8 @@ def _normal_entry(text: str) -> str:
     if text == ANYONE or (text and "*" not in text and ("." not in text or "/" in text)):
         return text
     domain = host_pattern(text)
-    if is_public_suffix(domain):
+    # An entry covers no name below itself, so a suffix that has mail of its own, such as nhs.uk, is a domain like any.
+    if domain.partition(".")[0] in _REGISTRY_LABELS and is_public_suffix(domain):
         raise ValueError(f"{text!r} is a public suffix, not anyone's domain; write one such as corp.{domain}")
     return domain
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from sluicegate.policy.models.base import Model, Name
-from sluicegate.policy.patterns.hosts import host_pattern
+from sluicegate.policy.patterns.hosts import normal_pattern
 
 
 def _proxy_url(text: str) -> str:
@@ -19,7 +19,7 @@ def _proxy_url(text: str) -> str:
 class UpstreamProxy(Model):
     url: Annotated[str, AfterValidator(_proxy_url)]
     """The company's proxy, as http://HOST:PORT."""
-    exceptions: frozenset[Annotated[str, AfterValidator(host_pattern)]] = Field(frozenset(), alias="except")
+    exceptions: frozenset[Annotated[str, AfterValidator(normal_pattern)]] = Field(frozenset(), alias="except")
     """Hosts, or *.domain, that are dialled directly."""
     secret: Name | None = None
     """Its login: the secret's key_id is the user, and its value the password."""

@@ -4,6 +4,7 @@ import ipaddress
 import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import idna
@@ -33,6 +34,17 @@ def normal_host(text: str) -> str:
 
 
 def host_pattern(text: str) -> str:
+    """A pattern that grants something, so a wildcard may not cover strangers' names."""
+    pattern = normal_pattern(text)
+    if pattern.startswith("*.") and (suffix := _open_suffix(pattern[2:])):
+        raise ValueError(
+            f"{text.strip()!r} covers names that anyone can register, below {suffix}; "
+            "name each host, or a domain that is yours alone"
+        )
+    return pattern
+
+
+def normal_pattern(text: str) -> str:
     """A host, `*.domain` or `*`, in normal form."""
     text = text.strip()
     if text == ANY_HOST:
@@ -44,11 +56,7 @@ def host_pattern(text: str) -> str:
         name = normal_host(name)
     except ValueError:
         raise ValueError(f"{text!r} isn't a host name; write one such as api.corp.example, with no path") from None
-    if not text.startswith("*."):
-        return name
-    if is_public_suffix(name):
-        raise ValueError(f"{text!r} covers names that anyone can register; name your own domain, as in *.corp.{name}")
-    return f"*.{name}"
+    return f"*.{name}" if text.startswith("*.") else name
 
 
 def host_and_port(text: str, default: int) -> tuple[str, int]:
@@ -74,9 +82,32 @@ def is_public_suffix(name: str) -> bool:
     return _suffixes()(name).suffix == name
 
 
+def _open_suffix(name: str) -> str | None:
+    """A public suffix at or beneath `name`, if there is one."""
+    return name if is_public_suffix(name) else _suffixes_beneath().get(name)
+
+
+@cache
+def _suffixes_beneath() -> dict[str, str]:
+    """Each name that has a public suffix beneath it, with the shortest such suffix."""
+    rules = (rule if rule.isascii() else rule.encode("idna").decode() for rule in _suffixes().tlds)
+    return {
+        rule.split(".", depth)[-1]: rule
+        for rule in sorted(rules, key=lambda rule: (len(rule), rule), reverse=True)
+        if not rule.startswith("!")
+        for depth in range(1, rule.count(".") + 1)
+    }
+
+
 @cache
 def _suffixes() -> "TLDExtract":
+    from publicsuffixlist import PSLFILE
     from tldextract import TLDExtract
 
-    # The bundled list only: by default it downloads one.
-    return TLDExtract(suffix_list_urls=(), cache_dir=None, include_psl_private_domains=True)
+    # tldextract's own copy of the list is seldom renewed, and by default it downloads one.
+    return TLDExtract(
+        suffix_list_urls=(Path(PSLFILE).as_uri(),),
+        fallback_to_snapshot=False,
+        cache_dir=None,
+        include_psl_private_domains=True,
+    )
