@@ -6,6 +6,8 @@ from hypothesis import settings
 from tests.support.instance import closed_address
 from tests.support.upstream import Upstream
 
+pytest_plugins = ["tests.support.fast"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from sluicegate.errors import OperatorError
-from sluicegate.store import StoreError, remembering, sqlite
+from sluicegate.store import StoreError, sqlite, sqlite_store
 from sluicegate.store.records import ApprovalState, Link, LogFilter
 from tests.support.store_samples import AWKWARD, PRIVATE, TAINT, Place, approval, entry, fill, full_entry, session
 
@@ -83,7 +83,7 @@ async def test_a_lock_is_waited_out_and_then_refused_while_the_loop_runs(store, 
 
 
 async def test_the_cache_is_bounded(store, monkeypatch):
-    monkeypatch.setattr(remembering, "CACHED_SESSIONS", 3)
+    monkeypatch.setattr(sqlite_store, "CACHED_SESSIONS", 3)
     for number in range(9):
         await store.add_session(session(number), str(number))
     for number in [*range(9), 0]:

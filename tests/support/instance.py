@@ -12,6 +12,7 @@ from contextlib import contextmanager
 import requests
 
 from sluicegate.settings import StateFolder
+from tests.support.forked import Forked
 
 SLUICEGATE = [sys.executable, "-m", "sluicegate"]
 
@@ -56,6 +57,9 @@ class Instance:
     command to run it under, and `program` replaces `python -m sluicegate`.
     """
 
+    forks = False
+    """--fast sets it. Clear it on an instance that needs a new interpreter, as for a variable that imports read."""
+
     def __init__(self, folder, rules, *, upstream=None, flags=(), env=None, prefix=(), program=SLUICEGATE):
         folder.mkdir(parents=True, exist_ok=True)
         self.rules = folder / "rules.yaml"
@@ -72,8 +76,12 @@ class Instance:
 
     def start(self):
         self.state.instance.unlink(missing_ok=True)
+        command, length = list(map(str, self._command)), len(SLUICEGATE)
         with self._output.open("ab") as output:
-            self.process = subprocess.Popen(list(map(str, self._command)), stdout=output, stderr=output, env=self._env)
+            if self.forks and command[:length] == SLUICEGATE:
+                self.process = Forked(command[length:], self._env, self._output)
+            else:
+                self.process = subprocess.Popen(command, stdout=output, stderr=output, env=self._env)
         wait_for(lambda: self.state.instance.exists() or self.process.poll() is not None, 120, "serve to start")
         assert self.process.poll() is None, self.output
         self.listeners = json.loads(self.state.instance.read_text())["listeners"]

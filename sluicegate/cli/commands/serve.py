@@ -47,6 +47,7 @@ def command(state: Path, **flags: Any) -> None:
     """Run the enforcer. Clients trust STATE/public/ca.pem."""
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", level=logging.WARNING)
     logging.getLogger("sluicegate").setLevel(logging.INFO)
+    gc.disable()  # Until it is ready: a start makes many objects and little garbage.
     asyncio.run(_serve(Settings(state=StateFolder(state.absolute()), **flags)))
 
 
@@ -60,6 +61,7 @@ async def _serve(settings: Settings) -> None:
     async with running(settings) as enforcer:
         scrub_log_output(enforcer.masked)
         gc.freeze()  # What is loaded by now stays, so collections needn't walk it again and again.
+        gc.enable()
         for name, address in enforcer.listeners.items():
             logger.info("%-12s %s", name, address)
         logger.info("Sluicegate is ready. Clients trust %s", settings.state.public_ca)
