@@ -27,7 +27,7 @@ from sluicegate.reasons import Reason, Refused
 BatchFormat = Literal["google", "graph"]
 
 _REQUEST_LINE = re.compile(rb"([A-Z]+) ([!-~]+)(?: HTTP/1\.[01])?(\r?\n|\Z)")
-_GRAPH_KEYS = {"id", "method", "url", "headers", "body", "dependson"}
+_GRAPH_KEYS = {"id", "method", "url", "headers", "body", "dependson", "depends_on"}
 _URL_SIGNS = "!\"#$%&'()*+,/:;<=>?@[\\]^`{|}"
 # Google hands the envelope's query on to every call in it.
 _HARMLESS_QUERY = {"alt", "prettyPrint", "fields", "quotaUser", "access_token", "oauth_token"}
@@ -130,6 +130,9 @@ def _graph_call(outer: Request, root: str, item: dict[str, Any]) -> Request:
     method, url, given = call.get("method"), call.get("url"), call.get("headers", {})
     if not (call.keys() <= _GRAPH_KEYS and isinstance(method, str) and isinstance(url, str) and url.isprintable()):
         raise malformed("a call in the batch lacks a method or a URL, or has an unknown key")
+    # The Python SDK writes a whole URL once the request's builder knows the service's address.
+    if url.startswith(f"{outer.origin}{root}/"):
+        url = url.removeprefix(outer.origin + root)
     # $1/send would act on whatever call 1 made.
     if not re.fullmatch("[A-Za-z]+", method) or re.match(r"/?\$|//|[A-Za-z]+://", url):
         raise _ambiguous("A call in the batch has an odd method, or a URL that isn't a plain path.", url)

@@ -11,6 +11,8 @@ from tests.support.providers import PLACEHOLDER, REAL, rules
 GMAIL = "https://gmail.googleapis.com/gmail/v1/users/me"
 GRAPH = "https://graph.microsoft.com/v1.0"
 SES = "https://email.eu-west-1.amazonaws.com"
+SLACK = "https://slack.com/api"
+THREAD = {"channel": "C0CORP00001", "text": "Hi", "thread_ts": "1.2"}
 TWILIO = "https://api.twilio.com/2010-04-01/Accounts/AC1"
 TO_ALICE = {"toRecipients": [{"emailAddress": {"address": "alice@corp.example"}}]}
 STORED = [
@@ -63,6 +65,7 @@ def call(gate, method, url, session=None, **options):
         ("POST", f"{GRAPH}/me/mailFolders/inbox/messageRules"),
         ("POST", f"{GRAPH}/me/chats/1/messages"),
         ("POST", f"{GRAPH}/me/events"),
+        ("PATCH", f"{GRAPH}/me/mailFolders/inbox/messageRules/1"),
         ("POST", "https://api.resend.com/emails/1/share"),
         ("GET", "https://api.brevo.com/v3/account"),
         ("GET", "https://api.mailjet.com/v3/REST/apikey"),
@@ -95,6 +98,17 @@ def test_a_second_action_or_recipient_in_a_form(gate, upstream, url, body, reaso
 def test_a_batch_opens_no_route_that_is_closed(gate, upstream):
     rule = {"id": "1", "method": "POST", "url": "/me/mailFolders/inbox/messageRules"}
     assert_refused(call(gate, "POST", f"{GRAPH}/$batch", json={"requests": [rule]}), "route_not_allowed", upstream)
+
+
+@pytest.mark.parametrize("root", ["", GRAPH])
+def test_a_graph_batch_as_the_python_sdk_writes_it(gate, upstream, root):
+    def batch(url):
+        return {"requests": [{"id": "1", "method": "GET", "url": url, "depends_on": [], "headers": {"accept": "*/*"}}]}
+
+    elsewhere = batch(f"https://graph.microsoft.com.outside.example/v1.0{root}/me/messages")
+    assert_refused(call(gate, "POST", f"{GRAPH}/$batch", json=elsewhere), "ambiguous_request", upstream)
+    assert call(gate, "POST", f"{GRAPH}/$batch", json=batch(f"{root}/me/messages?%24top=2")).ok
+    assert [received.json for received in upstream.received] == [batch(f"{root}/me/messages?%24top=2")]
 
 
 def test_a_send_in_a_graph_batch_loses_its_bcc(gate, upstream):
@@ -131,6 +145,19 @@ def test_a_send_in_a_graph_batch_loses_its_bcc(gate, upstream):
         ("POST", "https://slack.com/api/auth.test", None, False),
         ("POST", "https://slack.com/api/conversations.history", {"channel": "C1"}, True),
         ("GET", f"{TWILIO}/Messages.json", None, True),
+        ("POST", f"{SLACK}/chat.postMessage", THREAD, False),
+        ("POST", f"{SLACK}/chat.postMessage", THREAD | {"reply_broadcast": False}, False),
+        ("POST", f"{SLACK}/chat.postMessage", THREAD | {"reply_broadcast": True}, True),
+        ("POST", f"{SLACK}/chat.postMessage", THREAD | {"reply_broadcast": "yes"}, True),
+        ("GET", f"{SLACK}/chat.postMessage?channel=C0CORP00001&text=Hi", None, False),
+        ("GET", f"{SLACK}/chat.postMessage?channel=C0CORP00001&reply_broadcast=1", None, True),
+        ("POST", f"{SLACK}/chat.postMessage", THREAD | {"file_ids": ["F1"]}, True),
+        ("POST", f"{SLACK}/chat.update", {"channel": "C0CORP00001", "ts": "1.2"}, True),
+        ("POST", f"{GMAIL}/threads/1/modify", {"removeLabelIds": ["INBOX"]}, True),
+        ("POST", f"{GMAIL}/messages/batchModify", {"ids": ["1"]}, False),
+        ("PATCH", f"{GMAIL}/labels/L1", {"name": "Done"}, False),
+        ("POST", "https://api.mailgun.net/v1/analytics/logs", {"duration": "1d"}, True),
+        ("GET", "https://api.postmarkapp.com/email/bulk/1", None, True),
     ],
 )
 def test_only_what_strangers_wrote_taints(gate, upstream, method, url, body, tainted):

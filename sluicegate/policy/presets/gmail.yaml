@@ -1,5 +1,5 @@
 # Gmail. Left out: settings (forwarding, filters, delegates, send-as, vacation), watch, import, insert and delete.
-hosts: [gmail.googleapis.com, gmail.mtls.googleapis.com]
+hosts: [gmail.googleapis.com, gmail.mtls.googleapis.com, content-gmail.googleapis.com]
 credential:
   header: Authorization
   query: [access_token, oauth_token]
@@ -72,11 +72,17 @@ routes:
     effect: read_only
     output: untrusted
     private: true
-  - <<: *save
-    methods: [POST]
+  - {<<: *save, methods: [POST], path: [/gmail/v1/users/*/labels, /gmail/v1/users/*/messages/batchModify]}
+  - {<<: *save, methods: [PUT, PATCH], path: /gmail/v1/users/*/labels/*, private: true}
+  # These answer with the stored message or thread, whose type has a snippet.
+  - methods: [POST]
     path:
-      - /gmail/v1/users/*/labels
-      - /gmail/v1/users/*/messages/batchModify
       - /gmail/v1/users/*/messages/*/modify
       - /gmail/v1/users/*/messages/*/trash
       - /gmail/v1/users/*/messages/*/untrash
+      - /gmail/v1/users/*/threads/*/modify
+      - /gmail/v1/users/*/threads/*/trash
+      - /gmail/v1/users/*/threads/*/untrash
+    effect: internal_write
+    output: untrusted
+    private: true

@@ -45,3 +45,9 @@ routes:
     effect: read_only
     output: untrusted
     private: true
+  # Logs quote other people's mail servers, and metrics can be grouped by a tag, which any send can make up.
+  - methods: [POST]
+    path: [/v1/analytics/logs, /v1/analytics/metrics, /v1/analytics/usage/metrics]
+    effect: read_only
+    output: untrusted
+    private: true

@@ -38,7 +38,7 @@ routes:
   # Clients ask for this to test their token.
   - {methods: [GET], path: /server, effect: read_only, output: trusted, private: false}
   - methods: [GET]
-    path: [/templates, /templates/*, /message-streams, /message-streams/*, /email/bulk/*, /deliverystats]
+    path: [/templates, /templates/*, /message-streams, /message-streams/*, /deliverystats]
     effect: read_only
     output: trusted
     private: true
@@ -55,8 +55,9 @@ routes:
     effect: read_only
     output: trusted
     private: true
+  # A bulk send's status has its subject, which a tainted session may have written.
   - methods: [GET]
-    path: [/stats/outbound/**, /messages/**, /bounces/**, /message-streams/*/suppressions/dump]
+    path: [/stats/outbound/**, /messages/**, /email/bulk/*, /bounces/**, /message-streams/*/suppressions/dump]
     effect: read_only
     output: untrusted
     private: true

@@ -24,6 +24,10 @@ hosts: [
   email.us-west-1.api.aws, email.us-west-2.api.aws, email-fips.ca-central-1.amazonaws.com,
   email-fips.us-east-1.amazonaws.com, email-fips.us-east-2.amazonaws.com, email-fips.us-gov-east-1.amazonaws.com,
   email-fips.us-gov-west-1.amazonaws.com, email-fips.us-west-1.amazonaws.com, email-fips.us-west-2.amazonaws.com,
+  email.eusc-de-east-1.amazonaws.eu, email.eusc-de-east-1.api.amazonwebservices.eu,
+  email-fips.ca-central-1.api.aws, email-fips.us-east-1.api.aws, email-fips.us-east-2.api.aws,
+  email-fips.us-gov-east-1.api.aws, email-fips.us-gov-west-1.api.aws, email-fips.us-west-1.api.aws,
+  email-fips.us-west-2.api.aws,
   ]
 credential: {sigv4: ses}
 errors:
