@@ -3,6 +3,7 @@
 import json
 import re
 import textwrap
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -122,3 +123,14 @@ def test_its_rule_files_load_and_pass_their_tests(release, tmp_path):
     assert len(shipped) > 1 and examples
     results = {path: CliRunner().invoke(main, ["check", "--rules", str(path)]) for path in shipped + examples}
     assert {str(path): result.output or result.exception for path, result in results.items() if result.exit_code} == {}
+
+
+def requirements(version, *extras):
+    project = tomllib.loads((version.folder / "pyproject.toml").read_text())["project"]
+    optional = (each for extra in extras for each in project["optional-dependencies"][extra])
+    return {re.match(r"[\w.-]+", each)[0] for each in (*project["dependencies"], *optional)}
+
+
+def test_a_new_venv_can_still_run_the_release(release):
+    missing = requirements(release, "postgres") - requirements(TODAY, "postgres", "dev")
+    assert not missing, "add these to the dev extra"
