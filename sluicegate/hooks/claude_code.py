@@ -9,15 +9,34 @@ from sluicegate.hooks.command import BLOCK, HOST_TIMEOUT
 from sluicegate.hooks.events import AFTER, BEFORE, START, gateway_name
 from sluicegate.hooks.folder import HookFolder
 
+START_COMMAND = "claude --setting-sources user --settings FILE --mcp-config FILE"
+"""The first flag keeps Claude Code from loading a project's settings, hooks, skills, agents, plugins and MCP servers.
+
+Each of those can run a program that the hook never sees, and no setting can take the flag's place.
+"""
+
+_ENVIRONMENT = {
+    # Either mode skips hooks, and a prefix runs in their place.
+    "CLAUDE_CODE_SIMPLE": "0",
+    "CLAUDE_CODE_SAFE_MODE": "0",
+    "CLAUDE_CODE_SHELL_PREFIX": "",
+    # The rules judge a command by its text. After a `cd`, `git status` could obey a git config from the project.
+    "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",
+}
+
 
 def settings(state: Path) -> dict[str, Any]:
     """One document that serves as both a settings file and an MCP config. It holds no token."""
     state = state.resolve()
-    # Without -P, a json.py in the project that the agent works on would run in place of the real one.
-    program = shlex.join([sys.executable, "-P", "-m", "sluicegate", "hook", "--state", str(state)])
-    # A program that is gone, or that crashes as it starts, has to block too.
-    hook = {"type": "command", "command": f"{program} || exit {BLOCK}", "timeout": HOST_TIMEOUT}
+    # Neither the host's environment nor, with -P, a json.py in the project has a say in what Python runs.
+    python = ["/usr/bin/env", "-i", sys.executable, "-P"]
+    program = shlex.join([*python, "-m", "sluicegate", "hook", "--state", str(state)])
+    # A program that is gone, or that crashes as it starts, has to block too. onFailure covers the shell around it.
+    hook = {"type": "command", "command": f"{program} || exit {BLOCK}", "timeout": HOST_TIMEOUT, "onFailure": "block"}
     return {
+        "disableAllHooks": False,
+        "disableSkillShellExecution": True,
+        "env": _ENVIRONMENT,
         "hooks": {event: [{"hooks": [hook]}] for event in (START, BEFORE, *AFTER)},
         "permissions": {"deny": [f"{tool}(/{state}/**)" for tool in ("Read", "Edit")]},
         "mcpServers": _servers(HookFolder(state)),

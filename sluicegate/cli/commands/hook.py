@@ -32,8 +32,10 @@ def settings(state: Path) -> None:
     """Print Claude Code's settings and MCP config, as one JSON file.
 
     \b
-    sluicegate hook settings > sluicegate.json
-    claude --settings sluicegate.json --mcp-config sluicegate.json
+    sluicegate hook settings > ~/sluicegate.json
+    claude --setting-sources user --settings ~/sluicegate.json --mcp-config ~/sluicegate.json
+
+    Keep the file outside the project. Without --setting-sources user, a project's own files can switch the hook off.
     """
     if not HookFolder(state).settings.exists():
         fix = "start one with `sluicegate serve`, or give its folder with --state"
@@ -45,3 +47,5 @@ def settings(state: Path) -> None:
     except instance_file.NotRunning:
         pass
     click.echo(json.dumps(claude_code.settings(state), indent=2))
+    why = "Without the first flag, a project's own files can switch the hook off."
+    click.echo(f"Start Claude Code as `{claude_code.START_COMMAND}`. {why}", err=True)
