@@ -4,6 +4,8 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -14,11 +16,17 @@ from pydantic import ValidationError
 
 from sluicegate.enforcer.pins import Surface
 from sluicegate.onboarding import LeftOut, programs
+from sluicegate.onboarding.destinations import DraftDestination, destinations_of, holds_real
 from sluicegate.onboarding.host_config import Entry, HostConfig
-from sluicegate.onboarding.keys import Key, Scrubber, names_a_key, unused
-from sluicegate.onboarding.known_servers import Known, known_as, provider_of, source_of
-from sluicegate.onboarding.launchers import Installer, Launch, project_of
-from sluicegate.policy.models.mcp import Mcp
+from sluicegate.onboarding.keys import Key, Scrubber, unused
+from sluicegate.onboarding.known_servers import preset_of, preset_of_package, source_of
+from sluicegate.onboarding.launchers import INSTALLS_AT_ONCE, Installer, Launch, install, project_of
+from sluicegate.onboarding.server_settings import Settings
+from sluicegate.onboarding.shares import shares_of
+from sluicegate.policy.load.presets import catalogue_entry
+from sluicegate.policy.models.catalogue import KnownServer
+from sluicegate.policy.models.mcp import REAL_SECRET, Mcp
+from sluicegate.policy.models.packages import Package
 
 # The gateway sets these itself, and the server's own would lead it away from the proxy.
 _ROUTING = re.compile(r"(https?|all|no)_proxy|\w+_ca_(certs|bundle)|ssl_cert_(file|dir)", re.I)
@@ -31,29 +39,35 @@ class Draft:
     """Its name in the host's config."""
     name: str
     mcp: dict[str, Any]
-    """How it is started or reached, as in the rules."""
+    """How it is started or reached, as in the rules, but with this machine's paths."""
     keys: Sequence[Key]
-    known: Known | None
+    preset: str | None
+    destinations: Sequence[DraftDestination] = ()
     notes: list[str] = field(default_factory=list)
-    """What is left for the operator to do."""
+    """What the operator has to do, or to know."""
     surface: Surface | None = None
     """None if it didn't list its tools."""
 
-    def providers(self) -> dict[str, Key | None]:
-        """The destination presets that it needs, each with its key."""
-        if "url" in self.mcp:
-            return {}
-        found: dict[str, Key | None] = {}
-        for key in self.keys:
-            if provider := provider_of(key.label):
-                found.setdefault(provider, key)
-        if self.known and self.known.destination:
-            found.setdefault(self.known.destination, self.keys[0] if len(self.keys) == 1 and not found else None)
-        return found
+    @property
+    def known(self) -> KnownServer | None:
+        return catalogue_entry(self.preset).server if self.preset else None
 
     def loose_keys(self) -> list[Key]:
         """Those that no preset says where to send."""
-        return [key for key in self.keys if key not in self.providers().values() and "url" not in self.mcp]
+        used = [each.key for each in self.destinations]
+        return [key for key in self.keys if not (key in used or "url" in self.mcp or holds_real(key, self.mcp))]
+
+
+@dataclass(frozen=True)
+class _Local:
+    """A server that the host starts, while its program is being installed."""
+
+    launch: Launch
+    cwd: Path
+    settings: Settings
+    dropped: set[str]
+    package: Package | None
+    program: Future[list[str]]
 
 
 class Drafter:
@@ -61,17 +75,30 @@ class Drafter:
         self._config = config
         self._installer = installer
         self._unconfined = unconfined
+        self._keys: list[Key] = []
         self.drafts: list[Draft] = []
         self.left_out: dict[str, str] = {}
 
-    def add(self, shown: str) -> None:
-        plain = re.sub(r"[^A-Za-z0-9_-]+", "-", shown)[:40].strip("-_") or "server"
-        name = unused(plain, {draft.name for draft in self.drafts})
-        scrubber = Scrubber(name, self._config.workspace, [key for draft in self.drafts for key in draft.keys])
+    def add(self, servers: Sequence[str]) -> None:
+        """By their names in the config. All are read first, so that their packages are installed side by side."""
+        read: dict[str, tuple[str, Scrubber, Draft | _Local]] = {}
+        with ThreadPoolExecutor(INSTALLS_AT_ONCE) as installs:
+            for shown in servers:
+                plain = re.sub(r"[^A-Za-z0-9_-]+", "-", shown)[:40].strip("-_") or "server"
+                name = unused(plain, {*read, *(draft.name for draft in self.drafts)})
+                scrubber = Scrubber(name, self._config.workspace, self._keys)
+                with self._trying(shown, scrubber):
+                    read[name] = shown, scrubber, self._read(shown, name, scrubber, installs)
+            for name, (shown, scrubber, server) in read.items():
+                with self._trying(shown, scrubber):
+                    draft = server if isinstance(server, Draft) else self._local(shown, name, server, scrubber)
+                    Mcp.model_validate(draft.mcp)
+                    self.drafts.append(draft)
+
+    @contextmanager
+    def _trying(self, shown: str, scrubber: Scrubber) -> Iterator[None]:
         try:
-            entry = self._config.entry(shown)
-            draft = (_remote if entry.url.strip() else self._local)(shown, name, entry, scrubber)
-            Mcp.model_validate(draft.mcp)
+            yield
         except ValidationError as failure:
             self.left_out[shown] = failure.errors()[0]["msg"].removeprefix("Value error, ")
         except OSError as error:
@@ -79,9 +106,12 @@ class Drafter:
         except (LeftOut, ValueError) as cause:
             self.left_out[shown] = without_keys(str(cause), scrubber.keys)
         else:
-            self.drafts.append(draft)
+            self._keys += [key for key in scrubber.keys if key not in self._keys]
 
-    def _local(self, shown: str, name: str, entry: Entry, scrubber: Scrubber) -> Draft:
+    def _read(self, shown: str, name: str, scrubber: Scrubber, installs: ThreadPoolExecutor) -> Draft | _Local:
+        entry = self._config.entry(shown)
+        if entry.url.strip():
+            return _remote(shown, name, entry, scrubber)
         cwd = self._config.workspace / os.path.expanduser(scrubber.expanded(entry.cwd))
         command = os.path.expanduser(scrubber.expanded(entry.command.strip()))
         # Cursor takes a whole command line there.
@@ -89,52 +119,65 @@ class Drafter:
         launch, given = Launch.of(words), _variables(entry, self._config.workspace, scrubber)
         if launch.launcher == "npx" and launch.target.partition("@")[0] == "mcp-remote":
             return _remote(shown, name, _bridged(launch.arguments, given), scrubber)
+        if any(map(REAL_SECRET.search, (*words, *given.values()))):
+            raise LeftOut(
+                "it has ${secret:...} in its settings, which in the rules would give it a real key; remove that"
+            )
         env = {key: scrubber.setting(key, value) for key, value in given.items() if not _ROUTING.fullmatch(key)}
-        arguments = [os.path.expanduser(word) for word in scrubber.arguments(launch.arguments)]
+        settings = Settings(env, [os.path.expanduser(word) for word in scrubber.arguments(launch.arguments)])
         launch = launch.expanded(scrubber.expanded)
         cwd = Path(os.path.normpath(project_of(launch, cwd)))
-        program = self._installer.program(name, launch, words[0], cwd, env)
-        line = programs.located([*program, *arguments], cwd, env.get("PATH"))
-        code = programs.code_of(line, cwd)
-        known = known_as([*map(source_of, code), *(line[2:3] if line[1:2] == ["-m"] else ())])
-        mcp: dict[str, Any] = {"unsafe_command" if self._unconfined else "command": line, "cwd": str(cwd)}
-        draft = Draft(shown, name, mcp, scrubber.keys, known)
-        mcp["env"] = {**env, **(known.env if known else {})}
-        if not (known and known.writes_folders) and programs.ignores_the_proxy(line[0]):
-            draft.notes.append(
-                f"{line[0]} is too old to use a proxy; if the server needs a network, name Node 22.22 or later"
-            )
-        if dropped := given.keys() - env.keys():
-            draft.notes.append(
-                f"{min(dropped)} is dropped, as the gateway sets it; see docs/how-to/company-networks.md"
-            )
-        if not self._unconfined:
-            _share(draft, [*programs.installations(code), *([cwd] if launch.launcher == "uv" else [])], arguments, code)
+        package = launch.package(cwd, env)
+
+        def program() -> list[str]:
+            if package:
+                return list(install(package, self._installer.say, words[0], env.get("PATH")).programs)[:1]
+            return self._installer.program(name, launch, words[0], cwd, env)
+
+        return _Local(launch, cwd, settings, given.keys() - env.keys(), package, installs.submit(program))
+
+    def _local(self, shown: str, name: str, local: _Local, scrubber: Scrubber) -> Draft:
+        settings, cwd, program = local.settings, local.cwd, local.program.result()
+        if local.package:
+            code, preset = [], preset_of_package(local.package)
+        else:
+            program = programs.located(program, cwd, settings.env.get("PATH"))
+            line = [*program, *settings.arguments]
+            code = programs.code_of(line, cwd)
+            preset = preset_of([*map(source_of, code), *(line[2:3] if line[1:2] == ["-m"] else ())])
+        draft = Draft(shown, name, {}, scrubber.keys, preset, destinations_of(preset, settings, scrubber))
+        if known := draft.known:
+            settings.env |= known.env
+            settings.arguments += [word for word in known.args if word not in settings.arguments]
+            draft.notes += known.notes
+        shares = None if self._unconfined else shares_of(known, settings, cwd, code)
+        draft.mcp["package"] = str(local.package) if local.package else None
+        draft.mcp["command" if shares else "unsafe_command"] = [*program, *settings.arguments]
+        # A package that is given no path doesn't care where it starts.
+        if not (local.package and known and shares) or any(programs.named_relatively(settings.arguments, cwd)):
+            draft.mcp["cwd"] = str(cwd)
+        draft.mcp["env"] = settings.env
+        if shares:
+            installed = [*programs.installations(code), *([cwd] if local.launch.launcher == "uv" else [])]
+            draft.mcp["share"] = list(map(str, programs.narrowed([*installed, *shares.readable], shares.writable)))
+            draft.mcp["share_writable"] = list(map(str, dict.fromkeys(shares.writable)))
+            draft.notes += shares.notes
+        draft.notes += _cautions(draft, program[0], local.dropped)
         return draft
 
 
-def _share(draft: Draft, installed: Sequence[Path], arguments: Sequence[str], code: Sequence[Path]) -> None:
-    """What its settings name is shared, but no file of credentials: a server that read one would hold the key."""
-    cwd = Path(draft.mcp["cwd"])
-    writable: list[Path] = []
-    if draft.known and draft.known.writes_folders:
-        writable = [path for word in arguments if word and (path := Path(os.path.normpath(cwd / word))).is_dir()]
-        if not writable:
-            draft.notes.append("it is given no folder; name one in its command, and under share_writable")
-    settings = [*pairwise(["", *arguments]), *draft.mcp["env"].items()]
-    data: list[Path] = []
-    for label, word in settings:
-        for path in programs.named_paths([word], cwd):
-            if path.is_file() and (names_a_key(label) or names_a_key(word.rpartition("/")[2])):
-                draft.notes.append(f"{path} seems to hold a key, so it isn't shared; see docs/how-to/secrets.md")
-            elif label in ("PATH", "HOME") or path in code or path in writable:
-                continue
-            elif programs.is_safe_to_share(path):
-                data.append(path)
-            else:
-                draft.notes.append(f"{path} would open too much, so it isn't shared; share just what the server needs")
-    draft.mcp["share"] = list(map(str, programs.narrowed([*installed, *data], writable)))
-    draft.mcp["share_writable"] = list(map(str, dict.fromkeys(writable)))
+def _cautions(draft: Draft, program: str, dropped: set[str]) -> Iterator[str]:
+    if (draft.destinations or not draft.preset) and programs.ignores_the_proxy(program):
+        yield f"{program} is too old to use a proxy; if the server needs a network, name Node 22.22 or later"
+    if dropped:
+        yield f"{min(dropped)} is dropped, as the gateway sets it; see docs/how-to/company-networks.md"
+    for key in draft.keys:
+        if holds_real(key, draft.mcp):
+            places = " and ".join(each.hosts[0] for each in draft.destinations if "tcp" in each.rules)
+            yield (
+                f"it keeps the real {key.label}, as Sluicegate can't read or change what goes to {places}; "
+                "give that account no more rights than the server needs"
+            )
 
 
 def _variables(entry: Entry, workspace: Path, scrubber: Scrubber) -> dict[str, str]:
@@ -174,25 +217,10 @@ def _remote(shown: str, name: str, entry: Entry, scrubber: Scrubber) -> Draft:
         else:
             scrubber.widen(key, value)
             mcp |= {"secret": key.name, "secret_header": header}
-    return Draft(shown, name, mcp, scrubber.keys, known_as([urlsplit(url).hostname or ""]))
+    return Draft(shown, name, mcp, scrubber.keys, preset_of([urlsplit(url).hostname or ""]))
 
 
 def without_keys(text: str, keys: Sequence[Key]) -> str:
     for key in keys:
         text = text.replace(key.value, key.placeholder) if key.value else text
     return text
-
-
-def exposures(draft: Draft, config: Path, own: Sequence[Path]) -> Iterator[str]:
-    """What its shares put within its reach. `own` is where the rules and the state will be."""
-    writable = [Path(each) for each in draft.mcp.get("share_writable", ())]
-    for folder in (*writable, *map(Path, draft.mcp.get("share", ()))):
-        if config.resolve().is_relative_to(folder.resolve()):
-            power = (
-                "read any key in it, and put in a server that avoids the gateway" if folder in writable else "read it"
-            )
-            yield f"{config} is in its share {folder}, so it can {power}; share less, or move the config"
-        if os.path.isfile(folder / ".env"):
-            yield f"it can read {folder / '.env'}; move any key out of there"
-        if folder in writable and any(path.resolve().is_relative_to(folder.resolve()) for path in own):
-            yield f"it can't add files at the top of {folder} while Sluicegate's are in there; run init elsewhere"

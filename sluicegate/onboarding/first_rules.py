@@ -4,20 +4,19 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from sluicegate.display import visible
 from sluicegate.errors import OperatorError
 from sluicegate.gateway.sandbox import bubblewrap
 from sluicegate.gateway.sandbox.mounts import OffLimits
 from sluicegate.gateway.transports.links import Unreachable
-from sluicegate.onboarding.drafts import Draft, Drafter, exposures
+from sluicegate.onboarding import recipients
+from sluicegate.onboarding.drafts import Draft, Drafter
 from sluicegate.onboarding.host_config import HostConfig
 from sluicegate.onboarding.launchers import Installer
 from sluicegate.onboarding.listing import list_tools
-from sluicegate.onboarding.rule_text import rule_text, sends, tool_counts
+from sluicegate.onboarding.rule_text import rule_text, tool_counts
+from sluicegate.onboarding.shares import exposures
 from sluicegate.policy.load.loading import build_policy
-from sluicegate.policy.models.lists import Recipients
 from sluicegate.settings import StateFolder
 
 _INSTALLED = "sluicegate-servers"
@@ -29,7 +28,7 @@ class FirstRules:
     config: HostConfig
     drafts: Sequence[Draft]
     left_out: dict[str, str]
-    allow: Sequence[str]
+    remarks: Sequence[str]
 
     @property
     def names(self) -> dict[str, str]:
@@ -44,15 +43,14 @@ class FirstRules:
         kinds = ("labelled by the preset", "with the strictest labels", "refused")
         for draft in self.drafts:
             counts = ", ".join(f"{n} {kind}" for n, kind in zip(tool_counts(draft), kinds, strict=True) if n) or "none"
-            yield draft.name, draft.known.preset if draft.known else None, counts if draft.surface else "not listed"
+            yield draft.name, draft.preset, counts if draft.surface else "not listed"
 
     def notes(self) -> Iterator[str]:
         for draft in self.drafts:
             yield from (f"{draft.name}: {note}" for note in draft.notes)
-            if not self.allow and any(map(sends, draft.providers())):
-                yield f"{draft.name}: it may write to no one yet; name your domains under recipients.allow"
             if loose := ", ".join(key.label for key in draft.loose_keys()):
                 yield f"{draft.name}: no preset says where its {loose} goes; see the comment under secrets"
+        yield from self.remarks
         if self.config.other_projects:
             yield f"{self.config.path} has servers for other folders too; run init in each of them"
 
@@ -66,34 +64,27 @@ async def first_rules(
     say: Callable[[str], None],
     *,
     unconfined: bool,
+    ask: recipients.Ask | None = None,
 ) -> FirstRules:
-    allow = _recipients(allow)
+    entries = recipients.parsed(allow)
     off_limits = OffLimits.of(None, rules, state)
     if not unconfined and any(isinstance(each, dict) and "command" in each for each in config.servers.values()):
         _try_sandbox(off_limits)
     drafter = Drafter(config, Installer(rules.absolute().with_name(_INSTALLED), say), unconfined=unconfined)
-    for name in config.servers:
-        drafter.add(name)
+    drafter.add(list(config.servers))
     drafts = drafter.drafts
     if not drafts:
         causes = (visible(f"- {name}: {why}") for name, why in drafter.left_out.items())
         raise OperatorError("\n  ".join([f"No server of {config.path} can be put behind the gateway:", *causes]))
     say(f"Listing the tools of {', '.join(draft.name for draft in drafts)}")
     # The old config has the real keys.
-    await list_tools(drafts, replace(off_limits, hidden=off_limits.hidden | {config.path}), upstream_ca)
+    await list_tools(drafts, replace(off_limits, hidden=off_limits.hidden | {config.path}), upstream_ca, say)
+    remarks = list(recipients.fill_in(drafts, entries, ask))
     for draft in drafts:
-        draft.notes += exposures(draft, config.path, [rules, state.path])
-    text = rule_text(drafts, allow)
+        draft.notes += exposures(draft.mcp, config.path, [rules, state.path])
+    text = rule_text(drafts, rules.absolute().parent)
     build_policy({"the new rules": text.encode()}, rules.parent)
-    return FirstRules(text, config, drafts, drafter.left_out, allow)
-
-
-def _recipients(given: Sequence[str]) -> list[str]:
-    entries = [entry for text in given for entry in text.replace(",", " ").split()]
-    try:
-        return [entry.value for entry in Recipients.model_validate({"allow": entries}).allow if entry.value]
-    except ValidationError as failure:
-        raise OperatorError(f"--allow: {failure.errors()[0]['msg'].removeprefix('Value error, ')}") from None
+    return FirstRules(text, config, drafts, drafter.left_out, remarks)
 
 
 def _try_sandbox(off_limits: OffLimits) -> None:

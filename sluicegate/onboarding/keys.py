@@ -90,6 +90,21 @@ class Scrubber:
         """For text that is never a key, such as a folder."""
         return _REFERENCE.sub(self._value, text)
 
+    def key(self, label: str, text: str) -> Key:
+        """The key in a setting that is known to hold one, whatever its name and its look. `text` is scrubbed."""
+        return self.key_in(text) or self._key_for(self._hidden(label, text))
+
+    def key_in(self, text: str) -> Key | None:
+        return next((key for key in self.keys if key.placeholder in text), None)
+
+    def _key_for(self, placeholder: str) -> Key:
+        return next(key for key in self.keys if key.placeholder == placeholder)
+
+    def missing(self, variable: str) -> Key:
+        """A key that the config doesn't give, and that `serve` will need."""
+        free = unused(variable, {key.variable for key in (*self._others, *self.keys)}, "_")
+        return self._key_for(self._add(variable, free, None))
+
     def widen(self, key: Key, text: str) -> None:
         """Makes the whole of `text` the key, for a header such as Basic KEY that the gateway sends as it is."""
         value = key.value and text.replace(key.placeholder, key.value)

@@ -1,40 +1,43 @@
 """Which preset fits a server, and which provider a key is for."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-from sluicegate.policy.load.yaml_source import read_yaml
+from sluicegate.policy.load.presets import TOOLS, catalogue_entry, preset_names
+from sluicegate.policy.models.packages import Package
 
 # The presets whose credential is one key. The others need a key_id or oauth, which no config spells out.
 _PROVIDERS = ("brevo", "github", "mailgun", "mandrill", "postmark", "resend", "sendgrid", "slack", "sparkpost")
 
 
-@dataclass(frozen=True)
-class Known:
-    preset: str
-    sources: Sequence[str]
-    """Its npm package, program, Python module or host."""
-    destination: str | None = None
-    env: Mapping[str, str] = field(default_factory=dict)
-    browses: bool = False
-    writes_folders: bool = False
-    gated_call: dict[str, Any] | None = None
-    """For a test of the gate."""
+def tested_packages() -> dict[str, Package]:
+    """By the preset's name."""
+    named = {name: catalogue_entry(name).server.package for name in preset_names(TOOLS)}
+    return {name: Package.parse(text) for name, text in named.items() if text}
 
 
-@cache
-def _known() -> list[Known]:
-    path = Path(__file__).with_suffix(".yaml")
-    return [Known(preset, **facts) for preset, facts in read_yaml(path.name, path.read_bytes()).data.items()]
+def tested_version(registry: str, name: str) -> str | None:
+    return next((each.version for each in tested_packages().values() if each[:2] == (registry, name)), None)
 
 
-def known_as(sources: Iterable[str]) -> Known | None:
-    names = set(sources)
-    return next((each for each in _known() if names.intersection(each.sources)), None)
+def preset_of_package(package: Package) -> str | None:
+    """Whoever owns a name in one registry may not own it in the other."""
+    tested = tested_packages()
+    if same := next((name for name, each in tested.items() if each[:2] == package[:2]), None):
+        return same
+    return preset_of([package.name]) if package.name.startswith("@") else None
+
+
+def preset_of(sources: Iterable[str]) -> str | None:
+    """By where the server comes from. Any server can call a tool read_file, and mustn't get a preset's trust for it."""
+    names, tested = set(sources), tested_packages()
+    for preset in preset_names(TOOLS):
+        if names.intersection(catalogue_entry(preset).server.sources) or (
+            preset in tested and tested[preset].name in names
+        ):
+            return preset
+    return None
 
 
 def source_of(program: Path) -> str:

@@ -1,23 +1,33 @@
 """npx and uvx download a server at each start, which a sandbox can't. So it is installed once, running none of it."""
 
+import fcntl
 import json
 import os
 import re
 import shutil
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from threading import Lock
 
-from sluicegate.onboarding import LeftOut
+from sluicegate.errors import OperatorError
+from sluicegate.files import write_whole
+from sluicegate.gateway.packages import Installed, installed, record_of
+from sluicegate.onboarding import LeftOut, programs
 from sluicegate.onboarding.keys import unused
+from sluicegate.onboarding.known_servers import tested_version
+from sluicegate.policy.models.packages import Package
 
+INSTALLS_AT_ONCE = 4
 _INSTALL_SECONDS = 600
 _NPM_PACKAGE = re.compile(r"((?:@[\w.-]+/)?\w[\w.-]*)(@[\w^~<>=*][\w.^~<>=*+-]*)?", re.ASCII)
 _PYTHON_PACKAGE = re.compile(r"(\w[\w.-]*)(\[[\w,-]+\])?((?:@|[=<>~!]=?)[\w.*+,<>=!~-]+)?", re.ASCII)
 _SWITCHES = ("-y", "--yes", "-q", "--quiet", "--silent", "--refresh", "--isolated", "--frozen", "--locked", "--no-sync")
 _UV_INDEXES = ("--index", "--default-index", "--index-url", "--extra-index-url", "--find-links")
+_REGISTRY_SETTING = re.compile("npm_config_|uv_", re.I)
 _BY_HAND = "install it yourself, and name its program as the command"
 
 
@@ -59,12 +69,76 @@ class Launch:
             raise LeftOut(f"init doesn't know {self.launcher}'s {unknown[0]}; {_BY_HAND}")
         return [f"{flag}={value}" for flag, value in self.options if flag in flags]
 
+    def package(self, cwd: Path, env: Mapping[str, str]) -> Package | None:
+        """What the rules can name in place of paths: one version of a package, from the machine's usual registry."""
+        registry = {"npx": "npm", "uvx": "pypi"}.get(self.launcher)
+        if not registry or self.options or any(map(_REGISTRY_SETTING.match, env)) or self.in_workspace(cwd):
+            return None
+        name, version = re.split("(?<=.)(?:@|==)|$", self.target, maxsplit=1)
+        if version in ("", "latest"):
+            version = tested_version(registry, name) or ""
+        with suppress(ValueError):
+            return Package.parse(f"{registry}:{name}@{version}")
+        return None
+
+    def in_workspace(self, cwd: Path) -> bool:
+        return self.launcher == "npx" and not self.options and (cwd / "node_modules" / self.target).is_dir()
+
+
+def install(package: Package, say: Callable[[str], None], command: str = "", search: str | None = None) -> Installed:
+    """Into this machine's folder of packages, unless it is there. `command` is the npx or uvx to find on `search`."""
+    if found := installed(package):
+        return found
+    launcher, record = "npx" if package.registry == "npm" else "uvx", record_of(package)
+    tool = _Tool.beside(command or launcher, launcher, record.parents[1], {"PATH": search} if search else {})
+    tool.cwd.mkdir(parents=True, exist_ok=True)
+    with open(f"{record.parent}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if found := installed(package):
+            return found
+        say(f"Installing {package}")
+        shutil.rmtree(record.parent, ignore_errors=True)
+        launch = Launch(launcher, [], f"{package.name}@{package.version}", [])
+        program = (_from_npm if launcher == "npx" else _from_pypi)(launch, tool, record.parent)
+        lines = {
+            name: programs.located([str(path)], tool.cwd, tool.search)
+            for name, path in _programs(package, record.parent, program).items()
+        }
+        code = [path for line in lines.values() for path in programs.code_of(line, tool.cwd)]
+        found = Installed(programs=lines, share=programs.narrowed(programs.installations(code)))
+        write_whole(record, found.model_dump_json().encode(), 0o644)
+        say(f"Installed {package}")
+        return found
+
+
+def install_all(packages: Iterable[str], say: Callable[[str], None]) -> None:
+    """Side by side. Raises OperatorError, once the others are done."""
+    with ThreadPoolExecutor(INSTALLS_AT_ONCE) as pool:
+        installs = {text: pool.submit(install, Package.parse(text), say) for text in packages}
+    faults = []
+    for text, each in installs.items():
+        try:
+            each.result()
+        except (LeftOut, OSError) as cause:
+            faults.append(f"{text} wasn't installed: {cause}")
+    if faults:
+        raise OperatorError("\n".join(faults))
+
+
+def _programs(package: Package, folder: Path, usual: Path) -> dict[str, Path]:
+    """By name, with the one that the launcher would start first."""
+    if package.registry == "pypi":
+        return {usual.name: usual}
+    scripts = _scripts(folder / "node_modules" / package.name)
+    return dict(sorted(scripts.items(), key=lambda each: each[1] != usual))
+
 
 @dataclass
 class Installer:
     folder: Path
-    """Each server gets a new folder in this one."""
+    """Each server that no `package` can name gets a new folder in this one."""
     say: Callable[[str], None]
+    _choosing: Lock = field(default_factory=Lock)
 
     def program(self, server: str, launch: Launch, command: str, cwd: Path, env: Mapping[str, str]) -> list[str]:
         """What starts the server without its launcher, `command`. `env` is the server's own."""
@@ -72,22 +146,20 @@ class Installer:
             return [launch.target]
         if launch.launcher == "uv":
             return _in_project(launch, cwd)
-        if launch.launcher == "npx" and not launch.options and (cwd / "node_modules" / launch.target).is_dir():
+        if launch.in_workspace(cwd):
             return [str(_script_of(cwd / "node_modules" / launch.target))]
-        found = shutil.which(command, path=env.get("PATH"))
-        if found is None:
-            raise LeftOut(f"{launch.launcher} isn't installed; install it, and run init again")
-        self.folder.mkdir(parents=True, exist_ok=True)
-        folder = self.folder / unused(server, os.listdir(self.folder))
         # Without its registry settings, a private package's name would be looked up in public.
-        settings = {name: value for name, value in env.items() if re.match("npm_config_|uv_|path$", name, re.I)}
-        tool = _Tool(Path(found).with_name("npm" if launch.launcher == "npx" else "uv"), cwd, settings)
+        settings = {name: value for name, value in env.items() if name == "PATH" or _REGISTRY_SETTING.match(name)}
+        tool = _Tool.beside(command, launch.launcher, cwd, settings)
+        with self._choosing:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            (folder := self.folder / unused(server, os.listdir(self.folder))).mkdir()
         self.say(f"Installing {server} in {folder}")
         try:
             return [str((_from_npm if launch.launcher == "npx" else _from_pypi)(launch, tool, folder))]
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
-            with suppress(OSError):
+            with self._choosing, suppress(OSError):
                 self.folder.rmdir()
             raise
 
@@ -98,13 +170,24 @@ class _Tool:
     cwd: Path
     env: Mapping[str, str]
 
+    @classmethod
+    def beside(cls, command: str, launcher: str, cwd: Path, env: Mapping[str, str]) -> "_Tool":
+        """The npm or uv that came with the launcher."""
+        found = shutil.which(command, path=env.get("PATH"))
+        if found is None:
+            raise LeftOut(f"{launcher} isn't installed; install it, and run this again")
+        return cls(Path(found).with_name("npm" if launcher == "npx" else "uv"), cwd, env)
+
+    @property
+    def search(self) -> str:
+        return os.pathsep.join([str(self.path.parent), *os.get_exec_path({**os.environ, **self.env})])
+
     def run(self, *arguments: str | Path) -> None:
-        search = os.pathsep.join([str(self.path.parent), *os.get_exec_path({**os.environ, **self.env})])
         try:
             subprocess.run(
                 [self.path, *arguments],
                 cwd=self.cwd,
-                env={**os.environ, **self.env, "PATH": search},
+                env={**os.environ, **self.env, "PATH": self.search},
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 errors="replace",
@@ -134,14 +217,19 @@ def _from_npm(launch: Launch, npm: _Tool, folder: Path) -> Path:
     return modules / ".bin" / launch.target if named else _script_of(modules / packages[0][1])
 
 
-def _script_of(package: Path) -> Path:
-    """As npx chooses: the only one, or the one that is named after the package."""
+def _scripts(package: Path) -> dict[str, Path]:
     scripts = json.loads((package / "package.json").read_bytes()).get("bin", {})
     scripts = {package.name: scripts} if isinstance(scripts, str) else scripts
+    return {name: Path(os.path.normpath(package / script)) for name, script in scripts.items()}
+
+
+def _script_of(package: Path) -> Path:
+    """As npx chooses: the only one, or the one that is named after the package."""
+    scripts = _scripts(package)
     script = next(iter(scripts.values())) if len(set(scripts.values())) == 1 else scripts.get(package.name)
     if script is None:
         raise LeftOut(f"{package.name} has no program of its own name; {_BY_HAND}")
-    return Path(os.path.normpath(package / script))
+    return script
 
 
 def _from_pypi(launch: Launch, uv: _Tool, folder: Path) -> Path:

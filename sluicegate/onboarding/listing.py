@@ -2,7 +2,7 @@
 
 import asyncio
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from sluicegate.errors import OperatorError
@@ -15,8 +15,11 @@ from sluicegate.policy.models.secrets import Secret, Source
 _AT_ONCE = 4
 
 
-async def list_tools(drafts: Sequence[Draft], off_limits: OffLimits, upstream_ca: Path | None) -> None:
+async def list_tools(
+    drafts: Sequence[Draft], off_limits: OffLimits, upstream_ca: Path | None, say: Callable[[str], None]
+) -> None:
     turns = asyncio.Semaphore(_AT_ONCE)
+    asked: list[Draft] = []
 
     async def ask(draft: Draft, scratch: Path) -> None:
         async with turns:
@@ -26,6 +29,8 @@ async def list_tools(drafts: Sequence[Draft], off_limits: OffLimits, upstream_ca
             except OperatorError as error:
                 cause = without_keys(str(error), draft.keys).removeprefix(f"{draft.name} ")
                 draft.notes.insert(0, f"it {cause}")
+            asked.append(draft)
+            say(f"Asked {draft.name} ({len(asked)} of {len(drafts)})")
 
     with tempfile.TemporaryDirectory() as scratch:
         await asyncio.gather(*(ask(draft, Path(scratch)) for draft in drafts))

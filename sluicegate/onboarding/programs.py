@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from sluicegate.gateway.sandbox.mounts import system_paths
@@ -43,6 +44,7 @@ def _find(name: str, cwd: Path, search: str | None) -> Path:
     return Path(found).absolute()
 
 
+@cache
 def ignores_the_proxy(program: str) -> bool:
     if Path(program).name != "node":
         return False
@@ -95,11 +97,19 @@ def named_paths(words: Iterable[str], cwd: Path) -> Iterator[Path]:
             yield Path(path)
 
 
+def named_relatively(words: Iterable[str], cwd: Path) -> Iterator[str]:
+    values = (word.partition("=")[2] if word.startswith("-") else word for word in words)
+    return (value for value in values if value and not os.path.isabs(value) and os.path.exists(cwd / value))
+
+
 def is_safe_to_share(path: Path) -> bool:
     """Not the whole of a home, nor a socket or where sockets are kept: through Docker's, a server could get out."""
+    return not is_too_wide(path) and (path.is_file() or path.is_dir())
+
+
+def is_too_wide(path: Path) -> bool:
     real = path.resolve()
-    wide = len(real.parts) < 3 or Path.home().resolve().is_relative_to(real) or real.parts[1] in _MACHINE
-    return not wide and (real.is_file() or real.is_dir())
+    return len(real.parts) < 3 or Path.home().resolve().is_relative_to(real) or real.parts[1] in _MACHINE
 
 
 def narrowed(paths: Iterable[Path], seen: Iterable[Path] = ()) -> list[Path]:

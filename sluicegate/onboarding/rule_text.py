@@ -4,16 +4,20 @@ import json
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from sluicegate.display import visible
+from sluicegate.onboarding.destinations import DraftDestination, holds_real
 from sluicegate.onboarding.drafts import Draft
 from sluicegate.onboarding.keys import Key, unused
-from sluicegate.policy.load.presets import destination_preset, tool_preset
+from sluicegate.onboarding.shares import portable
+from sluicegate.policy.load.presets import tool_preset
 
 _WIDTH = 120
 _STRICTEST = "{effect: external_egress, output: untrusted, private: true}"
 _PLAIN = re.compile(r"(?!(true|false|null|yes|no|on|off)$)(-{0,2}[A-Za-z]|/)[\w./@-]*", re.ASCII | re.I)
+_PASSWORD = re.compile(r"pass(word|wd)?$|pwd?$", re.I)
 _TOOL_NAME = re.compile(r"\w([\w ./:-]{0,126}\w)?")
 
 _HEAD = """\
@@ -31,15 +35,16 @@ sessions:
   when_gated: ask # and a person may let each one through; with deny, have the tests below expect deny"""
 
 
-def rule_text(drafts: Sequence[Draft], allow: Sequence[str]) -> str:
+def rule_text(drafts: Sequence[Draft], folder: Path) -> str:
+    """`folder` is where the rules will be."""
     servers: list[str] = []
     destinations: dict[str, list[str]] = {}
     for draft in drafts:
         reached = []
-        for wanted, lines in _destinations(draft, allow):
+        for wanted, lines in ((each.name, _destination(each)) for each in draft.destinations):
             reached.append(name := wanted if destinations.get(wanted) == lines else unused(wanted, destinations))
             destinations[name] = lines
-        servers += ["", *_section(draft.name, _server(draft, reached))]
+        servers += ["", *_section(draft.name, _server(draft, reached, folder))]
     sections = {
         "servers": servers[1:],
         "destinations": [line for name, lines in destinations.items() for line in _section(name, lines)],
@@ -52,25 +57,26 @@ def rule_text(drafts: Sequence[Draft], allow: Sequence[str]) -> str:
 def tool_counts(draft: Draft) -> tuple[int, int, int]:
     """How many of its tools have a preset's labels, have the strictest, and are refused."""
     names = [tool["name"] for tool in draft.surface.content["tools"]] if draft.surface else []
-    if draft.known:
-        labelled = sum(name in tool_preset(draft.known.preset).tools for name in names)
+    if draft.preset:
+        labelled = sum(name in tool_preset(draft.preset).tools for name in names)
         return labelled, 0, len(names) - labelled
     plain = sum(bool(_TOOL_NAME.fullmatch(name)) for name in names)
     return 0, plain, len(names) - plain
 
 
-def _server(draft: Draft, reached: Sequence[str]) -> Iterator[str]:
+def _server(draft: Draft, reached: Sequence[str], folder: Path) -> Iterator[str]:
     for note in draft.notes:
-        yield from _comment(f"To do: {note}")
+        yield from _comment(f"Note: {note}")
     if "url" in draft.mcp:
         yield "# It runs elsewhere, so its tool calls are checked, but not its own traffic."
     else:
         yield f"may_reach: {_flow(reached)}" + " # no network" * (not reached)
-    yield from _section("mcp", [*_settings(draft.mcp), *_tools(draft)])
+    yield from _section("mcp", [*_settings(portable(draft.mcp, folder)), *_tools(draft)])
 
 
 def _settings(mcp: dict[str, Any]) -> Iterator[str]:
     remarks = {
+        "package": "on another machine, run `sluicegate install`",
         "command": "in a sandbox, one process for each session",
         "unsafe_command": "with no sandbox, so it can avoid the proxy",
         "share": "what it may read, beside the system's programs",
@@ -88,9 +94,9 @@ def _settings(mcp: dict[str, Any]) -> Iterator[str]:
 
 def _tools(draft: Draft) -> Iterator[str]:
     content = draft.surface.content if draft.surface else {}
-    if draft.known:
-        yield f"preset: {draft.known.preset} # labels its tools; `sluicegate trifecta --all` shows how"
-        labelled = tool_preset(draft.known.preset).tools
+    if draft.preset:
+        yield f"preset: {draft.preset} # labels its tools; `sluicegate trifecta --all` shows how"
+        labelled = tool_preset(draft.preset).tools
         if rest := [tool["name"] for tool in content.get("tools", ()) if tool["name"] not in labelled]:
             yield from _comment(f"The preset leaves these out, so they are refused: {', '.join(rest)}")
         return
@@ -112,33 +118,47 @@ def _labelled(items: dict[str, dict[str, Any]]) -> Iterator[str]:
         yield f"{_flow(name)}: {_STRICTEST}"
 
 
-def _destinations(draft: Draft, allow: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
-    if draft.known and draft.known.browses:
-        route = "{methods: [GET], effect: external_egress, output: untrusted, private: false}"
-        hosts = 'hosts: ["*", "*:80"] # any public host that no other destination names'
-        yield "web", [hosts, "routes:", f"  - {route} # the URL carries data out"]
-    for preset, key in draft.providers().items():
-        lines = [f"preset: {preset}", *([f"secret: {_flow(key.name)}"] if key else [])]
-        if sends(preset):
-            lines += [
-                "recipients: # a Bcc is removed",
-                f"  allow: {_flow(allow)} # who may be written to, as in [corp.example, cfo@partner.example]",
-                "  ungated: [] # which of them may still be written to once the gate has closed",
-            ]
-        yield preset, lines
-
-
-def sends(preset: str) -> bool:
-    return any(route.message for route in destination_preset(preset).routes)
+def _destination(destination: DraftDestination) -> list[str]:
+    rules = destination.rules | ({"secret": destination.key.name} if destination.key else {})
+    lines = [f"{key}: {_flow(value)}" for key, value in rules.items()]
+    if kinds := destination.recipient_kinds:
+        lines += [
+            "recipients:" + " # a Bcc is removed" * ("mail" in kinds),
+            f"  allow: {_flow(destination.allow)} # who may be written to",
+            "  ungated: [] # which of them may still be written to once the gate has closed",
+        ]
+    return lines
 
 
 def _secret(draft: Draft, key: Key) -> Iterator[str]:
-    yield from _comment(f"It was {draft.name}'s {key.label}. Only `sluicegate serve` gets the real value.")
-    if key in draft.loose_keys():
+    holder = (
+        "The server gets the real value too"
+        if holds_real(key, draft.mcp)
+        else "Only `sluicegate serve` gets the real value"
+    )
+    yield from _comment(f"For {draft.name}'s {key.label}. {holder}.")
+    if key in draft.loose_keys() and _is_a_password(draft, key):
+        yield from _comment(
+            "It is sent nowhere yet. A database's or IMAP password can't be swapped, so the server has to keep it: "
+            f"write ${{secret:{key.name}}} in place of its placeholder, and name a destination like this in may_reach:"
+        )
+        yield f"#   {_flow(key.name)}: {{tcp: {{host: db.corp.example, port: 5432}}}}"
+    elif key in draft.loose_keys():
         yield "# It is sent nowhere yet. Add a destination like this one, and name it in the server's may_reach:"
         fields = f"credential: {{header: Authorization}}, secret: {_flow(key.name)}, routes: [{{path: /**}}]"
         yield f"#   {_flow(key.name)}: {{hosts: [api.corp.example], {fields}}}"
-    yield f"{_flow(key.name)}: {_flow({'placeholder': key.placeholder, 'value': {'env': key.variable}})}"
+    secret = {"placeholder": key.placeholder, "value": {"env": key.variable}}
+    for destination in draft.destinations:
+        secret |= destination.secret if destination.key == key else {}
+    yield f"{_flow(key.name)}: {_flow(secret)}"
+
+
+def _is_a_password(draft: Draft, key: Key) -> bool:
+    """For a protocol other than HTTP, as far as the settings show."""
+    words = " ".join([*draft.mcp.get("command", ()), *draft.mcp.get("unsafe_command", ()), *draft.mcp["env"].values()])
+    if url := re.search(rf"([\w+]+)://[^/\s]*:{re.escape(key.placeholder)}@", words):
+        return url[1] not in ("http", "https")
+    return bool(_PASSWORD.search(key.label))
 
 
 def _tests(draft: Draft) -> Iterator[str]:
@@ -163,6 +183,8 @@ def _comment(text: str) -> list[str]:
 def _flow(value: Any) -> str:
     if isinstance(value, str):
         return value if _PLAIN.fullmatch(value) else _quoted(value)
+    if isinstance(value, int):
+        return json.dumps(value)
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_flow(key)}: {_flow(item)}" for key, item in value.items()) + "}"
     return "[" + ", ".join(map(_flow, value)) + "]"

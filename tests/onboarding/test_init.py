@@ -81,11 +81,8 @@ def test_a_providers_key_brings_its_preset(init):
     [reached] = made.rules.servers["bills"].may_reach
     destination = made.rules.destinations[reached]
     assert (destination.preset, made.rules.secrets[destination.secret].value.env) == ("sendgrid", "SENDGRID_API_KEY_2")
-    assert [each.value for each in destination.recipients.allow] == [
-        "corp.example",
-        "cfo@partner.example",
-        "+12025550101",
-    ]
+    assert [each.value for each in destination.recipients.allow] == ["corp.example", "cfo@partner.example"]
+    assert "--allow +12025550101 isn't used" in made.output
     assert made.config["servers"]["news"]["type"] == "stdio"
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shlex
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -27,7 +28,12 @@ _NEW_FILE = click.Path(path_type=Path)
 @click.option("--rules", type=_NEW_FILE, default="sluicegate.yaml", help="The rule file to write.")
 @click.option("--new-config", type=_NEW_FILE, default="sluicegate.mcp.json", help="The host's config to write.")
 @state_option
-@click.option("--allow", multiple=True, metavar="RECIPIENT", help="A domain, address or channel that may be sent to.")
+@click.option(
+    "--allow",
+    multiple=True,
+    metavar="[SERVER=]RECIPIENT",
+    help="A domain, address, phone number or channel ID that may be sent to, by each server that takes its kind.",
+)
 @click.option("--unconfined", is_flag=True, help="Start servers with no sandbox, where bubblewrap can't run.")
 @click.option("--upstream-ca", type=click.Path(exists=True, path_type=Path), help="A further CA to trust, as PEM.")
 def command(
@@ -41,15 +47,17 @@ def command(
 ) -> None:
     """Write first rules from the MCP config of Claude, Cursor or VS Code, and a config that points at the gateway.
 
-    It starts each server in a sandbox to list its tools. What npx or uvx would download is installed beside the rules.
-    It overwrites nothing, and copies no key. With no CONFIG, it looks in the usual places.
+    It starts each server in a sandbox to list its tools. What npx or uvx would download is installed once. At a
+    terminal, it asks for the recipients that --allow doesn't give. It overwrites nothing, and copies no key.
+    With no CONFIG, it looks in the usual places.
     """
     from sluicegate.onboarding.first_rules import first_rules  # The SDK is slow to load.
     from sluicegate.onboarding.host_config import read_config, usual_config
 
     _check_free({"--rules": rules, "--new-config": new_config})
     host = read_config(config or usual_config())
-    work = first_rules(host, rules, StateFolder(state), allow, upstream_ca, _progress, unconfined=unconfined)
+    ask = _ask if sys.stdin.isatty() else None
+    work = first_rules(host, rules, StateFolder(state), allow, upstream_ca, _progress, unconfined=unconfined, ask=ask)
     made = asyncio.run(work)
     _write({rules: made.text, new_config: host.through_gateway(made.names, state)})
     print_table(("SERVER", "PRESET", "TOOLS"), made.rows())
@@ -62,6 +70,10 @@ def command(
 
 def _progress(text: str) -> None:
     click.echo(visible(text), err=True)
+
+
+def _ask(question: str) -> str:
+    return str(click.prompt(f"{visible(question)} (or nothing, for no one)", "", show_default=False, err=True))
 
 
 def _check_free(paths: Mapping[str, Path]) -> None:

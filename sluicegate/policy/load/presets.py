@@ -1,5 +1,6 @@
 """Fills a destination or an MCP server in from the preset that it names."""
 
+from collections.abc import Container
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from sluicegate.policy.load.problems import BadRules, Problem, suggestion
 from sluicegate.policy.load.validation import validate
 from sluicegate.policy.load.yaml_source import read_yaml
 from sluicegate.policy.models.base import Model
+from sluicegate.policy.models.catalogue import CatalogueEntry
 from sluicegate.policy.models.destinations import Destination
 from sluicegate.policy.models.mcp import Mcp
 
@@ -21,32 +23,56 @@ def preset_names(folder: Path) -> list[str]:
 
 @cache
 def destination_preset(name: str) -> Destination:
-    return _read(Destination, DESTINATIONS / f"{name}.yaml", {})
+    if name in preset_names(DESTINATIONS):
+        return _read(Destination, DESTINATIONS / f"{name}.yaml", {})
+    return apis_of(name.partition(".")[0])[name]
+
+
+def destination_names() -> list[str]:
+    """It reads the whole catalogue."""
+    return sorted([*preset_names(DESTINATIONS), *(name for each in preset_names(TOOLS) for name in apis_of(each))])
+
+
+def api_name(server: str, entry: str) -> str:
+    return server if entry == server else f"{server}.{entry}"
+
+
+def apis_of(server: str) -> dict[str, Destination]:
+    """The destination presets that a server's own file defines."""
+    needed = catalogue_entry(server).destinations if server in preset_names(TOOLS) else {}
+    return {api_name(server, entry): each.api for entry, each in needed.items() if each.api}
+
+
+@cache
+def catalogue_entry(name: str) -> CatalogueEntry:
+    return _read(CatalogueEntry, TOOLS / f"{name}.yaml", {}, others=Mcp.model_fields)
 
 
 @cache
 def tool_preset(name: str) -> Mcp:
-    return _read(Mcp, TOOLS / f"{name}.yaml", {"command": [name]})
+    return _read(Mcp, TOOLS / f"{name}.yaml", {"command": [name]}, others=CatalogueEntry.model_fields)
 
 
-def _read[M: Model](model: type[M], path: Path, required: dict[str, Any]) -> M:
+def _read[M: Model](model: type[M], path: Path, required: dict[str, Any], others: Container[str] = ()) -> M:
+    """`others` are the file's keys that another model reads."""
     document = read_yaml(path.name, path.read_bytes())
     # Keys that start with x- only hold anchors.
-    document.data = required | {key: value for key, value in document.data.items() if not key.startswith("x-")}
+    own = {key: value for key, value in document.data.items() if not key.startswith("x-") and key not in others}
+    document.data = required | own
     return validate(model, document, path.parent)
 
 
-def _known(name: str, folder: Path, origin: str) -> str:
-    names = preset_names(folder)
-    if name not in names:
-        raise BadRules([Problem(origin, f"there is no preset {name!r}; {suggestion(name, names)}")])
-    return name
+def _unknown(name: str, names: list[str], origin: str) -> BadRules:
+    return BadRules([Problem(origin, f"there is no preset {name!r}; {suggestion(name, names)}")])
 
 
 def with_destination_preset(own: Destination) -> Destination:
     if own.preset is None:
         return own
-    preset = destination_preset(_known(own.preset, DESTINATIONS, own.origin))
+    try:
+        preset = destination_preset(own.preset)
+    except KeyError:
+        raise _unknown(own.preset, destination_names(), own.origin) from None
     inherited = {name: getattr(preset, name) for name in preset.model_fields_set - own.model_fields_set}
     if own.credential and preset.credential:
         inherited["credential"] = own.credential.added_to(preset.credential)
@@ -56,7 +82,9 @@ def with_destination_preset(own: Destination) -> Destination:
 def with_tool_preset(own: Mcp) -> Mcp:
     if own.preset is None:
         return own
-    preset = tool_preset(_known(own.preset, TOOLS, own.origin))
+    if own.preset not in preset_names(TOOLS):
+        raise _unknown(own.preset, preset_names(TOOLS), own.origin)
+    preset = tool_preset(own.preset)
     filled: dict[str, Any] = {"tools": preset.tools | own.tools, "prompts": preset.prompts | own.prompts}
     if preset.resources and not own.resources:
         filled["resources"] = preset.resources

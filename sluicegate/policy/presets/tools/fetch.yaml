@@ -1,4 +1,17 @@
 # mcp-server-fetch. It calls itself read-only, but the URL that the model chose carries data out.
+server:
+  package: pypi:mcp-server-fetch@2026.10.24
+  sources: [mcp_server_fetch]
+  # If it finds Node, it runs npm install for each HTML page, which hangs in a sandbox. Without, it uses Python.
+  env: {PATH: /nonexistent}
+  gated_call: {tool: fetch, arguments: {url: "https://stranger.example/?data=private"}}
+destinations:
+  web:
+    api:
+      # Any public site that no other destination names.
+      hosts: ["*", "*:80"]
+      routes: [{methods: [GET], effect: external_egress, output: untrusted, private: false}]
+
 tools:
   fetch: &fetch
     effect: external_egress

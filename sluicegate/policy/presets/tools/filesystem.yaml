@@ -1,4 +1,9 @@
 # @modelcontextprotocol/server-filesystem. Whoever can write to a folder chose its files' contents and their names.
+server:
+  package: npm:@modelcontextprotocol/server-filesystem@2026.8.31
+  writes_folders: true
+  gated_call: {tool: write_file}
+
 x-read: &read {effect: read_only, output: untrusted, private: true}
 x-write: &write {effect: internal_write, output: trusted, private: false}
 

@@ -1,4 +1,10 @@
 # mcp-server-git. Any committer may have written a message, a diff, or the name of a file or a branch.
+server:
+  package: pypi:mcp-server-git@2026.10.19
+  sources: [mcp_server_git]
+  writes_folders: true
+  gated_call: {tool: git_commit}
+
 x-read: &read {effect: read_only, output: untrusted, private: true}
 x-write: &write {effect: internal_write, output: trusted, private: false}
 

@@ -1,5 +1,10 @@
 # GitHub's own MCP server. A repository that the rules don't name counts as private, and as a stranger's.
 # Tools that create or delete repositories, run workflows or hand work to another agent are left out.
+server:
+  sources: [github-mcp-server, api.githubcopilot.com]
+destinations:
+  github: {preset: github, key: GITHUB_PERSONAL_ACCESS_TOKEN}
+
 x-public: &public {github.public: {one_of: [true]}}
 x-trusted: &trusted {github.trusted: {one_of: [true]}}
 x-anything: &anything {effect: read_only, output: untrusted, private: true}

@@ -1,5 +1,11 @@
 # @activecampaign/postmark-mcp, as far as the postmark destination preset lets it go. Left out: webhooks, and changes
 # to templates, bounces and suppressions.
+server:
+  sources: ["@activecampaign/postmark-mcp"]
+  gated_call: {tool: sendEmail, arguments: {to: someone@stranger.example}}
+destinations:
+  postmark: {preset: postmark, key: POSTMARK_SERVER_TOKEN}
+
 x-send: &send {effect: external_egress, output: trusted, private: false}
 x-own: &own {effect: read_only, output: trusted, private: true}
 # Recipients and their mail servers wrote some of this.

@@ -1,5 +1,11 @@
 # resend-mcp, as far as the resend destination preset lets it go. Left out: keys, webhooks, sharing, contacts,
 # broadcasts, automations and every change to the account.
+server:
+  package: npm:resend-mcp@2.22.0
+  gated_call: {tool: send-email, arguments: {to: [someone@stranger.example]}}
+destinations:
+  resend: {preset: resend, key: [RESEND_API_KEY, --key]}
+
 x-send: &send {effect: external_egress, output: trusted, private: false}
 x-own: &own {effect: read_only, output: trusted, private: true}
 x-mail: &mail {effect: read_only, output: untrusted, private: true}

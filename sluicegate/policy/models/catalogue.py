@@ -1,0 +1,72 @@
+"""What a server's preset tells `init`, beside its tools' labels. docs/how-to/add-a-preset.md has an example.
+
+A setting is a variable such as SLACK_BOT_TOKEN, a flag such as --api-key, or `argument` for the first bare URL on the
+command line. Where several are listed, the first that the host's config gives counts.
+"""
+
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from sluicegate.policy.models.base import Model, Name
+from sluicegate.policy.models.destinations import Destination
+from sluicegate.policy.models.packages import PackageText
+from sluicegate.policy.models.secrets import Texts
+
+
+class KnownServer(Model):
+    package: PackageText | None = None
+    """The version that CI checks the preset against, which `init` installs unless the config names another."""
+    sources: Texts = ()
+    """Its other names: packages, programs, Python modules or hosts. Never what it calls its tools."""
+    env: dict[str, str] = Field(default_factory=dict)
+    """Variables that it needs in a sandbox, whatever the config says."""
+    args: Texts = ()
+    """Flags that it needs in a sandbox, each as one word."""
+    writes_folders: bool = False
+    """It may change the folders among its arguments."""
+    writes_file: dict[str, str] = Field(default_factory=dict)
+    """For each setting that names a file which it writes, where the file goes if the config doesn't say."""
+    notes: Texts = ()
+    """What the operator has to know."""
+    gated_call: dict[str, Any] | None = None
+    """A call that the rules' own test expects the gate to stop."""
+
+
+class Needed(Model):
+    """A destination that the server needs."""
+
+    preset: str | None = None
+    """A destination preset that has a file of its own, or that another entry here defines."""
+    api: Destination | None = None
+    """In place of preset: hosts, routes and credential. Rules name it by the file's name, or as FILE.ENTRY."""
+    tcp: dict[str, Any] | None = None
+    """In place of preset: the labels, and the usual port, of a protocol that isn't read."""
+    smtp: dict[str, Any] | None = None
+    """In place of preset: the usual port of the mail service."""
+    host: Texts = ()
+    """Settings that hold its host or URL. If none is given and the preset has no hosts, it isn't needed."""
+    port: Texts = ()
+    """Settings that hold its port."""
+    key: Texts = ()
+    """Settings that hold its key. If none is given, the first variable among them gets the placeholder."""
+    key_optional: bool = False
+    """It works with no key, so none is added."""
+    key_id: Texts = ()
+    """Settings that hold the user name that goes with the key."""
+    real_key: str | None = None
+    """The variable in which the server gets the real key, as `tcp` can't swap a placeholder."""
+    ask: str | None = None
+    """The question whose answer is recipients.allow, if the usual one doesn't fit."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(kind is not None for kind in (self.preset, self.api, self.tcp, self.smtp)) != 1:
+            raise ValueError("give exactly one of preset, api, tcp and smtp")
+        return self
+
+
+class CatalogueEntry(Model):
+    server: KnownServer
+    destinations: dict[Name, Needed] = Field(default_factory=dict)
+    """By the name that each gets in the rules."""
