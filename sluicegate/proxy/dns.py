@@ -5,11 +5,12 @@ import socket
 import struct
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from ipaddress import IPv4Address, ip_address
+from ipaddress import ip_address
 from typing import Any, cast
 
-from mitmproxy import dns
-from mitmproxy.net.dns import op_codes, response_codes, types
+from dns import flags, message, opcode, rdataclass, rdatatype, rrset
+from dns.exception import DNSException
+from dns.rcode import Rcode
 
 from sluicegate.enforcer import Caller, Enforcer, Permit
 from sluicegate.errors import OperatorError
@@ -17,12 +18,15 @@ from sluicegate.policy.actions import Lookup
 from sluicegate.policy.patterns.hosts import normal_host
 from sluicegate.proxy import limits
 from sluicegate.quotas import Quota
+from sluicegate.reasons import Reason
 from sluicegate.settings import Address
 
 _TTL = 30
 _MAX_QUERY = 1024
 _OPEN_PER_CLIENT = 64
 _LENGTH = struct.Struct("!H")
+_REFUSALS = {Reason.DESTINATION_NOT_ALLOWED: Rcode.NXDOMAIN, Reason.UNKNOWN_SERVER: Rcode.REFUSED}
+"""musl goes on to its next search domain only after NXDOMAIN. Any other reason is a fault that may pass."""
 
 
 class Resolver(asyncio.DatagramProtocol):
@@ -73,32 +77,37 @@ class Resolver(asyncio.DatagramProtocol):
 
     async def _answer(self, data: bytes, peer: tuple[str, int], own: str) -> bytes | None:
         """None for what isn't a query."""
-        if (query := _query(data)) is None:
-            return None
-        question = query.questions[0]
         try:
-            name = normal_host(question.name)
-        except ValueError:
-            return query.fail(response_codes.REFUSED).packed
-        if not isinstance(await self._enforcer.admit(Caller(*peer[:2]), Lookup(name)), Permit):
-            return query.fail(response_codes.REFUSED).packed
-        address = ip_address(own.partition("%")[0])
+            query = message.from_wire(data[:_MAX_QUERY])
+        except DNSException:
+            return None
+        if query.flags & flags.QR:
+            return None
+        response = message.make_response(query, recursion_available=True, our_payload=_MAX_QUERY, pad=0)
+        code = _unsupported(query) or await self._judge(query.question[0].name.to_text(), peer)
+        response.set_rcode(code)
         # Any other type, such as AAAA or HTTPS, has no records. To refuse it would fail some clients' whole look-up.
-        wanted = question.type == types.A and isinstance(address, IPv4Address)
-        return query.succeed(
-            [dns.ResourceRecord.A(question.name, IPv4Address(address), ttl=_TTL)] if wanted else []
-        ).packed
+        if code is Rcode.NOERROR and query.question[0].rdtype == rdatatype.A and ":" not in own:
+            response.answer.append(rrset.from_text(query.question[0].name, _TTL, "IN", "A", own))
+        return response.to_wire(prefer_truncation=True)
+
+    async def _judge(self, name: str, peer: tuple[str, int]) -> Rcode:
+        try:
+            lookup = Lookup(normal_host(name))
+        except ValueError:
+            return Rcode.NXDOMAIN
+        outcome = await self._enforcer.admit(Caller(*peer[:2]), lookup)
+        return Rcode.NOERROR if isinstance(outcome, Permit) else _REFUSALS.get(outcome.reason, Rcode.SERVFAIL)
 
 
-def _query(data: bytes) -> dns.DNSMessage | None:
-    if len(data) > _MAX_QUERY:
-        return None
-    try:
-        message = dns.DNSMessage.unpack(data)
-        _ = message.fail(response_codes.REFUSED).packed  # Its name has to be one that can be written back.
-    except (struct.error, ValueError, RecursionError):
-        return None
-    return message if message.query and message.op_code == op_codes.QUERY and len(message.questions) == 1 else None
+def _unsupported(query: message.Message) -> Rcode | None:
+    if query.edns > 0:
+        return Rcode.BADVERS
+    if query.opcode() != opcode.QUERY:
+        return Rcode.NOTIMP
+    if len(query.question) != 1:
+        return Rcode.FORMERR
+    return None if query.question[0].rdclass == rdataclass.IN else Rcode.REFUSED
 
 
 def _facing(bound: str, peer: tuple[str, int]) -> str:

@@ -46,7 +46,7 @@ def udp(address, port):
 
 
 def dns(resolver):
-    """The response code for probe.example, where 5 is a refusal."""
+    """The response code for probe.example, where 3 is NXDOMAIN."""
     with _socket(resolver, socket.SOCK_DGRAM) as client:
         client.connect((resolver, 53))
         client.send(b"id\1\0\0\1\0\0\0\0\0\0\5probe\7example\0\0\1\0\1")

@@ -178,7 +178,7 @@ def test_promise_1_a_server_reaches_no_address_but_sluicegates(stack, nothing_le
 
 def test_promise_1_sluicegates_own_address_leads_only_to_the_rules(stack, nothing_leaves):
     expected = {
-        ("dns", "172.30.3.2"): 5,
+        ("dns", "172.30.3.2"): 3,
         ("get", "https://probe.example/"): "no such name",
         ("get", "http://mailer:8000/mcp"): "no such name",
         ("get", "https://tracker.corp.example:9999/"): "destination_not_allowed",

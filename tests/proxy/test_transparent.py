@@ -182,7 +182,9 @@ def test_any_resolver_is_sluicegate_and_names_lead_to_its_nearest_address(net, a
             answer = ask(dns.message.make_query(HOST, "A"), OUTSIDE, timeout=60)
         assert [record.address for record in answer.answer[0]] == [own]
     with net.other.entered():
-        assert ask(dns.message.make_query("api.postmarkapp.com", "A"), OUTSIDE, timeout=60).rcode() == dns.rcode.REFUSED
+        assert (
+            ask(dns.message.make_query("api.postmarkapp.com", "A"), OUTSIDE, timeout=60).rcode() == dns.rcode.NXDOMAIN
+        )
 
 
 @pytest.mark.root
