@@ -19,7 +19,7 @@ async def move(state: Path, url: str) -> dict[str, int]:
         opened.push_async_callback(source.close)
         target = await Postgres.open(url)
         opened.push_async_callback(target.close)
-        async with target.connection(None) as connection, connection.transaction():
+        async with target.begun(None) as connection:
             await _claim(connection)
             counts = {table: await _copy(source, connection, table) for table in TABLES}
             head = await source.head()

@@ -2,8 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from functools import cache
 from itertools import count
 from typing import Any
@@ -31,14 +31,17 @@ _BAD_URL = (
 _FAILURES = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
 
 _SETTINGS = {
-    "application_name": "sluicegate",
-    "default_transaction_isolation": "read committed",
     "lock_timeout": f"{PATIENCE}s",
     # A replica that freezes in a transaction mustn't hold the others up for good.
     "idle_in_transaction_session_timeout": "10s",
     # Compiling a search of the log takes longer than running it.
     "jit": "off",
 }
+
+# Overrides a server that is set not to flush commits, and leaves any stronger setting.
+_FLUSH_COMMITS = (
+    "SELECT set_config('synchronous_commit', 'on', {local}) WHERE current_setting('synchronous_commit') = 'off'"
+)
 
 # The head's row lock makes one chain of all replicas' rows, and commits them in the order of their numbers.
 _APPEND = r"""
@@ -56,8 +59,15 @@ class Postgres(Database):
     position = "strpos"
     log_filters = "log"
 
-    def __init__(self, pool: Any, *, read_only: bool) -> None:
+    def __init__(self, pool: Any, *, read_only: bool, pooler: bool) -> None:
+        """A `pooler`, such as PgBouncer, may give each transaction another connection to the server. So nothing is
+        left on a connection: every statement is in a transaction, which makes its own settings."""
         self._pool = pool
+        self._pooler = pooler
+        self._begin = f"BEGIN ISOLATION LEVEL READ COMMITTED{' READ ONLY' * read_only}"
+        if pooler:
+            local = (f"SET LOCAL {name} = '{value}'" for name, value in _SETTINGS.items())
+            self._begin = "; ".join([self._begin, *local, _FLUSH_COMMITS.format(local="true")])
         self._scans = asyncio.Semaphore(SCANS)
         self.read_only = read_only
 
@@ -67,17 +77,20 @@ class Postgres(Database):
         # A second @, or one past the host, means that part of a password would be taken for a name and be printed.
         if not re.fullmatch(r"postgres(ql)?://([^@/?#]*@)?[^@#]*", url):
             raise StoreError(_BAD_URL)
-        pool = await asyncpg.create_pool(
-            url,
-            min_size=0,
-            max_size=CONNECTIONS,
-            timeout=PATIENCE,
-            init=_flush_commits,
-            reset=_keep_settings,
-            server_settings=_SETTINGS | ({"default_transaction_read_only": "on"} if read_only else {}),
-            target_session_attrs="any" if read_only else "primary",  # A standby would give stale labels.
-        )
-        database = cls(pool, read_only=read_only)
+        options: dict[str, Any] = {
+            "timeout": PATIENCE,
+            "server_settings": {"application_name": "sluicegate"},
+            "target_session_attrs": "any" if read_only else "primary",  # A standby would give stale labels.
+        }
+        if pooler := await _is_pooler(url, options):
+            options["statement_cache_size"] = 0
+        else:
+            options["init"] = _flush_commits
+            options["server_settings"] |= _SETTINGS | {"default_transaction_isolation": "read committed"}
+            if read_only:
+                options["server_settings"]["default_transaction_read_only"] = "on"
+        pool = await asyncpg.create_pool(url, min_size=0, max_size=CONNECTIONS, reset=_keep_settings, **options)
+        database = cls(pool, read_only=read_only, pooler=pooler)
         try:
             await database._migrate()
         except BaseException:
@@ -86,7 +99,7 @@ class Postgres(Database):
         return database
 
     async def _migrate(self) -> None:
-        async with self.connection(None) as connection, connection.transaction():
+        async with self.begun(None) as connection:
             if not self.read_only:  # Replicas may start together, and a migration may be long.
                 await connection.execute("SET LOCAL lock_timeout = '10min'")
                 await _lock(connection, "migrations")
@@ -104,35 +117,42 @@ class Postgres(Database):
     @asynccontextmanager
     async def connection(self, seconds: float | None = QUERY_SECONDS) -> AsyncIterator[Any]:
         """One of the pool's connections, for so long at most."""
-        try:
-            async with asyncio.timeout(seconds):
-                connection = await self._acquire()
-                try:
-                    yield connection
-                except asyncio.CancelledError:
-                    connection.terminate()  # Asking a silent server to cancel would hang too.
-                    raise
-                finally:
-                    await self._pool.release(connection, timeout=PATIENCE)
-        except TimeoutError:
-            await self._pool.expire_connections()
-            raise StoreError("PostgreSQL didn't answer in time.") from None
-        except _FAILURES as error:
-            cause = str(error).partition("\n")[0].rstrip(".")  # Later lines may quote a row, and so a token.
-            raise StoreError(f"PostgreSQL failed: {cause}.") from None
+        with _as_store_errors():
+            try:
+                async with asyncio.timeout(seconds):
+                    connection = await _connected(self._pool.acquire())
+                    try:
+                        yield connection
+                    except asyncio.CancelledError:
+                        connection.terminate()  # Asking a silent server to cancel would hang too.
+                        raise
+                    finally:
+                        await self._pool.release(connection, timeout=PATIENCE)
+            except TimeoutError:
+                await self._pool.expire_connections()
+                raise
 
-    async def _acquire(self) -> Any:
-        try:
-            return await self._pool.acquire()
-        except (ValueError, OverflowError, IndexError):  # Their text may quote the password.
-            raise StoreError(_BAD_URL) from None
+    @asynccontextmanager
+    async def begun(self, seconds: float | None = QUERY_SECONDS) -> AsyncIterator[Any]:
+        """As `connection`, in a transaction that is committed on leaving."""
+        async with self.connection(seconds) as connection:
+            try:
+                await connection.execute(self._begin)
+                yield connection
+                await connection.execute("COMMIT")
+            except Exception:
+                connection.terminate()  # Rolls back, and needs no answer.
+                raise
+
+    def _for_one_statement(self, seconds: float) -> AbstractAsyncContextManager[Any]:
+        return self.begun(seconds) if self._pooler else self.connection(seconds)
 
     async def query(self, sql: str, /, *args: object) -> Rows:
-        async with self.connection() as connection:
+        async with self._for_one_statement(QUERY_SECONDS) as connection:
             return await _fetch(connection, sql, args)
 
     async def scan(self, sql: str, /, *args: object) -> Rows:
-        async with self._scans, self.connection(SCAN_SECONDS) as connection:
+        async with self._scans, self._for_one_statement(SCAN_SECONDS) as connection:
             return await _fetch(connection, sql, args)
 
     @asynccontextmanager
@@ -140,16 +160,10 @@ class Postgres(Database):
         async def query(sql: str, /, *args: object) -> Rows:
             return await _fetch(connection, sql, args)
 
-        async with self.connection() as connection:
-            try:
-                await connection.execute("BEGIN")
-                if lock:
-                    await _lock(connection, lock)
-                yield query
-                await connection.execute("COMMIT")
-            except Exception:
-                connection.terminate()  # Rolls back, and needs no answer.
-                raise
+        async with self.begun() as connection:
+            if lock:
+                await _lock(connection, lock)
+            yield query
 
     async def append(self, columns: Sequence[object], body: str) -> None:
         if not await self.query(_APPEND, *columns, body):
@@ -168,6 +182,39 @@ class Postgres(Database):
         return Link(*rows[0])
 
 
+@contextmanager
+def _as_store_errors() -> Iterator[None]:
+    try:
+        yield
+    except TimeoutError:
+        raise StoreError("PostgreSQL didn't answer in time.") from None
+    except _FAILURES as error:
+        cause = str(error).partition("\n")[0].rstrip(".")  # Later lines may quote a row, and so a token.
+        raise StoreError(f"PostgreSQL failed: {cause}.") from None
+
+
+async def _connected(connecting: Awaitable[Any]) -> Any:
+    try:
+        return await connecting
+    except (ValueError, OverflowError, IndexError):  # Their text may quote the password.
+        raise StoreError(_BAD_URL) from None
+
+
+async def _is_pooler(url: str, options: dict[str, Any]) -> bool:
+    """A pooler greets a client with a process id of its own making."""
+    with _as_store_errors():
+        connection = await _connected(asyncpg.connect(url, statement_cache_size=0, **options))
+        try:
+            async with asyncio.timeout(QUERY_SECONDS):
+                await connection.execute("BEGIN")
+                made_up = connection.get_server_pid() != await connection.fetchval("SELECT pg_backend_pid()")
+                await connection.execute("COMMIT")
+                await connection.close()
+        finally:
+            connection.terminate()
+    return bool(made_up)
+
+
 async def _fetch(connection: Any, sql: str, args: Sequence[object]) -> Rows:
     rows: Rows = await connection.fetch(_numbered(sql), *args)
     return rows
@@ -184,10 +231,7 @@ async def _lock(connection: Any, name: str) -> None:
 
 
 async def _flush_commits(connection: Any) -> None:
-    """Overrides a server that is set not to, and leaves any stronger setting."""
-    await connection.execute(
-        "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
-    )
+    await connection.execute(_FLUSH_COMMITS.format(local="false"))
 
 
 async def _keep_settings(connection: Any) -> None:

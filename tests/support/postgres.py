@@ -83,6 +83,29 @@ class PostgresServer:
         return self.url(name)
 
 
+@contextmanager
+def pgbouncer(server, mode):
+    """Debian's PgBouncer in front of `server`. Yields a function that turns a database's URL into one through it."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    (server.folder / "users").write_text(f'"gate" "{PASSWORD}"')
+    (server.folder / f"{mode}.ini").write_text(
+        f"[databases]\n* = host=127.0.0.1 port={server.port}\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\npool_mode = {mode}\n"
+        "auth_type = scram-sha-256\nauth_file = users\nserver_round_robin = 1\n"
+        f"default_pool_size = {3 if mode == 'transaction' else 40}\n"
+    )
+    command = ["/usr/sbin/pgbouncer", "-q", f"{mode}.ini"]
+    with subprocess.Popen(command, cwd=server.folder, **server._user) as process:
+        try:
+            while subprocess.run([_program("pg_isready"), "-q", "-h", "127.0.0.1", "-p", str(port)]).returncode:
+                assert process.poll() is None
+                time.sleep(0.05)
+            yield lambda url: url.replace(f":{server.port}/", f":{port}/")
+        finally:
+            process.kill()
+
+
 def _signal(pids, number):
     for pid in pids:
         with suppress(ProcessLookupError):
