@@ -5,7 +5,7 @@ from typing import Any
 
 from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
-from mcp_types import METHOD_NOT_FOUND
+from mcp_types import METHOD_NOT_FOUND, REQUEST_TIMEOUT
 from pydantic import BaseModel, ValidationError
 
 from sluicegate.enforcer.pins import Surface
@@ -37,16 +37,30 @@ async def describe(client: Client, mcp: Mcp) -> Surface:
 
 
 async def every_page(lister: Callable[..., Awaitable[BaseModel]], field: str) -> list[Any]:
+    """An empty cursor is followed like any other. But many servers end a list with one, and then answer it with an
+    error, with nothing, or with their first page again. Each of those is the end."""
     items: list[Any] = []
     cursor = None
     for _ in range(_MAX_PAGES):
-        page: Any = await lister(cursor=cursor)
-        items += getattr(page, field)
+        try:
+            page: Any = await lister(cursor=cursor)
+        except MCPError as error:
+            if cursor != "" or isinstance(error, ConnectionClosedError) or error.code == REQUEST_TIMEOUT:
+                raise
+            return items
+        found = getattr(page, field)
+        if cursor == "" and (found or not page.next_cursor) and _names(found) <= _names(items):
+            return items
+        items += found
         if len(items) > _MAX_ITEMS:
             break
-        if not (cursor := page.next_cursor):
+        if (cursor := page.next_cursor) is None:
             return items
     raise Unreachable(f"one of its lists has more than {_MAX_PAGES} pages or {_MAX_ITEMS} entries")
+
+
+def _names(items: list[Any]) -> set[tuple[str, object]]:
+    return {(item.name, getattr(item, "uri", None)) for item in items}
 
 
 async def _canonical(lister: Callable[..., Awaitable[BaseModel]], field: str) -> list[dict[str, Any]]:
