@@ -1,5 +1,6 @@
 """The head of an HTTP response, and what it says of its body's compression."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -9,6 +10,8 @@ from sluicegate.reasons import Reason, Refused
 
 _NO_CODING = ("", "identity", "chunked", "none", "utf-8")
 """The last two are slips that APIs make, for a body that is plain."""
+_BYTE_RANGE = re.compile(r"\bbytes[\s=]*\d", re.IGNORECASE)
+"""APIs also page with Content-Range, as in `items 0-9/100` or `0-9/*`. Such a body is whole."""
 _OF_THE_ENCODED_BODY = ("content-encoding", "transfer-encoding", "content-md5", "content-digest", "digest")
 
 
@@ -36,7 +39,7 @@ class ResponseHead:
         if not codings:
             return None
         # A range of a compressed body can't be decoded on its own.
-        if can_decode(codings) and not values_of(self.headers, "content-range"):
+        if can_decode(codings) and not any(map(_BYTE_RANGE.search, values_of(self.headers, "content-range"))):
             return codings[0]
         if strict:
             raise unreadable("is in an encoding that can't be read")

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from h11._receivebuffer import ReceiveBuffer
 from mitmproxy import connection, http
@@ -17,7 +17,7 @@ from mitmproxy.proxy.layers.http._hooks import HttpRequestHook as RequestHook
 from mitmproxy.proxy.layers.http._hooks import HttpResponseHeadersHook as ResponseHeadersHook
 from mitmproxy.proxy.layers.http._hooks import HttpResponseHook as ResponseHook
 from mitmproxy.proxy.layers.http._http1 import make_body_reader
-from mitmproxy.proxy.layers.tls import parse_client_hello
+from mitmproxy.proxy.layers.tls import parse_client_hello as _parse_client_hello
 from mitmproxy.proxy.mode_specs import ProxyMode
 from mitmproxy.tls import TlsData
 from OpenSSL import SSL
@@ -30,7 +30,6 @@ __all__ = [
     "ResponseHeadersHook",
     "ResponseHook",
     "make_body_reader",
-    "parse_client_hello",
 ]
 
 CHUNKED = None
@@ -40,6 +39,10 @@ UNTIL_CLOSED = -1
 _HTTP_1 = b"http/1.1"
 _HEADER_NAME = re.compile(rb"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _NO_CONTENT = 204
+# mitmproxy knows only IDNA 2003, and takes a name such as xn--strae-oqa for malformed. So these two are read here.
+_PUNYCODE_AUTHORITY = re.compile(rb"[A-Z_-]+ (?:https?://)?(((?=[\w.-]*xn--)[\w.-]++)(?::\d+)?)[/ ]", re.IGNORECASE)
+_ONE_SERVER_NAME = re.compile(rb"..\0..([\w.-]{1,254})", re.DOTALL)
+_SERVER_NAME_EXTENSION = 0
 
 
 def addon_named(master: Master, name: str) -> Any:
@@ -86,9 +89,27 @@ def _tls(start: Callable[[TlsData], None], data: TlsData) -> SSL.Connection:
     return data.ssl_conn
 
 
+class Hello(NamedTuple):
+    sni: str | None
+    alpn_protocols: list[bytes]
+
+
+def parse_client_hello(data: bytes) -> Hello | None:
+    """None if more has to come. Raises ValueError."""
+    if (hello := _parse_client_hello(data)) is None:
+        return None
+    named = _ONE_SERVER_NAME.fullmatch(dict(hello.extensions).get(_SERVER_NAME_EXTENSION, b""))
+    return Hello(hello.sni or (named[1].decode() if named else None), hello.alpn_protocols)
+
+
 def parse_request(lines: Sequence[bytes]) -> tuple[http.Request, int | None]:
     """The head, and the size of its body. Raises ValueError, whose text quotes the input."""
-    request = http1.read_request_head(list(lines))
+    first = lines[0]
+    if punycode := _PUNYCODE_AUTHORITY.match(first):
+        first = first[: punycode.start(2)] + b"host" + first[punycode.end(2) :]
+    request = http1.read_request_head([first, *lines[1:]])
+    if punycode:
+        request.data.authority, request.data.host = punycode[1], punycode[2].decode()
     validate_headers(request)
     return request, http1.expected_http_body_size(request)
 

@@ -28,7 +28,7 @@ class UpstreamConnection:
     def reuse(self, permit: Permit, *, tls: bool) -> Wire | None:
         wire = self._wire
         # Bytes that came unasked would be taken for the next response.
-        return wire if wire and not wire.ended and not wire.buffer and self._to == (permit.dial, tls) else None
+        return wire if wire and self._to == (permit.dial, tls) and wire.is_at_rest() else None
 
     async def open(self, permit: Permit, *, tls: bool) -> Wire:
         """Raises Refused. By then nothing of the request has left, and the permit has been told so."""

@@ -1,6 +1,8 @@
 """One socket, with or without TLS, that is read and written a bounded piece at a time."""
 
 import asyncio
+import os
+import select
 import socket
 import struct
 import sys
@@ -89,6 +91,14 @@ class Wire(asyncio.BufferedProtocol):
             if not await self.fill(seconds):
                 return False
         return True
+
+    def is_at_rest(self) -> bool:
+        """Whether it is open, with nothing unread. It asks the kernel too, as reading may be paused or behind."""
+        if self.ended or self.buffer or self._transport.is_closing():
+            return False
+        waiting = select.poll()
+        waiting.register(self._transport.get_extra_info("socket"), select.POLLIN)
+        return not waiting.poll(0)
 
     def take(self) -> bytes:
         return bytes(self.buffer.maybe_extract_at_most(len(self.buffer)) or b"")
@@ -184,6 +194,8 @@ class Wire(asyncio.BufferedProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.broken = True
+        if isinstance(exc, ConnectionError):
+            self._read_rest()
         self.eof_received()
         _settle(self._writable, True)
 
@@ -193,6 +205,13 @@ class Wire(asyncio.BufferedProtocol):
     def resume_writing(self) -> None:
         self._full = False
         _settle(self._writable, True)
+
+    def _read_rest(self) -> None:
+        """A write that fails ends the reading too, though the kernel may hold the peer's answer, such as a 413."""
+        descriptor = self._transport.get_extra_info("socket").fileno()
+        with suppress(OSError):
+            while not self.ended and (size := os.readv(descriptor, [_INBOX])):
+                self.buffer_updated(size)
 
     def _set(self, level: int, option: int, value: int | bytes) -> None:
         with suppress(OSError):
