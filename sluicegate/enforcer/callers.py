@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from ipaddress import ip_address
 
 from session_tagging import Candidates, attribute
-from sluicegate.enforcer.calls import Calls, Lane, OpenCall, lane_of
+from sluicegate.enforcer.calls import Calls, Lane, lane_of
 from sluicegate.enforcer.workloads import Workload, Workloads
 from sluicegate.policy.actions import Context
+from sluicegate.policy.open_call import OpenCall
 from sluicegate.policy.policy import Policy
 from sluicegate.store import Store
 
@@ -71,7 +72,7 @@ class Callers:
         sessions, bad_token = await attribute(self._store, tokens, server, served)
         dismissed = workload is not None and self._workloads.with_token(workload.token) is None
         calls = tuple(self._calls.at(lane)) if lane else ()
-        bounds = tuple(call.bounds() for call in calls) if lane else None
+        bounds = tuple(call.bounds for call in calls) if lane else None
         return Attribution(Context(server, sessions, time.time(), bounds, bad_token or dismissed), calls)
 
     def _lane(self, policy: Policy, server: str | None, workload: Workload | None) -> Lane | None:

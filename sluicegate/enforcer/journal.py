@@ -99,6 +99,18 @@ def logged_targets(plan: Plan) -> tuple[tuple[str, str, str], ...]:
     return tuple(dict.fromkeys((role, target.kind.value, _shown(target)) for role, target in _targets(plan)))
 
 
+def left_out(plan: Plan) -> tuple[str, ...]:
+    targets = [target for _, target in _targets(plan)] + [url for part in plan.parts if (url := part.url)]
+    messages = [message for part in plan.parts for message in part.messages]
+    facts = {
+        "query": any(target.kind is Kind.URL and "?" in target.value for target in targets),
+        "second_reading": any(target.doubtful for target in targets),
+        "grouping": len(messages) > 1 and any(Role.VISIBLE not in dict(each.recipients) for each in messages),
+        "length": any(len(_shown(target)) >= MAX_TEXT - len("PROPPATCH ") for target in targets),
+    }
+    return tuple(name for name, holds in facts.items() if holds)
+
+
 def _targets(plan: Plan) -> Iterator[tuple[str, Target]]:
     for part in plan.parts:
         yield from ((role.value, target) for message in part.messages for role, target in message.recipients)

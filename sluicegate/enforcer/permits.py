@@ -10,7 +10,6 @@ from urllib.parse import urljoin
 from secrets_broker.http import Request, values_of
 from session_tagging import Label
 from sluicegate.enforcer.callers import Agent, Caller
-from sluicegate.enforcer.calls import OpenCall
 from sluicegate.enforcer.dialing import Dial
 from sluicegate.enforcer.refusals import Refusal, finding_for, refuse_after
 from sluicegate.enforcer.release import Release
@@ -18,10 +17,10 @@ from sluicegate.enforcer.response_heads import ResponseHead
 from sluicegate.enforcer.scanning import Scan
 from sluicegate.enforcer.services import Services
 from sluicegate.payloads.messages import Envelope
-from sluicegate.policy.actions import Action
+from sluicegate.policy.actions import Action, Use
 from sluicegate.policy.decide import Decision, decide
 from sluicegate.policy.models.labels import Labelled
-from sluicegate.policy.patterns.urls import parse_url
+from sluicegate.policy.open_call import OpenCall
 from sluicegate.policy.policy import Policy
 from sluicegate.reasons import Refused
 from sluicegate.store.records import Entry
@@ -51,7 +50,7 @@ class Judged:
     """The call that it opened, or that it is charged to."""
     alone: bool = True
     """No other call was open, so what comes back is seen by this call only."""
-    spent: Counter[str] = field(default_factory=Counter)
+    spent: Counter[Use] = field(default_factory=Counter)
     """What it used up of that call's targets."""
 
 
@@ -104,7 +103,7 @@ class Permit:
         """The upstream surely didn't act on it, so the open call may send it again."""
         judged = self._judged
         if judged.call:
-            judged.call.unspent.update(judged.spent)
+            judged.call.give_back(judged.spent)
         judged.spent = Counter()
 
     async def recheck(self) -> Refusal | None:
@@ -113,7 +112,10 @@ class Permit:
         try:
             now = await services.callers.attribute(policy, judged.who)
             approved = judged.decision.gate == "approved" and now.context.sessions.ids == self.entry.sessions
-            decision = decide(policy, replace(now.context, approved=approved), judged.action)
+            # What it has itself used up of its call doesn't count against it.
+            calls = tuple(call.without(judged.spent) if call is judged.call else call.bounds for call in now.calls)
+            context = replace(now.context, approved=approved, calls=calls or now.context.calls)
+            decision = decide(policy, context, judged.action)
         except Exception as error:
             return await self.fail(error)
         if decision.findings and not policy.observes(now.context.server):
@@ -136,10 +138,10 @@ class Permit:
         call, action = self._judged.call, self._judged.action
         if head.status == _TOO_MANY_REQUESTS:
             self.undelivered()
-        if call and call.origins and 300 <= head.status < 400 and isinstance(action, Request):
+        if call and 300 <= head.status < 400 and isinstance(action, Request):
             for location in values_of(head.headers, "location"):
                 with suppress(ValueError):
-                    call.origins.add(parse_url(urljoin(action.origin, location)).origin)
+                    call.redirected(urljoin(action.origin + action.target, location))
 
     def _releasing(self) -> Release:
         if self._release is None:

@@ -19,18 +19,17 @@ from secrets_broker.http import Request, Response
 from session_tagging import Candidates, new_id
 from sluicegate.enforcer.approval_subject import subject_of
 from sluicegate.enforcer.callers import Agent, Attribution, Caller
-from sluicegate.enforcer.calls import OpenCall
 from sluicegate.enforcer.dialing import Dial
-from sluicegate.enforcer.journal import digest_of, logged_targets, payload, summary
+from sluicegate.enforcer.journal import digest_of, left_out, logged_targets, payload, summary
 from sluicegate.enforcer.permits import Judged, Login, Permit
 from sluicegate.enforcer.rate_limits import count_sends, sends_in
 from sluicegate.enforcer.refusals import Refusal, finding_for
 from sluicegate.enforcer.services import Services
-from sluicegate.policy.actions import Action, Call, Context, Lookup, Mail, Stream, Tunnel
+from sluicegate.policy.actions import Action, Call, Context, Lookup, Mail, Stream, Tunnel, Use
 from sluicegate.policy.arguments import BodyNeeded
-from sluicegate.policy.call_binding import deliveries
 from sluicegate.policy.decide import Decision, judge
 from sluicegate.policy.examine import examine
+from sluicegate.policy.open_call import OpenCall
 from sluicegate.policy.plan import Plan
 from sluicegate.reasons import Finding, Reason, Refused
 from sluicegate.store.records import Approval, ApprovalState, Entry, Verdict
@@ -55,7 +54,7 @@ class Steps:
         self._approval: Approval | None = None
         self.call: OpenCall | None = None
         """The call that the action opens, or that it is charged to."""
-        self._spent: Counter[str] = Counter()
+        self._spent: Counter[Use] = Counter()
         self._observed = False
 
     async def run(self) -> Permit | Refusal | Response:
@@ -153,15 +152,12 @@ class Steps:
         """No await stands between the judging and this, so two racing sends can't share one allowance."""
         charged = self._decision.call
         self.call = next((call for call in self._attribution.calls if charged and call.id == charged.id), None)
-        if self.call and self.call.targeted:
-            self._spent = Counter(
-                {key: n for key, n in deliveries(self._decision.plan).items() if key in self.call.unspent}
-            )
-            self.call.unspent.subtract(self._spent)
+        if self.call:
+            self._spent = self.call.charge(self._decision.plan)
 
     def _give_back(self) -> None:
         if self.call:
-            self.call.unspent.update(self._spent)
+            self.call.give_back(self._spent)
 
     async def _step_6_record(self) -> Permit:
         """Whatever may still refuse it comes first, so that the entry says what happened."""
@@ -171,7 +167,7 @@ class Steps:
             await self._spend_approval()
         await self._count_sends()
         if isinstance(self._who, Agent) and self._who.server:
-            self.call = OpenCall.of(self._who.session, self._context, decision)
+            self.call = OpenCall(new_id("c"), self._who.session, self._context, decision)
         entry = self._entry()
         if decision.findings or not self._carries_nothing:
             await services.journal.record(entry)
@@ -268,4 +264,6 @@ class Steps:
             self._approval.id if self._approval else None,
             self._digest,
             self._policy.digest,
+            plan.read_as,
+            left_out(plan),
         )

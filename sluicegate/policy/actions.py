@@ -8,6 +8,7 @@ from secrets_broker.http import Request
 from session_tagging import Candidates
 from sluicegate.payloads.messages import Envelope
 from sluicegate.policy.models.labels import Effect
+from sluicegate.policy.models.tools import Supporting
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,22 +53,26 @@ class Call:
 type Action = Request | Mail | Stream | Tunnel | Lookup | Call
 
 
+type Use = tuple[str, str]
+"""A way of reaching a target (by a message, by one route, or as the request's own URL), and that target."""
+
+
 @dataclass(frozen=True, slots=True)
 class CallBounds:
     """What an open call lets its server do."""
 
     id: str
     effect: Effect
-    targeted: bool
-    """Its tool has `targets`."""
-    unspent: Mapping[str, int]
-    """Each target that the arguments named, other than URLs, with the messages that it may still get."""
-    origins: frozenset[str]
-    """Those of its URL targets, and of the redirects that it was given."""
-    cleared: Literal["ungated", "approved"] | None
+    cleared: Literal["ungated", "approved"] | None = None
     """Why the gate doesn't hold the call itself, if it doesn't."""
-    strays: frozenset[str] = frozenset()
-    """The origins to which it was only redirected, and which its tool's ungated lists don't name."""
+    named: Mapping[str, int] | None = None
+    """Each target that the arguments named, and how often. None if its tool has no `targets`."""
+    origins: frozenset[str] = frozenset()
+    """Those of its URL targets, and of the redirects that it was given."""
+    redirects: Mapping[str, int] = field(default_factory=dict)
+    """The URLs to which it was redirected and which its pass through the gate covers, and how often."""
+    spent: Mapping[Use, int] = field(default_factory=dict)
+    supporting: tuple[Supporting, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

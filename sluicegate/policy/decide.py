@@ -5,11 +5,12 @@ from typing import Literal
 
 from session_tagging import Label
 from sluicegate.policy.actions import Action, CallBounds, Context
-from sluicegate.policy.call_binding import breaches, clears
+from sluicegate.policy.call_binding import breaches, covers
 from sluicegate.policy.examine import examine
 from sluicegate.policy.gate import gate_finding, is_closed, is_ungated
 from sluicegate.policy.identity import caller_findings, session_findings
 from sluicegate.policy.models.labels import Effect
+from sluicegate.policy.payload_reader import AS_SENT, PayloadReader
 from sluicegate.policy.plan import Part, Plan
 from sluicegate.policy.policy import Policy
 from sluicegate.reasons import Finding, Reason
@@ -54,9 +55,9 @@ class Decision:
         return [Label.TAINTED] * untrusted + [Label.PRIVATE] * private
 
 
-def decide(policy: Policy, context: Context, action: Action) -> Decision:
+def decide(policy: Policy, context: Context, action: Action, payloads: PayloadReader = AS_SENT) -> Decision:
     """Raises BodyNeeded for a streaming request that a rule has to read."""
-    return judge(policy, context, action, examine(policy, context, action))
+    return judge(policy, context, action, examine(policy, context, action, payloads))
 
 
 def judge(policy: Policy, context: Context, action: Action, plan: Plan) -> Decision:
@@ -87,16 +88,17 @@ def _pass_gate(policy: Policy, context: Context, decision: Decision) -> None:
         decision.gate = "open"
     elif not (held := [part for part in held if not is_ungated(part, context)]):
         decision.gate = "ungated"
-    elif not (held := [part for part in held if not _cleared_by_calls(context, part)]):
+    elif not (held := [part for part in held if not _covered_by_calls(context, decision.plan, part)]):
         decision.gate = "call"
     else:
-        finding = gate_finding(policy.rules.sessions, held, may_ask=not decision.findings)
+        has_pass = any(call.cleared for call in context.calls or ())
+        finding = gate_finding(policy.rules.sessions, held, may_ask=not decision.findings, beyond_call=has_pass)
         if context.approved and finding.reason is Reason.APPROVAL_REQUIRED:
             decision.gate = "approved"
         else:
             decision.findings.append(finding)
 
 
-def _cleared_by_calls(context: Context, part: Part) -> bool:
+def _covered_by_calls(context: Context, plan: Plan, part: Part) -> bool:
     """A pass for one session's call mustn't carry another's data, so with concurrent calls it has to hold for each."""
-    return bool(context.calls) and all(clears(call, part) for call in context.calls or ())
+    return bool(context.calls) and all(covers(call, plan, part) for call in context.calls or ())

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from secrets_broker.http import Request
-from sluicegate.payloads import read_batch, read_envelope, read_messages
-from sluicegate.payloads.messages import Kind, Message, Target
+from sluicegate.payloads.messages import Message
 from sluicegate.policy.actions import Action, Call, Context, Lookup, Mail, Stream, Tunnel
 from sluicegate.policy.arguments import Arguments, whole
 from sluicegate.policy.conditions import unmet
@@ -13,39 +12,38 @@ from sluicegate.policy.models.destinations import Destination, Route
 from sluicegate.policy.models.labels import Rule
 from sluicegate.policy.models.tools import Tool
 from sluicegate.policy.patterns.allowlist import Allowlist
-from sluicegate.policy.patterns.targets import targets_in
+from sluicegate.policy.payload_reader import AS_SENT, PayloadReader
 from sluicegate.policy.plan import Part, Plan
 from sluicegate.policy.policy import Place, Policy
 from sluicegate.policy.recipients import hold_to_rules, risk_findings
 from sluicegate.policy.routing import find_route
-from sluicegate.policy.selectors import select
 from sluicegate.reasons import Finding, Reason, Refused
 
 _UNFIT_FOR_SECRET = (Reason.TLS_REQUIRED, Reason.FOREIGN_CREDENTIAL)
 
 
-def examine(policy: Policy, context: Context, action: Action) -> Plan:
+def examine(policy: Policy, context: Context, action: Action, payloads: PayloadReader = AS_SENT) -> Plan:
     plan = Plan()
     try:
         match action:
             case Request():
-                _request(plan, policy, context, action)
+                _request(plan, policy, context, action, payloads)
             case Mail():
-                _mail(plan, policy, context, action)
+                _mail(plan, policy, context, action, payloads)
             case Call():
-                _call(plan, policy, context, action)
+                _call(plan, policy, context, action, payloads)
             case Stream():
                 _stream(plan, policy, context, action)
             case Tunnel():
                 _tunnel(plan, policy, context, action)
             case Lookup() if not policy.knows_name(context.server, action.name):
-                raise unreachable(policy, context)
+                raise _unreachable(policy, context)
     except Refused as refused:
         plan.findings.append(refused.finding)
     return plan
 
 
-def unreachable(policy: Policy, context: Context, what: str = "this host and port") -> Refused:
+def _unreachable(policy: Policy, context: Context, what: str = "this host and port") -> Refused:
     server = policy.rules.servers.get(context.server or "")
     return Refused(
         Reason.DESTINATION_NOT_ALLOWED,
@@ -55,23 +53,23 @@ def unreachable(policy: Policy, context: Context, what: str = "this host and por
     )
 
 
-def _request(plan: Plan, policy: Policy, context: Context, request: Request) -> None:
+def _request(plan: Plan, policy: Policy, context: Context, request: Request, payloads: PayloadReader) -> None:
     if secrets := policy.token_paths(context.server, request.host, request.port).get(request.path):
         plan.answer = token_answer(secrets, whole(request))
         return
     place = plan.place = policy.place(context.server, request.host, request.port)
     if place is None or place.destination.tcp:
-        raise unreachable(policy, context)
-    arguments = Arguments(request, repos=place.destination)
+        raise _unreachable(policy, context)
+    arguments = payloads.arguments(request, None, place.destination)
     route, reader = find_route(place, request, arguments, context)
     plan.reader, plan.listed = reader, reader.batch is None
-    part = route_part(plan, place, route, reader, request)
+    plan.parts.append(part := route_part(place, route, reader, request))
     _credential(plan, policy, place, route, request)
     if reader.batch is None:
-        plan.outgoing = _read(plan, part, route, reader, arguments, context)
+        plan.outgoing = _read(plan, part, route, reader, arguments, context, payloads)
         return
-    _check_arguments(plan, part, route, arguments, context)
-    batch = read_batch(reader.batch, whole(request))
+    _check_arguments(plan, part, route, arguments, context, payloads)
+    batch = payloads.batch(reader.batch, request)
     if batch.parts:
         # The envelope does nothing itself: the batch is as bad as the worst request in it.
         plan.parts.clear()
@@ -81,13 +79,11 @@ def _request(plan: Plan, policy: Policy, context: Context, request: Request) -> 
         plan.outgoing = batch.rebuild([new or old for new, old in zip(edited, batch.parts, strict=True)])
 
 
-def route_part(plan: Plan, place: Place, route: Route, reader: Route, request: Request) -> Part:
+def route_part(place: Place, route: Route, reader: Route, request: Request) -> Part:
     # A domain that may be mailed doesn't open the URLs of an API that is hosted under it.
     recipients = place.destination.recipients if reader.message or route.targets else None
     ungated = (route.ungated_list, recipients.ungated_list) if recipients else (route.ungated_list,)
-    url = Target(Kind.URL, request.origin + request.target)
-    plan.parts.append(Part(route, route.origin or place.destination.origin, url=url, ungated=ungated))
-    return plan.parts[-1]
+    return Part(route, route.origin or place.destination.origin, request=request, ungated=ungated)
 
 
 def _credential(plan: Plan, policy: Policy, place: Place, route: Route, request: Request) -> None:
@@ -124,7 +120,7 @@ def _batched(
     destination = place.destination
     arguments = Arguments(inner, repos=destination)
     route, reader = find_route(place, inner, arguments, context)
-    part = route_part(plan, place, route, reader, inner)
+    plan.parts.append(part := route_part(place, route, reader, inner))
     name = outer.secret or destination.secret
     if reader.batch or (route.secret or destination.secret) != name:
         message = "The batch holds another batch, or a request whose route has a secret of its own."
@@ -132,38 +128,35 @@ def _batched(
     presented = _presents(policy, destination, name, inner, batched=True)
     if presented and not any(finding.reason in _UNFIT_FOR_SECRET for finding in plan.findings):
         plan.secret = name
-    return _read(plan, part, route, reader, arguments, context)
+    return _read(plan, part, route, reader, arguments, context, AS_SENT)
 
 
 def _read(
-    plan: Plan, part: Part, route: Route, reader: Route, arguments: Arguments, context: Context
+    plan: Plan, part: Part, route: Route, reader: Route, arguments: Arguments, context: Context, payloads: PayloadReader
 ) -> Request | None:
     assert plan.place is not None and arguments.request is not None
-    _check_arguments(plan, part, route, arguments, context)
+    _check_arguments(plan, part, route, arguments, context, payloads)
     if reader is not route:
-        check_requirements(plan, part, reader, arguments, context)
+        _check_requirements(plan, part, reader, arguments, context)
     edited = None
     if reader.opt_in:
         risks = ((reader.opt_in, "this route"),)
         plan.findings += risk_findings(plan.place.destination.recipients, part.origin, risks)
     if reader.message:
-        edited = hold_to_rules(plan, part, read_messages(reader.message, whole(arguments.request)), context)
+        edited = hold_to_rules(plan, part, payloads.messages(reader.message, arguments.request), context)
     if reader.opt_in:
         part.messages = [*part.messages, Message((), risks)]
     return edited
 
 
-def _check_arguments(plan: Plan, part: Part, rule: Rule, arguments: Arguments, context: Context) -> None:
-    check_requirements(plan, part, rule, arguments, context)
-    part.targets = [
-        target
-        for named in rule.targets
-        for value in select(named.path, arguments)
-        for target in targets_in(value, named.kind)
-    ]
+def _check_arguments(
+    plan: Plan, part: Part, rule: Rule, arguments: Arguments, context: Context, payloads: PayloadReader
+) -> None:
+    _check_requirements(plan, part, rule, arguments, context)
+    part.targets = payloads.targets(rule, arguments)
 
 
-def check_requirements(plan: Plan, part: Part, rule: Rule, arguments: Arguments, context: Context) -> None:
+def _check_requirements(plan: Plan, part: Part, rule: Rule, arguments: Arguments, context: Context) -> None:
     required = rule.require
     if rule is not part.rule and not rule.origin and isinstance(part.rule, Rule):
         # A team's condition on an argument takes the place of the preset's.
@@ -175,22 +168,26 @@ def check_requirements(plan: Plan, part: Part, rule: Rule, arguments: Arguments,
         plan.findings.append(Finding(Reason.ARGUMENT_NOT_ALLOWED, message, fix, origin))
 
 
-def _mail(plan: Plan, policy: Policy, context: Context, mail: Mail) -> None:
+def _mail(plan: Plan, policy: Policy, context: Context, mail: Mail, payloads: PayloadReader) -> None:
     relays = policy.relays(context.server)
     if not relays:
-        raise unreachable(policy, context, "an SMTP service")
+        raise _unreachable(policy, context, "an SMTP service")
     chosen = [place for place in relays if _logs_in(policy, place, mail.password)]
     open_ones = [place for place in relays if place.destination.secret is None]
     place = plan.place = (chosen or open_ones or relays)[0]
     destination = place.destination
-    assert destination.smtp is not None and destination.recipients is not None
-    plan.parts.append(Part(destination.smtp, destination.origin, ungated=(destination.recipients.ungated_list,)))
+    plan.parts.append(smtp_part(destination))
     if chosen:
         plan.secret = destination.secret
     elif mail.password is not None and destination.secret:
         message, fix = "The login isn't the placeholder of an SMTP destination.", "Log in with the placeholder."
         plan.findings.append(Finding(Reason.FOREIGN_CREDENTIAL, message, fix, destination.origin))
-    plan.outgoing = hold_to_rules(plan, plan.parts[0], read_envelope(mail.envelope), context)
+    plan.outgoing = hold_to_rules(plan, plan.parts[0], payloads.mail(mail.envelope), context)
+
+
+def smtp_part(destination: Destination) -> Part:
+    assert destination.smtp is not None and destination.recipients is not None
+    return Part(destination.smtp, destination.origin, ungated=(destination.recipients.ungated_list,))
 
 
 def _logs_in(policy: Policy, place: Place, password: str | None) -> bool:
@@ -198,32 +195,30 @@ def _logs_in(policy: Policy, place: Place, password: str | None) -> bool:
     return secret is not None and password == secret.placeholder
 
 
-def _call(plan: Plan, policy: Policy, context: Context, call: Call) -> None:
+def _call(plan: Plan, policy: Policy, context: Context, call: Call, payloads: PayloadReader) -> None:
     server = policy.rules.servers.get(context.server or "")
-    arguments = Arguments(None, dict(call.arguments), server.mcp if server else None)
-    tool, part = tool_part(plan, policy, context, call, arguments)
-    _check_arguments(plan, part, tool, arguments, context)
-
-
-def tool_part(plan: Plan, policy: Policy, context: Context, call: Call, arguments: Arguments) -> tuple[Tool, Part]:
-    server = policy.rules.servers.get(context.server or "")
-    mcp = server.mcp if server else None
-    origin = mcp.origin if mcp else policy.rules.origin
-    for tool in _cases(policy, context, call):
-        if not any(unmet(tool.when, arguments, context.sessions, context.now)):
-            break
-    else:
+    arguments = payloads.arguments(None, dict(call.arguments), server.mcp if server else None)
+    cases = _cases(policy, context, call)
+    tool = next((each for each in cases if not any(unmet(each.when, arguments, context.sessions, context.now))), None)
+    if tool is None:
         what = call.kind.replace("_", " ")
         message = f"The rules don't list this {what}, or no case of it fits these arguments."
+        origin = server.mcp.origin if server and server.mcp else policy.rules.origin
         raise Refused(
             Reason.TOOL_NOT_ALLOWED, message, f"If it is needed, ask the operator to list the {what}.", origin
         )
+    plan.parts.append(tool_part(policy, context.server, tool))
+    _check_arguments(plan, plan.parts[0], tool, arguments, context, payloads)
+
+
+def tool_part(policy: Policy, server_name: str | None, tool: Tool) -> Part:
+    server = policy.rules.servers.get(server_name or "")
+    mcp = server.mcp if server else None
     ungated: list[Allowlist] = [tool.ungated_list]
     if server and mcp and tool.targets:
         reached = (policy.rules.destinations[name].recipients for name in server.may_reach)
         ungated += [mcp.ungated_list, *(recipients.ungated_list for recipients in reached if recipients)]
-    plan.parts.append(Part(tool, tool.origin or origin, ungated=ungated))
-    return tool, plan.parts[0]
+    return Part(tool, tool.origin or (mcp.origin if mcp else policy.rules.origin), ungated=ungated)
 
 
 def _cases(policy: Policy, context: Context, call: Call) -> Sequence[Tool]:
@@ -244,7 +239,7 @@ def _stream(plan: Plan, policy: Policy, context: Context, stream: Stream) -> Non
     if stream.host is not None:
         places = [place for place in places if place.destination.endpoints[0][0] == stream.host]
     if not places:
-        raise unreachable(policy, context)
+        raise _unreachable(policy, context)
     if len(places) > 1:
         message = "Several of this server's tcp destinations use this port, and the connection names no host."
         raise Refused(Reason.AMBIGUOUS_REQUEST, message, "Connect through the proxy with CONNECT, which names one.")
@@ -266,4 +261,4 @@ def _tunnel(plan: Plan, policy: Policy, context: Context, tunnel: Tunnel) -> Non
         )
     plan.place = policy.place(context.server, tunnel.host, tunnel.port)
     if plan.place is None and not policy.token_paths(context.server, tunnel.host, tunnel.port):
-        raise unreachable(policy, context)
+        raise _unreachable(policy, context)

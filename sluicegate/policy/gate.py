@@ -32,10 +32,15 @@ def is_listed(target: Target, part: Part, context: Context) -> bool:
     return not target.doubtful and any(each.allows(target, context.sessions, context.now) for each in part.ungated)
 
 
-def gate_finding(rules: SessionRules, held: Sequence[Part], *, may_ask: bool) -> Finding:
+def gate_finding(rules: SessionRules, held: Sequence[Part], *, may_ask: bool, beyond_call: bool) -> Finding:
     """An approval lifts the gate alone, so nobody is asked about an action that fails another check too."""
     cause = "untrusted content" if rules.gate == "tainted" else "both untrusted content and private data"
     message = f"This session has read {cause}, so its writes and sends are stopped."
+    if beyond_call:
+        message += (
+            " The open call has passed the gate, but only for its own targets. If its server needs this request, the"
+            " operator has to give the route targets, or list the request under the tool's supporting."
+        )
     if may_ask and all((part.rule.when_gated or rules.when_gated) == "ask" for part in held):
         fix = "A person has been asked. Once they approve, repeat exactly the same action, once."
         return Finding(Reason.APPROVAL_REQUIRED, message, fix, held[0].origin)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from secrets_broker.http import Request, Response
-from sluicegate.payloads.messages import Envelope, Message, Target
+from sluicegate.payloads.messages import Envelope, Kind, Message, Target
 from sluicegate.policy.models.destinations import Route
-from sluicegate.policy.models.labels import Labelled
+from sluicegate.policy.models.labels import Labelled, Rule
 from sluicegate.policy.patterns.allowlist import Allowlist
 from sluicegate.policy.policy import Place
 from sluicegate.reasons import Finding
@@ -22,8 +22,12 @@ class Part:
     """As they would leave: a blind recipient here is one that the rules keep."""
     targets: Sequence[Target] = ()
     """Those that its arguments name."""
-    url: Target | None = None
+    request: Request | None = None
     ungated: Sequence[Allowlist] = ()
+
+    @property
+    def url(self) -> Target | None:
+        return Target(Kind.URL, self.request.origin + self.request.target) if self.request else None
 
 
 @dataclass(slots=True)
@@ -45,3 +49,12 @@ class Plan:
     answer: Response | None = None
     """The reply, for a request that Sluicegate answers itself."""
     challenge: bool = False
+
+    @property
+    def read_as(self) -> str | None:
+        """How its targets were found. Under rules that look elsewhere, the logged ones say nothing."""
+        rule = self.parts[0].rule if self.parts else None
+        if not isinstance(rule, Rule):
+            return None
+        message = [self.reader.message_digest] if self.reader and self.reader.message else []
+        return " ".join([*(f"{each.path}:{each.kind or ''}" for each in rule.targets), *message]) or None

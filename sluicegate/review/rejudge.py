@@ -1,31 +1,32 @@
-"""Judges a logged decision again under other rules, as far as the log allows: it holds targets, but no payloads."""
+"""Asks `decide` about a logged action again, under other rules. Where the log lacks what they read, it says so."""
 
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal, NoReturn
 
+from secrets_broker.http import Request
 from session_tagging import Candidates
-from sluicegate.payloads.messages import Kind, Message, Reading, Risk, Role, Target
-from sluicegate.policy.actions import Action, Call, CallBounds, Context, Lookup, Stream, Tunnel
+from sluicegate.payloads import BatchFormat, MessageFormat
+from sluicegate.payloads.messages import Envelope, Kind, Message, Reading, Risk, Role, Target
+from sluicegate.policy.actions import Action, Call, CallBounds, Context, Lookup, Mail, Stream, Tunnel
 from sluicegate.policy.arguments import Arguments
 from sluicegate.policy.decide import Decision, decide, judge
-from sluicegate.policy.examine import check_requirements, route_part, tool_part, unreachable
 from sluicegate.policy.models.labels import Effect, Rule
+from sluicegate.policy.models.repositories import Repositories
 from sluicegate.policy.patterns.urls import parse_url
-from sluicegate.policy.plan import Part, Plan
+from sluicegate.policy.payload_reader import PayloadReader
+from sluicegate.policy.plan import Plan
 from sluicegate.policy.policy import Policy
-from sluicegate.policy.recipients import hold_to_rules, risk_findings
-from sluicegate.policy.routing import find_route
-from sluicegate.reasons import Refused
+from sluicegate.store.records import Entry
 
-type LoggedTargets = tuple[tuple[str, str, str], ...]
+_ANY_QUERY = "?unlogged"
 
 
 class CannotJudge(Exception):
     """The text says what the log lacks."""
 
 
-class _Unlogged(Arguments):
+class _UnloggedArguments(Arguments):
     def _missing(self) -> NoReturn:
         raise CannotJudge("a when or a require reads arguments, which aren't logged")
 
@@ -42,39 +43,94 @@ class _Unlogged(Arguments):
         self._missing()
 
 
-def replay_context(server: str | None, sessions: Candidates, at: float, call: str | None, gate: str | None) -> Context:
-    """The call that was open is taken to allow what it allowed then."""
-    cleared: Literal["approved"] | None = "approved" if gate == "call" else None
-    calls = (CallBounds(call, Effect.EXTERNAL_EGRESS, False, {}, frozenset(), cleared),) if call else None
-    return Context(server, sessions, at, calls, approved=gate == "approved")
+class _LoggedPayload(PayloadReader):
+    """With `worst`, what the entry left out of its targets is taken to be as bad as it could have been."""
+
+    def __init__(self, entry: Entry, *, worst: bool) -> None:
+        self._entry = entry
+        self._doubtful = worst and "second_reading" in entry.left_out
+        self.query = _ANY_QUERY if worst and "query" in entry.left_out else ""
+
+    def arguments(self, request: Request | None, call: Any, repos: Repositories | None) -> Arguments:
+        return _UnloggedArguments(request, call, repos)
+
+    def targets(self, rule: Rule, arguments: Arguments) -> list[Target]:
+        logged = [(kind, value) for role, kind, value in self._entry.targets if role == "argument"]
+        return [self._target(kind, value) for kind, value in logged] if rule.targets else []
+
+    def messages(self, format: MessageFormat, request: Request) -> Reading[Request]:
+        return Reading((self._message(),), lambda _: request)
+
+    def mail(self, envelope: Envelope) -> Reading[Envelope]:
+        return Reading((self._message(),), lambda _: envelope)
+
+    def batch(self, format: BatchFormat, request: Request) -> NoReturn:
+        raise CannotJudge("the requests in a batch aren't logged one by one")
+
+    def _message(self) -> Message:
+        logged = self._entry.targets
+        recipients = tuple((Role(role), self._target(kind, value)) for role, kind, value in logged if role in Role)
+        risks = tuple((Risk(value), "") for role, _, value in logged if role == "risk")
+        if not recipients and not risks:
+            raise CannotJudge("its recipients weren't read at the time")
+        if "grouping" in self._entry.left_out:
+            raise CannotJudge("which recipient belongs to which of its messages isn't logged")
+        return Message(recipients, risks)
+
+    def _target(self, kind: str, value: str) -> Target:
+        return Target(Kind(kind), value + self.query if kind == Kind.URL else value, self._doubtful)
 
 
-def rejudge(
-    policy: Policy, context: Context, kind: str, line: str, destination: str | None, targets: LoggedTargets
-) -> Decision:
+def rejudge(policy: Policy, entry: Entry, server: str | None, sessions: Candidates) -> Decision:
+    """Raises CannotJudge."""
+    if "length" in entry.left_out:
+        raise CannotJudge("its path or one of its targets is cut short in the log")
+    context = _context(entry, server, sessions)
+    decision = _decide(policy, context, entry, _LoggedPayload(entry, worst=False))
+    if not decision.tainted or decision.gate == "open" or decision.effect is Effect.READ_ONLY:
+        return decision
+    # Only the gate reads a query, or the targets in arguments.
+    lists = [listed for part in decision.plan.parts for listed in part.ungated if listed.entries]
+    if lists:
+        names_a_query = any("?" in (each.value or "") for listed in lists for each in listed.entries)
+        worst = _decide(policy, context, entry, _LoggedPayload(entry, worst=True))
+        if worst.gate != decision.gate or (names_a_query and "query" in entry.left_out):
+            raise CannotJudge("an ungated list reads more of its targets than is logged, such as a query")
+        if decision.plan.read_as != entry.read_as and (entry.read_as or not entry.targets):
+            raise CannotJudge("its targets weren't read in this way at the time")
+    if context.calls and entry.gate in ("open", "ungated") and not decision.gate:
+        raise CannotJudge("whether its tool call's pass through the gate would cover it isn't logged")
+    return decision
+
+
+def _decide(policy: Policy, context: Context, entry: Entry, payload: _LoggedPayload) -> Decision:
     try:
-        action = _action(kind, line)
+        action = _action(policy, context.server, entry, payload.query)
     except ValueError:
         raise CannotJudge("its line in the log is cut short or isn't a plain URL") from None
-    if kind in ("dns", "connect", "tcp"):
-        return decide(policy, context, action)
-    plan = Plan()
-    try:
-        if isinstance(action, Call):
-            _call(plan, policy, context, action, targets)
-        elif kind == "smtp":
-            _mail(plan, policy, context, destination, targets)
-        else:
-            _request(plan, policy, context, action, targets)
-    except Refused as refused:
-        plan.findings.append(refused.finding)
-    return judge(policy, context, action, plan)
+    if isinstance(action, Request) and policy.token_paths(context.server, action.host, action.port).get(action.path):
+        return judge(policy, context, action, Plan())
+    decision = decide(policy, context, action, payload)
+    reader = decision.plan.reader
+    if reader and reader.message and entry.read_as and not entry.read_as.endswith(reader.message_digest):
+        raise CannotJudge("its recipients weren't read in this way at the time")
+    return decision
 
 
-def _action(kind: str, line: str) -> Action:
+def _context(entry: Entry, server: str | None, sessions: Candidates) -> Context:
+    """The call that was open is taken to allow what it allowed then."""
+    cleared: Literal["approved"] | None = "approved" if entry.gate == "call" else None
+    calls = (CallBounds(entry.call, Effect.EXTERNAL_EGRESS, cleared),) if entry.call and entry.client else None
+    return Context(server, sessions, entry.at, calls, approved=entry.gate == "approved")
+
+
+def _action(policy: Policy, server: str | None, entry: Entry, query: str) -> Action:
+    kind, line = entry.kind, entry.action
     first, _, rest = line.partition(" ")
     if kind == "http":
-        return replace(parse_url(rest), method=first)
+        return replace(parse_url(rest + query), method=first, body=b"")
+    if kind == "smtp":
+        return Mail(Envelope("", (), b""), _placeholder(policy, server, entry.destination))
     if kind == "dns":
         return Lookup(line)
     if kind == "host_tool":
@@ -85,55 +141,10 @@ def _action(kind: str, line: str) -> Action:
     return Tunnel(host, int(port)) if kind == "connect" else Stream(None if host == "*" else host, int(port))
 
 
-def _request(plan: Plan, policy: Policy, context: Context, request: Any, targets: LoggedTargets) -> None:
-    if policy.token_paths(context.server, request.host, request.port).get(request.path):
-        return
-    place = plan.place = policy.place(context.server, request.host, request.port)
-    if place is None or place.destination.tcp:
-        raise unreachable(policy, context)
-    arguments = _Unlogged(request, repos=place.destination)
-    route, reader = find_route(place, request, arguments, context)
-    if reader.batch:
-        raise CannotJudge("the requests in a batch aren't logged one by one")
-    part = route_part(plan, place, route, reader, request)
-    for rule in {id(each): each for each in (route, reader)}.values():
-        check_requirements(plan, part, rule, arguments, context)
-    _name_targets(part, route, targets)
-    if reader.opt_in:
-        plan.findings += risk_findings(place.destination.recipients, part.origin, [(reader.opt_in, "this route")])
-    if reader.message:
-        _hold(plan, part, context, targets)
-
-
-def _mail(plan: Plan, policy: Policy, context: Context, destination: str | None, targets: LoggedTargets) -> None:
-    relays = policy.relays(context.server)
-    place = plan.place = next((each for each in relays if each.name == destination), None)
-    if not relays:
-        raise unreachable(policy, context)
-    if place is None or place.destination.smtp is None or place.destination.recipients is None:
+def _placeholder(policy: Policy, server: str | None, destination: str | None) -> str | None:
+    """The password that leads to the SMTP destination which the mail took then."""
+    relays = {place.name: place.destination.secret for place in policy.relays(server)}
+    if relays and destination not in relays:
         raise CannotJudge("the login that picks an SMTP destination isn't logged")
-    ungated = (place.destination.recipients.ungated_list,)
-    plan.parts.append(Part(place.destination.smtp, place.destination.origin, ungated=ungated))
-    _hold(plan, plan.parts[0], context, targets)
-
-
-def _call(plan: Plan, policy: Policy, context: Context, call: Call, targets: LoggedTargets) -> None:
-    arguments = _Unlogged(None)
-    tool, part = tool_part(plan, policy, context, call, arguments)
-    check_requirements(plan, part, tool, arguments, context)
-    _name_targets(part, tool, targets)
-
-
-def _name_targets(part: Part, rule: Rule, targets: LoggedTargets) -> None:
-    if rule.targets:
-        part.targets = [Target(Kind(kind), value) for role, kind, value in targets if role == "argument"]
-        if not part.targets and any(each.entries for each in part.ungated):
-            raise CannotJudge("its targets weren't read at the time")
-
-
-def _hold(plan: Plan, part: Part, context: Context, targets: LoggedTargets) -> None:
-    recipients = tuple((Role(role), Target(Kind(kind), value)) for role, kind, value in targets if role in Role)
-    risks = tuple((Risk(value), "") for role, _, value in targets if role == "risk")
-    if not recipients and not risks:
-        raise CannotJudge("its recipients weren't read at the time")
-    hold_to_rules(plan, part, Reading((Message(recipients, risks),), lambda _: None), context)
+    secret = relays.get(destination or "")
+    return policy.rules.secrets[secret].placeholder if secret else None

@@ -8,7 +8,7 @@ from session_tagging import Candidates, Session, Source
 from sluicegate.policy.decide import Decision
 from sluicegate.policy.policy import Policy
 from sluicegate.reasons import Reason
-from sluicegate.review.rejudge import CannotJudge, rejudge, replay_context
+from sluicegate.review.rejudge import CannotJudge, rejudge
 from sluicegate.store import Store
 from sluicegate.store.records import Entry, LogFilter, Verdict
 
@@ -70,9 +70,7 @@ async def _rejudge(policy: Policy, labels: "_Labels", entry: Entry) -> Decision:
     if other := next((finding.reason for finding in entry.findings if finding.reason not in _REPLAYABLE), None):
         raise CannotJudge(f"it was refused as {other}, which turns on more than the log holds")
     server = entry.server or (policy.server_at(entry.client) if entry.client else None)
-    open_call = entry.call if entry.client else None
-    context = replay_context(server, await labels.before(entry), entry.at, open_call, entry.gate)
-    decision = rejudge(policy, context, entry.kind, entry.action, entry.destination, entry.targets)
+    decision = rejudge(policy, entry, server, await labels.before(entry))
     labels.after(entry, decision, passes=not decision.findings or policy.observes(server))
     return decision
 

@@ -14,7 +14,7 @@ from sluicegate.policy.patterns.hosts import ANY_HOST, patterns_for
 from sluicegate.policy.patterns.urls import parse_url
 from sluicegate.policy.policy import Policy
 from sluicegate.reasons import Finding, Reason
-from sluicegate.review.rejudge import CannotJudge, rejudge, replay_context
+from sluicegate.review.rejudge import CannotJudge, rejudge
 from sluicegate.store.records import Entry
 
 # What comes from traffic is written into rules only if it can't be read as a pattern or as anything but itself.
@@ -85,9 +85,8 @@ class Suggestions:
         """Whether the rules have gained what was missing then."""
         if finding.reason not in _MISSING_RULE or server not in (None, *self._policy.rules.servers):
             return False
-        context = replay_context(server, Candidates(()), time.time(), None, None)
         try:
-            now = rejudge(self._policy, context, entry.kind, entry.action, entry.destination, entry.targets)
+            now = rejudge(self._policy, replace(entry, at=time.time()), server, Candidates())
         except CannotJudge:
             return False
         return not any(each.reason in _MISSING_RULE for each in now.findings)

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import AsyncIterator
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,11 +12,11 @@ from secrets_broker.http import Request
 from session_tagging import Session
 from sluicegate.enforcer import Enforcer, LiveRules, Permit
 from sluicegate.policy.actions import Call
-from sluicegate.policy.load.rule_tests import meets, step_action
+from sluicegate.policy.load.rule_tests import meets, sample_request, step_action
 from sluicegate.policy.models.approvals import ApprovalRules
 from sluicegate.policy.models.rules import Rules
 from sluicegate.policy.models.secrets import Secret, Source
-from sluicegate.policy.models.tests import RuleTest
+from sluicegate.policy.models.tests import RuleTest, Step, StepDuringCall
 from sluicegate.policy.policy import Policy
 from sluicegate.runtime.instance import adapter, running
 from sluicegate.runtime.rehearsal import proxied_client, rehearsal_settings
@@ -78,16 +78,33 @@ class _Trial:
                 tainted=sample.tainted, private=sample.private, values=sample.values, profile=sample.profile
             )
         for number, step in enumerate(test.steps, 1):
-            entry = await self._act(step.server, step_action(step), session)
-            if entry is None or not meets(step.expect, entry.verdict, [each.reason for each in entry.findings]):
-                return f"step {number}: {_outcome(entry)}"
-            if leak := self._leak(entry):
-                return f"step {number}: {leak}"
+            async with AsyncExitStack() as open_call:
+                fault = self._fault(step, await self._act(step.server, step_action(step), session, open_call))
+                fault = fault or await self._during(step, session)
+            if fault:
+                return f"step {number}: {fault}"
         return None
+
+    async def _during(self, step: Step, session: Session | None) -> str | None:
+        """The requests come as from a process that the gateway started, so they are held to the open call."""
+        workload = self._enforcer.workloads.admit(step.server or "", session.id if session else None)
+        for number, inner in enumerate(step.during, 1):
+            self._reset()
+            await self._send(sample_request(inner.request), workload.token)
+            if fault := self._fault(inner, next(iter(self._entries), None)):
+                return f"request {number}: {fault}"
+        return None
+
+    def _fault(self, step: Step | StepDuringCall, entry: Entry | None) -> str | None:
+        if entry is None or not meets(step.expect, entry.verdict, [each.reason for each in entry.findings]):
+            return _outcome(entry)
+        return self._leak(entry)
 
     async def run_probe(self, probe: Probe) -> str | None:
         session, _ = await self._enforcer.sessions.create(tainted=True, private=True)
-        entry = await self._act(probe.server, probe.action, replace(session, token="x") if probe.bad_token else session)
+        session = replace(session, token="x") if probe.bad_token else session
+        async with AsyncExitStack() as open_call:
+            entry = await self._act(probe.server, probe.action, session, open_call)
         if entry is None or not any(finding.reason in probe.reasons for finding in entry.findings):
             return _outcome(entry)
         return self._leak(entry)
@@ -97,22 +114,28 @@ class _Trial:
             return "it was only recorded, because the mode is observe"
         return "it was refused, and yet it reached the upstream" if entry.findings and self._stand_in.received else None
 
-    async def _act(self, server: str | None, action: Request | Call, session: Session | None) -> Entry | None:
-        """The decision about it, from the log."""
-        self._stand_in.reset()
-        self._entries.clear()
+    async def _act(
+        self, server: str | None, action: Request | Call, session: Session | None, open_call: AsyncExitStack
+    ) -> Entry | None:
+        """The decision about it, from the log. A call stays open until `open_call` is closed."""
+        self._reset()
+        self._give_loopback_to(server)
         session_id = session.id if session else ""
         if isinstance(action, Request):
-            await self._send(server, action, session)
+            await self._send(action, session.token if session else None)
         elif server is None:
             await self._enforcer.host_tool(session_id, action)
         else:
-            async with self._enforcer.call(session_id, server, action) as outcome:
-                if isinstance(outcome, Permit):
-                    await outcome.release_json({})
+            outcome = await open_call.enter_async_context(self._enforcer.call(session_id, server, action))
+            if isinstance(outcome, Permit):
+                open_call.push_async_callback(outcome.release_json, {})
         return next(iter(self._entries), None)
 
-    async def _send(self, server: str | None, request: Request, session: Session | None) -> None:
+    def _reset(self) -> None:
+        self._stand_in.reset()
+        self._entries.clear()
+
+    def _give_loopback_to(self, server: str | None) -> None:
         # All test traffic comes from loopback, so the servers take turns at having that address.
         rules = self._policy.rules
         servers = {
@@ -120,10 +143,11 @@ class _Trial:
             for name, each in rules.servers.items()
         }
         self._enforcer.rules.policy = Policy(rules.model_copy(update={"servers": servers}), self._policy.digest)
-        async with proxied_client(self._enforcer, session.token if session else None) as client:
-            with suppress(
-                httpx2.HTTPError
-            ):  # A refused tunnel, or plain HTTP at the stand-in. The log has the verdict.
+
+    async def _send(self, request: Request, token: str | None) -> None:
+        async with proxied_client(self._enforcer, token) as client:
+            # A refused tunnel, or plain HTTP at the stand-in. The log has the verdict.
+            with suppress(httpx2.HTTPError):
                 url = request.origin + request.target
                 await client.request(request.method, url, headers=list(request.headers), content=request.body)
 

@@ -52,6 +52,7 @@ def load_entry(number: int, body: str) -> Entry:
         data["verdict"] = Verdict(data["verdict"])
         data["sessions"] = tuple(data.get("sessions", ()))
         data["removed"] = tuple(data.get("removed", ()))
+        data["left_out"] = tuple(data.get("left_out", ()))
         data["targets"] = tuple(map(tuple, data.get("targets", ())))
         data["findings"] = tuple(Finding(**f | {"reason": Reason(f["reason"])}) for f in data.get("findings", ()))
         return Entry(**data)

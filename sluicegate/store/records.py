@@ -54,6 +54,10 @@ class Entry:
     """SHA-256 of the payload as it came in."""
     policy: str | None = None
     """The digest of the rules in force."""
+    read_as: str | None = None
+    """Where the rules looked for `targets`."""
+    left_out: tuple[str, ...] = ()
+    """What the gate saw and `action` and `targets` don't show: query, second_reading, grouping or length."""
 
     @property
     def reason(self) -> str | None:

@@ -10,8 +10,8 @@ WORDS = "words of the exception"
 STEPS = {
     "who": ["enforcer.callers:Callers.attribute"],
     "where": ["policy.examine:find_route", "policy.policy:Policy.relays", "policy.examine:tool_part"],
-    "read": ["policy.examine:read_messages", "policy.examine:read_envelope"],
-    "targets": ["policy.examine:hold_to_rules", "policy.examine:check_requirements"],
+    "read": ["policy.payload_reader:read_messages", "policy.payload_reader:read_envelope"],
+    "targets": ["policy.examine:hold_to_rules", "policy.examine:_check_requirements"],
     "gate": ["policy.decide:is_closed"],
     "record": ["store.sql:SqlStore.record"],
     "credential": ["enforcer.secret_swap:_HeldSecret.key"],

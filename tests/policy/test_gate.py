@@ -159,8 +159,8 @@ def test_a_profile_limits_its_session():
 
 
 def bounds(*targets, name="c", effect=Effect.EXTERNAL_EGRESS, origins=(), cleared=None, left=1):
-    targeted = bool(targets or origins)
-    return CallBounds(name, effect, targeted, dict.fromkeys(targets, left), frozenset(origins), cleared)
+    named = dict.fromkeys([*targets, *(f"{each}/page" for each in origins)], left) or None
+    return CallBounds(name, effect, cleared, named, frozenset(origins))
 
 
 CFO = "cfo@partner.example"
@@ -182,7 +182,7 @@ CFO = "cfo@partner.example"
         (session(tainted=True, call="other"), (bounds(),), mail(), "session_tainted"),
         (session(tainted=True, call="c"), (bounds(), bounds(name="d")), mail(), "session_tainted"),
         (TAINTED, (bounds(CFO, cleared="approved"),), mail(), "allow"),
-        (TAINTED, (bounds(CFO, cleared="approved"),), api("/accounts/8"), "session_tainted"),
+        (TAINTED, (bounds(CFO, cleared="approved"),), api("/accounts/8"), "target_not_in_call"),
         (TAINTED, (bounds(CFO, cleared="approved"), bounds(name="d")), mail(), "session_tainted"),
         (TAINTED, (bounds(CFO, cleared="ungated"),), mail(ReplyTo="bo@eu.corp.example"), "session_tainted"),
     ],

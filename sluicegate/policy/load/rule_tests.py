@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 from urllib.parse import urlencode
 
@@ -11,27 +10,58 @@ from session_tagging import Candidates, Label, Session, Source
 from sluicegate.policy.actions import Call, Context
 from sluicegate.policy.decide import Decision, decide
 from sluicegate.policy.load.problems import Problem
-from sluicegate.policy.models.tests import Expectation, RuleTest, SampleRequest, Step
+from sluicegate.policy.models.tests import Expectation, RuleTest, SampleRequest, Step, StepDuringCall
+from sluicegate.policy.open_call import OpenCall
 from sluicegate.policy.patterns.urls import parse_url
 from sluicegate.policy.policy import Policy
 
 
 def failures(policy: Policy, now: float) -> list[Problem]:
-    return [problem for test in policy.rules.tests for problem in _run(policy, test, now)]
+    return [problem for test in policy.rules.tests if (problem := _Run(policy, test, now).first_failure())]
 
 
-def _run(policy: Policy, test: RuleTest, now: float) -> Iterator[Problem]:
-    session = _session(policy, test, now)
-    for number, step in enumerate(test.steps, 1):
-        context = Context(step.server, Candidates((session,) if session else ()), now)
-        decision = decide(policy, context, step_action(step))
-        if not meets(step.expect, decision.verdict, [finding.reason for finding in decision.findings]):
-            wanted = f"deny: {step.expect.deny}" if step.expect.deny else step.expect.verdict
-            text = f"test {test.name!r}, step {number}: expected {wanted}, got {_outcome(decision)}"
-            yield Problem(step.origin, f"{text}; correct the rules or the test")
-            return
-        if session and not decision.findings:
-            session = _labelled(session, decision.labels, now)
+class _Run:
+    def __init__(self, policy: Policy, test: RuleTest, now: float) -> None:
+        self._policy = policy
+        self._test = test
+        self._now = now
+        self._session = _session(policy, test, now)
+
+    def first_failure(self) -> Problem | None:
+        for number, step in enumerate(self._test.steps, 1):
+            context = self._context(step.server, None)
+            decision = decide(self._policy, context, step_action(step))
+            if problem := self._unmet(step, decision, f"step {number}"):
+                return problem
+            if step.during and (problem := self._during(step, OpenCall(str(number), "test", context, decision))):
+                return problem
+            self._label(decision, None)
+        return None
+
+    def _during(self, step: Step, call: OpenCall) -> Problem | None:
+        for number, inner in enumerate(step.during, 1):
+            decision = decide(self._policy, self._context(step.server, call), sample_request(inner.request))
+            if problem := self._unmet(inner, decision, f"step {call.id}, request {number}"):
+                return problem
+            if not decision.findings:
+                call.charge(decision.plan)
+            self._label(decision, call.id)
+        return None
+
+    def _context(self, server: str | None, call: OpenCall | None) -> Context:
+        sessions = Candidates((self._session,) if self._session else ())
+        return Context(server, sessions, self._now, (call.bounds,) if call else None)
+
+    def _unmet(self, step: Step | StepDuringCall, decision: Decision, where: str) -> Problem | None:
+        if meets(step.expect, decision.verdict, [finding.reason for finding in decision.findings]):
+            return None
+        wanted = f"deny: {step.expect.deny}" if step.expect.deny else step.expect.verdict
+        text = f"test {self._test.name!r}, {where}: expected {wanted}, got {_outcome(decision)}"
+        return Problem(step.origin, f"{text}; correct the rules or the test")
+
+    def _label(self, decision: Decision, call: str | None) -> None:
+        if self._session and not decision.findings:
+            self._session = _labelled(self._session, decision.labels, self._now, call)
 
 
 def _session(policy: Policy, test: RuleTest, now: float) -> Session | None:
@@ -43,18 +73,18 @@ def _session(policy: Policy, test: RuleTest, now: float) -> Session | None:
     return _labelled(session, [Label.TAINTED] * tainted + [Label.PRIVATE] * sample.private, now)
 
 
-def _labelled(session: Session, labels: list[Label], now: float) -> Session:
-    return replace(session, sources=(*session.sources, *(Source(label, "test", now) for label in labels)))
+def _labelled(session: Session, labels: list[Label], now: float, call: str | None = None) -> Session:
+    return replace(session, sources=(*session.sources, *(Source(label, "test", now, call=call) for label in labels)))
 
 
 def step_action(step: Step) -> Request | Call:
     if step.call:
         return Call(step.call.tool, step.call.arguments, "tool" if step.server else "host_tool")
     assert step.request is not None
-    return _request(step.request)
+    return sample_request(step.request)
 
 
-def _request(sample: SampleRequest) -> Request:
+def sample_request(sample: SampleRequest) -> Request:
     headers = tuple(sample.headers.items())
     if sample.json_body is not None:
         content_type, body = "application/json", json.dumps(sample.json_body)

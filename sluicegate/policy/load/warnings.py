@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from sluicegate.payloads.messages import Kind
 from sluicegate.policy.load.problems import Problem
 from sluicegate.policy.models.base import Model
 from sluicegate.policy.models.conditions import Condition
 from sluicegate.policy.models.destinations import Destination, Route
 from sluicegate.policy.models.labels import Effect
 from sluicegate.policy.models.rules import Rules
+from sluicegate.policy.models.servers import Server
 from sluicegate.policy.models.tests import SampleRequest
 from sluicegate.policy.patterns.allowlist import ANYONE
 
@@ -30,6 +32,7 @@ def cautions(rules: Rules, now: float) -> Iterator[Problem]:
             yield Problem(server.mcp.origin, f"{name} runs unconfined (unsafe_command); use command where you can")
         if server.mcp and server.mcp.lock and not server.mcp.lock.exists():
             yield Problem(server.mcp.origin, f"{name} is halted until its lock file exists; run sluicegate pins lock")
+        yield from _uncovered_calls(rules, server)
     for model in _models(rules):
         yield from _slips(model)
     yield from _unused_secrets(rules)
@@ -70,6 +73,29 @@ def _slips(model: Model) -> Iterator[Problem]:
     for entry in (model.url_in or ()) if isinstance(model, Condition) else ():
         if entry.value and "/" in entry.value and "://" not in entry.value:
             yield Problem(entry.origin, f"{entry.value} matches no URL; start it with https://")
+
+
+def _uncovered_calls(rules: Rules, server: Server) -> Iterator[Problem]:
+    """Tools that can pass the gate, and whose server then has no request that could carry them out."""
+    reached = [rules.destinations[name] for name in server.may_reach]
+    gated = [route for each in reached for route in each.routes if route.effect is not Effect.READ_ONLY]
+    named = any(each.smtp for each in reached) or any(
+        route.targets or route.message or route.ungated for route in gated
+    )
+    if server.mcp is None or named or not gated or rules.sessions.gate == "never":
+        return
+    for name, cases in server.mcp.tools.items():
+        for tool in cases:
+            can_pass = tool.ungated or server.mcp.ungated or (tool.when_gated or rules.sessions.when_gated) == "ask"
+            may_be_url = any(each.kind is Kind.URL or "url" in each.path.lower() for each in tool.targets)
+            if (
+                can_pass
+                and tool.targets
+                and tool.effect is not Effect.READ_ONLY
+                and not (may_be_url or tool.supporting)
+            ):
+                text = f"{name} can pass the gate for its targets, but no route of its server names a target"
+                yield Problem(tool.origin or server.origin, f"{text}; give its route targets, or the tool supporting")
 
 
 def _unused_secrets(rules: Rules) -> Iterator[Problem]:

@@ -1,5 +1,7 @@
 """Outside services and their routes."""
 
+import json
+import zlib
 from functools import cached_property
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import Annotated, Any, Literal, Self
@@ -60,19 +62,21 @@ def listed(value: Any) -> Any:
 
 
 Method = Annotated[str, AfterValidator(_method)]
+Methods = Annotated[frozenset[Method], Field(min_length=1)]
+Paths = Annotated[
+    tuple[Annotated[str, AfterValidator(_path)], ...],
+    AfterValidator(_some_paths),
+    BeforeValidator(listed, json_schema_input_type=str | list[str]),
+]
 Network = Annotated[str, AfterValidator(_network)]
 Port = Annotated[int, Field(ge=1, le=65535)]
 OneHost = Annotated[str, AfterValidator(_one_host)]
 
 
 class Route(Rule):
-    methods: Annotated[frozenset[Method], Field(min_length=1)] | None = None
+    methods: Methods | None = None
     """Left out, any method."""
-    path: Annotated[
-        tuple[Annotated[str, AfterValidator(_path)], ...],
-        AfterValidator(_some_paths),
-        BeforeValidator(listed, json_schema_input_type=str | list[str]),
-    ] = ("/**",)
+    path: Paths = ("/**",)
     """One pattern or several. Left out, any path."""
     secret: Name | None = None
     """A narrower secret than the destination's."""
@@ -87,8 +91,18 @@ class Route(Rule):
     def patterns(self) -> tuple[PathPattern, ...]:
         return tuple(map(PathPattern, self.path))
 
+    @cached_property
+    def message_digest(self) -> str:
+        """It changes with the way in which the body's recipients are found."""
+        format = self.message.model_dump(exclude_defaults=True) if self.message else None
+        return f"{zlib.crc32(json.dumps(format, sort_keys=True, default=sorted).encode()):08x}"
+
+    @cached_property
+    def all_methods(self) -> frozenset[str]:
+        return self.methods or frozenset(_METHODS + _WEBDAV_METHODS)
+
     def takes(self, method: str) -> bool:
-        return method in (self.methods or _METHODS + _WEBDAV_METHODS)
+        return method in self.all_methods
 
 
 class Tcp(Labelled):

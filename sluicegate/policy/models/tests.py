@@ -51,6 +51,19 @@ def _expectation(value: Any) -> Any:
     return {"verdict": folded(value)} if isinstance(value, str) else value
 
 
+Expected = Annotated[
+    Expectation,
+    BeforeValidator(_expectation, json_schema_input_type=Literal["allow", "strip", "ask", "deny"] | Expectation),
+]
+
+
+class StepDuringCall(Model):
+    request: SampleRequest
+    """An HTTP request by the server at which the call is open."""
+    expect: Expected
+    """allow, strip, ask, deny or {deny: REASON}."""
+
+
 class Step(Model):
     server: Name | None = None
     """Who acts. Left out, the call is to a host tool."""
@@ -58,11 +71,10 @@ class Step(Model):
     """An HTTP request."""
     call: SampleCall | None = None
     """A tool call."""
-    expect: Annotated[
-        Expectation,
-        BeforeValidator(_expectation, json_schema_input_type=Literal["allow", "strip", "ask", "deny"] | Expectation),
-    ]
+    expect: Expected
     """allow, strip, ask, deny or {deny: REASON}."""
+    during: tuple[StepDuringCall, ...] = ()
+    """What the server sends while the call is open, in order. Each request is held to the call."""
 
     @model_validator(mode="after")
     def _one_action(self) -> Self:
@@ -70,6 +82,8 @@ class Step(Model):
             raise ValueError("a step needs either request or call")
         if self.request and not self.server:
             raise ValueError("a request needs the server that sends it; add server: NAME")
+        if self.during and not (self.call and self.server and self.expect.verdict == "allow" and not self.expect.deny):
+            raise ValueError("during is for a call to a server that is expected to be allowed; add those, or remove it")
         return self
 
 

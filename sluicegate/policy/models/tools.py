@@ -1,15 +1,42 @@
 """MCP tools, prompts and resources, and an agent host's built-in tools."""
 
-from typing import Annotated
+from functools import cached_property
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from sluicegate.policy.models.base import Duration
-from sluicegate.policy.models.destinations import listed
+from sluicegate.policy.models.base import Duration, Model
+from sluicegate.policy.models.destinations import Methods, Paths, listed
 from sluicegate.policy.models.labels import Rule
+from sluicegate.policy.patterns.hosts import host_pattern
+from sluicegate.policy.patterns.paths import PathPattern
+
+
+class Supporting(Model):
+    methods: Methods | None = None
+    """Left out, any method."""
+    path: Paths = ("/**",)
+    """One pattern or several. Left out, any path."""
+    hosts: tuple[Annotated[str, AfterValidator(host_pattern)], ...] = ()
+    """Names, *.domain, or * for every host that a destination names. Left out, the sites of the call's URLs, or with
+    no URL, *."""
+    tcp: bool = False
+    """In place of the other keys: the connections to the server's tcp destinations."""
+
+    @model_validator(mode="after")
+    def _says_what(self) -> Self:
+        if self.tcp == bool(self.model_fields_set - {"tcp"}):
+            raise ValueError("a supporting request needs either tcp: true, or any of methods, path and hosts")
+        return self
+
+    @cached_property
+    def patterns(self) -> tuple[PathPattern, ...]:
+        return tuple(map(PathPattern, self.path))
 
 
 class Tool(Rule):
+    supporting: tuple[Supporting, ...] = ()
+    """Requests that a call needs, and whose routes don't name its targets. Its pass through the gate covers them."""
     scopes: tuple[str, ...] = ()
     """The OAuth scopes of the token that a call gets."""
     deadline: Duration | None = None

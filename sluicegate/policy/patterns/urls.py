@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from urllib.parse import unquote
 
 from secrets_broker.http import Request
 from sluicegate.policy.patterns.hosts import host_and_port, normal_host, patterns_for
@@ -13,6 +14,7 @@ _URL = re.compile(
     r"(\?[^\x00-\x1f\x7f#]*)?(#[^\x00-\x1f\x7f]*)?",
     re.I,
 )
+_MEANINGFUL_ESCAPE = re.compile(r"(%(?:2[356BF]|3[BDF]|5C))", re.I)
 _PORTS = {"http": 80, "https": 443}
 
 
@@ -25,6 +27,14 @@ def parse_url(text: str) -> Request:
     scheme = match[1].lower()
     target = (match[4] or "/") + (match[5] or "")
     return Request("GET", scheme, normal_host(match[2]), int(match[3] or _PORTS[scheme]), target)
+
+
+def comparable_url(url: str) -> str:
+    """The same for two spellings of a URL that differ only in needless escapes, as clients write them."""
+    pieces = _MEANINGFUL_ESCAPE.split(url.removesuffix("?"))
+    return "".join(
+        piece.upper() if number % 2 else unquote(piece, errors="surrogateescape") for number, piece in enumerate(pieces)
+    )
 
 
 @dataclass(frozen=True)

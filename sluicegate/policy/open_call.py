@@ -1,0 +1,62 @@
+"""A tool call while it is open: what it named, and what its server has used up of that."""
+
+from collections import Counter
+from dataclasses import replace
+
+from sluicegate.payloads.messages import Kind, Target
+from sluicegate.policy.actions import CallBounds, Context, Use
+from sluicegate.policy.call_binding import key_of, uses
+from sluicegate.policy.decide import Decision
+from sluicegate.policy.gate import is_listed, is_ungated
+from sluicegate.policy.models.labels import Effect
+from sluicegate.policy.models.tools import Tool
+from sluicegate.policy.patterns.urls import parse_url
+from sluicegate.policy.plan import Plan
+
+
+class OpenCall:
+    def __init__(self, call_id: str, session: str, context: Context, decision: Decision) -> None:
+        self.id = call_id
+        self.session = session
+        self.sightings: Counter[object] = Counter()
+        """The scanner's hits, for each view of what the call brought in."""
+        self.prepaid_sends = int(decision.effect is Effect.EXTERNAL_EGRESS)
+        """The call itself counted against max_sends, so the send that carries it out doesn't count again."""
+        self._context = context
+        self._part = part = next(iter(decision.plan.parts), None)
+        tool, targets = (part.rule, part.targets) if part and isinstance(part.rule, Tool) else (Tool(), ())
+        self._origins = frozenset(parse_url(target.value).origin for target in targets if target.kind is Kind.URL)
+        self.bounds = CallBounds(
+            call_id,
+            decision.effect,
+            "approved" if decision.gate == "approved" else "ungated" if part and is_ungated(part, context) else None,
+            Counter(map(key_of, targets)) if tool.targets else None,
+            self._origins,
+            supporting=tool.supporting,
+        )
+
+    def charge(self, plan: Plan) -> Counter[Use]:
+        """Returns what the action used up."""
+        if used := uses(self.bounds, plan):
+            self.bounds = replace(self.bounds, spent=Counter(self.bounds.spent) + used)
+        return used
+
+    def without(self, used: Counter[Use]) -> CallBounds:
+        """Its bounds as if that hadn't been charged."""
+        return replace(self.bounds, spent=Counter(self.bounds.spent) - used)
+
+    def give_back(self, used: Counter[Use]) -> None:
+        self.bounds = self.without(used)
+
+    def redirected(self, location: str) -> None:
+        """Raises ValueError for a location that isn't a plain URL."""
+        bounds, url = self.bounds, parse_url(location)
+        if not self._origins or self._part is None:
+            return
+        target = Target(Kind.URL, url.origin + url.target)
+        # An open redirect on an ungated site would otherwise carry a URL's data to anyone.
+        stays = url.origin in self._origins or is_listed(target, self._part, self._context)
+        covered = Counter([key_of(target)] if stays or bounds.cleared != "ungated" else [])
+        self.bounds = replace(
+            bounds, origins=bounds.origins | {url.origin}, redirects=Counter(bounds.redirects) + covered
+        )

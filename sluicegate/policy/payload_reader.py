@@ -1,0 +1,38 @@
+"""All that steps 2 to 4 take from an action's payload. A replay of the log, which holds none, puts in its own."""
+
+from typing import Any
+
+from secrets_broker.http import Request
+from sluicegate.payloads import BatchFormat, MessageFormat, read_batch, read_envelope, read_messages
+from sluicegate.payloads.batches import Batch
+from sluicegate.payloads.messages import Envelope, Reading, Target
+from sluicegate.policy.arguments import Arguments, whole
+from sluicegate.policy.models.labels import Rule
+from sluicegate.policy.models.repositories import Repositories
+from sluicegate.policy.patterns.targets import targets_in
+from sluicegate.policy.selectors import select
+
+
+class PayloadReader:
+    def arguments(self, request: Request | None, call: Any, repos: Repositories | None) -> Arguments:
+        return Arguments(request, call, repos)
+
+    def targets(self, rule: Rule, arguments: Arguments) -> list[Target]:
+        return [
+            target
+            for named in rule.targets
+            for value in select(named.path, arguments)
+            for target in targets_in(value, named.kind)
+        ]
+
+    def messages(self, format: MessageFormat, request: Request) -> Reading[Request]:
+        return read_messages(format, whole(request))
+
+    def mail(self, envelope: Envelope) -> Reading[Envelope]:
+        return read_envelope(envelope)
+
+    def batch(self, format: BatchFormat, request: Request) -> Batch:
+        return read_batch(format, whole(request))
+
+
+AS_SENT = PayloadReader()
