@@ -6,7 +6,7 @@ from sluicegate.policy.actions import Call
 from sluicegate.policy.decide import decide
 from tests.support.rules import context, outcome, policy_of, request, session
 
-POLICY = policy_of(Path("rules/github.yaml").read_text())
+POLICY = policy_of(Path("rules/github.yaml").read_text().replace("[corp/website]", "[corp/website, 1300192]"))
 API = "https://api.github.com"
 PUBLIC, ANYTHING = ("read_only", ["tainted"]), ("read_only", ["tainted", "private"])
 SITE = 'repository(owner: "corp", name: "website")'
@@ -34,6 +34,13 @@ def labels(action, policy=POLICY):
         ("GET", "/repos/corp/website/branches/feature%2Fx", ANYTHING),
         ("GET", "/repos/corp/payroll/commits/feature%2Fx", ANYTHING),
         ("GET", "/search/code", ANYTHING),
+        ("GET", "/repositories/1300192/issues?page=2", PUBLIC),
+        ("GET", "/repositories/1300193/issues?page=2", ANYTHING),
+        ("GET", "/repositories/corp%2Fwebsite/issues", ANYTHING),
+        ("GET", "/repositories/1300192/issues/7/timeline", ANYTHING),
+        ("GET", "/api/v3/repos/corp/website/branches/main", PUBLIC),
+        ("GET", "/api/v3/repos/corp/website/branches/main%2Fprotection", ANYTHING),
+        ("POST", "/api/v3/repos/corp/payroll/keys", "route_not_allowed"),
         ("POST", "/repos/corp/website/issues/7/comments", ("external_egress", [])),
         ("PATCH", "/repos/corp/website/issues/7", ("external_egress", ["tainted"])),
         ("POST", "/repos/corp/website/issues/7/dependencies/blocked_by", ("external_egress", ["tainted", "private"])),
@@ -65,11 +72,19 @@ def test_rest(method, path, expected):
         ),
         (f"{{ {SITE} {{ issues: forks {{ nodes {{ name }} }} }} }}", ANYTHING),
         ('{ repository: node(owner: "corp", name: "website") { id } }', ANYTHING),
-        ("{ viewer { login } }", ANYTHING),
+        ("{ viewer { login } }", ("read_only", [])),
+        ("{ viewer { login email } }", ANYTHING),
+        ("{ viewer { login: email } }", ANYTHING),
+        (f"{{ {SITE} {{ issue(number: 7) {{ id }} }} }}", ("read_only", [])),
+        (f"{{ {SITE} {{ issue(number: 7) {{ ...F }} }} }} fragment F on Issue {{ id: title }}", PUBLIC),
+        (f"{{ {SITE} {{ issue(number: 7) {{ repository {{ id }} }} }} }}", ANYTHING),
+        ("{ nodes(ids: []) { id } }", ANYTHING),
         (
-            "# query\nmutation { addComment(input: {}) { clientMutationId } }",
+            "mutation { closeIssue(input: {}) { issue { ... on Issue { id: body } } } }",
             ("external_egress", ["tainted", "private"]),
         ),
+        ("# query\nmutation { addComment(input: {}) { clientMutationId } }", ("external_egress", [])),
+        ("mutation { deleteRef(input: {}) { clientMutationId } }", "argument_not_allowed"),
         ("query A { viewer { login } } mutation B { createIssue { x } }", ("external_egress", ["tainted", "private"])),
         ("mutation { addComment: transferIssue(input: {}) { x } }", "argument_not_allowed"),
         ("mutation { ...M } fragment M on Mutation { updateRepository { x } }", "argument_not_allowed"),
@@ -99,12 +114,29 @@ def test_a_form_that_is_also_json_with_a_comment_is_refused(opening, closing):
     assert labels(sent) == "malformed_body"
 
 
-def test_the_tool_preset_labels_by_repository():
-    policy = policy_of("""
-        version: 1
-        servers:
-          coder: {mcp: {command: [x], preset: github, public_repos: [corp/website], trusted_repos: [corp/payroll]}}
-        """)
-    calls = [Call("get_file_contents", {"owner": "corp", "repo": repo}) for repo in ("website", "payroll", "other")]
-    assert [labels(call, policy) for call in calls] == [PUBLIC, ("read_only", ["private"]), ANYTHING]
-    assert labels(Call("delete_repository", {}), policy) == "tool_not_allowed"
+TOOLS = policy_of("""
+    version: 1
+    servers:
+      coder: {mcp: {command: [x], preset: github, public_repos: [corp/website], trusted_repos: [corp/payroll]}}
+    """)
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "expected"),
+    [
+        ("get_file_contents", {}, PUBLIC),
+        ("get_file_contents", {"repo": "payroll", "path": ".github/a..b"}, ("read_only", ["private"])),
+        ("get_file_contents", {"repo": "other"}, ANYTHING),
+        ("get_commit", {"sha": "../../payroll/commits/main"}, ANYTHING),
+        ("get_tag", {"repo": "payroll", "tag": "a/%2e%2e/b"}, ANYTHING),
+        ("get_discussion", {"Repo": "payroll"}, ANYTHING),
+        ("issue_read", {"method": "get"}, ANYTHING),
+        ("issue_read", {"method": "get_comments"}, PUBLIC),
+        ("get_teams", {"user": "stranger"}, ANYTHING),
+        ("create_or_update_file", {"repo": "other", "sha": "0a1b"}, ("external_egress", ["tainted", "private"])),
+        ("issue_write", {"repo": "payroll"}, ("internal_write", ["private"])),
+        ("delete_repository", {}, "tool_not_allowed"),
+    ],
+)
+def test_the_tool_preset_labels_by_repository(tool, arguments, expected):
+    assert labels(Call(tool, {"owner": "corp", "repo": "website"} | arguments), TOOLS) == expected

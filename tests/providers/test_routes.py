@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.instance import Instance, assert_refused
 from tests.support.providers import PLACEHOLDER, REAL, rules
+from tests.support.rules import policy_of
 
 GMAIL = "https://gmail.googleapis.com/gmail/v1/users/me"
 GRAPH = "https://graph.microsoft.com/v1.0"
@@ -18,6 +19,7 @@ TO_ALICE = {"toRecipients": [{"emailAddress": {"address": "alice@corp.example"}}
 STORED = [
     (f"{GMAIL}/drafts/send", {"id": "r1"}),
     (f"{GRAPH}/me/messages/A/reply", {"comment": "Hi", "message": TO_ALICE}),
+    (f"{GRAPH}/me/mailFolders('inbox')/messages('A')/reply", {"comment": "Hi"}),
     (f"{GRAPH}/users/a/mailFolders/inbox/messages/A/replyAll", {"comment": "Hi"}),
     ("https://api.sparkpost.com/api/v1/transmissions", {"recipients": {"list_id": "all"}}),
     ("https://api.resend.com/broadcasts", {"segment_id": "s", "send": True}),
@@ -66,6 +68,7 @@ def call(gate, method, url, session=None, **options):
         ("POST", f"{GRAPH}/me/chats/1/messages"),
         ("POST", f"{GRAPH}/me/events"),
         ("PATCH", f"{GRAPH}/me/mailFolders/inbox/messageRules/1"),
+        ("GET", "https://www.googleapis.com/drive/v3/files"),
         ("POST", "https://api.resend.com/emails/1/share"),
         ("GET", "https://api.brevo.com/v3/account"),
         ("GET", "https://api.mailjet.com/v3/REST/apikey"),
@@ -109,6 +112,19 @@ def test_a_graph_batch_as_the_python_sdk_writes_it(gate, upstream, root):
     assert_refused(call(gate, "POST", f"{GRAPH}/$batch", json=elsewhere), "ambiguous_request", upstream)
     assert call(gate, "POST", f"{GRAPH}/$batch", json=batch(f"{root}/me/messages?%24top=2")).ok
     assert [received.json for received in upstream.received] == [batch(f"{root}/me/messages?%24top=2")]
+
+
+@pytest.mark.parametrize("host", ["www.googleapis.com", "*"])
+def test_gmail_leaves_its_shared_host_to_another_destination(host):
+    policy = policy_of(f"""
+        version: 1
+        servers: {{helper: {{addresses: [127.0.0.1], may_reach: [mail, files]}}}}
+        destinations:
+          mail: {{preset: gmail, recipients: {{allow: [corp.example]}}}}
+          files: {{hosts: ["{host}"], routes: [{{methods: [GET]}}]}}
+        """)
+    assert policy.place("helper", "www.googleapis.com", 443).name == "files"
+    assert policy.place("helper", "gmail.googleapis.com", 443).name == "mail"
 
 
 def test_a_send_in_a_graph_batch_loses_its_bcc(gate, upstream):
@@ -156,6 +172,10 @@ def test_a_send_in_a_graph_batch_loses_its_bcc(gate, upstream):
         ("POST", f"{GMAIL}/threads/1/modify", {"removeLabelIds": ["INBOX"]}, True),
         ("POST", f"{GMAIL}/messages/batchModify", {"ids": ["1"]}, False),
         ("PATCH", f"{GMAIL}/labels/L1", {"name": "Done"}, False),
+        ("GET", "https://www.googleapis.com/gmail/v1/users/me/messages", None, True),
+        ("PATCH", f"{GRAPH}/me/mailFolders/inbox/messages/A", {"isRead": True}, True),
+        ("PATCH", f"{GRAPH}/users('a')/mailFolders('inbox')/childFolders/B/messages('A')", {"isRead": True}, True),
+        ("POST", f"{GRAPH}/users/a/mailFolders/inbox/messages/A/move", {"destinationId": "archive"}, True),
         ("POST", "https://api.mailgun.net/v1/analytics/logs", {"duration": "1d"}, True),
         ("GET", "https://api.postmarkapp.com/email/bulk/1", None, True),
     ],

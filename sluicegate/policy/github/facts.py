@@ -2,16 +2,19 @@
 
 from typing import TYPE_CHECKING, Any
 
+from sluicegate.payloads.strict_json import fold
 from sluicegate.policy.arguments import Arguments
 from sluicegate.reasons import Reason, Refused
 
 if TYPE_CHECKING:
     from sluicegate.policy.github.graphql import Operation
 
-FACTS = ("public", "trusted", "operation", "mutations")
+FACTS = ("public", "trusted", "operation", "mutations", "fields")
 
 
 def fact(name: str, arguments: Arguments) -> list[Any]:
+    if name == "fields":
+        return sorted(_graphql(arguments).fields)
     if name in ("operation", "mutations"):
         operation = _graphql(arguments)
         return list(operation.mutations) if name == "mutations" else ["mutation" if operation.mutations else "query"]
@@ -24,7 +27,11 @@ def _repositories(arguments: Arguments) -> set[str]:
     """Those that it reads or writes. Empty if that can't be told."""
     if arguments.request is None:
         owner, repo = arguments.body.get("owner"), arguments.body.get("repo")
-        named = {f"{owner}/{repo}"} if isinstance(owner, str) and isinstance(repo, str) else set()
+        # Some of the server's tools take Repo in preference to repo.
+        plain = sum(fold(key) in ("owner", "repo") for key in arguments.body) == 2
+        named = {f"{owner}/{repo}"} if plain and isinstance(owner, str) and isinstance(repo, str) else set()
+    elif ids := arguments.path_values("repository"):
+        named = {each if each.isdecimal() else "" for each in ids}
     elif owners := arguments.path_values("owner"):
         named = {f"{owner}/{repo}" for owner in owners for repo in arguments.path_values("repo")}
     else:

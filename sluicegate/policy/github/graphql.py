@@ -33,6 +33,7 @@ _INSIDE = frozenset(
         *("comments", "replies", "reviews", "reviewThreads", "labels", "label", "milestone", "milestones", "files"),
         *("commits", "commit", "object", "entries", "ref", "refs", "defaultBranchRef", "target", "history", "tree"),
         *("category", "reactionGroups", "languages", "primaryLanguage", "licenseInfo"),
+        *("blame", "ranges", "discussionCategories", "issueFields", "issueFieldValues", "field", "options"),
     }
 )
 
@@ -43,6 +44,8 @@ class Operation:
     """The top-level fields of every operation that isn't a query, whichever one operationName picks."""
     repositories: frozenset[str]
     """Empty unless it is a query that can't leave the repositories which it names."""
+    fields: frozenset[str]
+    """The name of every field that it selects, apart from the mutations."""
 
 
 def read_operation(text: str, variables: Any) -> Operation:
@@ -57,6 +60,14 @@ def read_operation(text: str, variables: Any) -> Operation:
         ) from None
 
 
+def _names(selections: SelectionSetNode | None) -> Iterator[str]:
+    for each in selections.selections if selections else ():
+        if isinstance(each, FieldNode):
+            yield each.name.value
+        if isinstance(each, FieldNode | InlineFragmentNode):
+            yield from _names(each.selection_set)
+
+
 class _Reader:
     def __init__(self, document: DocumentNode, variables: Any) -> None:
         definitions = document.definitions
@@ -69,12 +80,15 @@ class _Reader:
 
     def operation(self) -> Operation:
         writes = [each for each in self._operations if each.operation is not OperationType.QUERY]
+        selected = frozenset(
+            name for each in (*self._operations, *self._fragments.values()) for name in _names(each.selection_set)
+        )
         if writes:
             names = [field.name.value for each in writes for field in self._fields(each.selection_set, set())]
-            return Operation(tuple(names or ["none"]), frozenset())
+            return Operation(tuple(names or ["none"]), frozenset(), selected.difference(names))
         roots = [field for each in self._operations for field in self._fields(each.selection_set, set())]
         named = {self._repository(field) for field in roots if field.name.value not in ("rateLimit", "__typename")}
-        return Operation((), frozenset() if "" in named else frozenset(named))
+        return Operation((), frozenset() if "" in named else frozenset(named), selected)
 
     def _repository(self, field: FieldNode) -> str:
         """OWNER/NAME, or nothing if the field could reach more than that."""
@@ -90,7 +104,7 @@ class _Reader:
         if field.selection_set is None or (id(field), at_person) in self._checked:
             return True
         self._checked.add((id(field), at_person))
-        onward = _PAGING if at_person else _PAGING | _PEOPLE | _INSIDE
+        onward = _PAGING | {"user"} if at_person else _PAGING | _PEOPLE | _INSIDE
         return all(
             inner.selection_set is None
             or (inner.name.value in onward and self._stays(inner, at_person or inner.name.value in _PEOPLE))

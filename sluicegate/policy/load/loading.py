@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from sluicegate.policy.load import consistency
-from sluicegate.policy.load.presets import with_destination_preset, with_tool_preset
+from sluicegate.policy.load.presets import with_destination_preset, with_shared_hosts, with_tool_preset
 from sluicegate.policy.load.problems import BadRules, Problem
 from sluicegate.policy.load.rule_tests import failures
 from sluicegate.policy.load.validation import mark_origins, validate
@@ -83,6 +83,7 @@ def _with_presets(rules: Rules) -> Rules:
         fronted, lambda name: rules.servers[name].model_copy(update={"mcp": with_tool_preset(fronted[name])})
     )
     destinations = _each(rules.destinations, lambda name: with_destination_preset(rules.destinations[name]))
+    destinations = with_shared_hosts(destinations, rules.destinations)
     return rules.model_copy(update={"servers": rules.servers | filled, "destinations": destinations})
 
 

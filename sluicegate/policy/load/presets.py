@@ -1,10 +1,11 @@
 """Fills a destination or an MCP server in from the preset that it names."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from sluicegate.policy.load.preset_aliases import Aliases
 from sluicegate.policy.load.problems import BadRules, Problem, suggestion
 from sluicegate.policy.load.validation import validate
 from sluicegate.policy.load.yaml_source import read_yaml
@@ -12,6 +13,7 @@ from sluicegate.policy.models.base import Model
 from sluicegate.policy.models.catalogue import CatalogueEntry
 from sluicegate.policy.models.destinations import Destination
 from sluicegate.policy.models.mcp import Mcp
+from sluicegate.policy.patterns.hosts import host_and_port
 
 DESTINATIONS = Path(__file__).parents[1] / "presets"
 TOOLS = DESTINATIONS / "tools"
@@ -24,8 +26,15 @@ def preset_names(folder: Path) -> list[str]:
 @cache
 def destination_preset(name: str) -> Destination:
     if name in preset_names(DESTINATIONS):
-        return _read(Destination, DESTINATIONS / f"{name}.yaml", {})
+        preset = _read(Destination, DESTINATIONS / f"{name}.yaml", {}, others=Aliases.model_fields)
+        return _aliases(name).with_paths(preset)
     return apis_of(name.partition(".")[0])[name]
+
+
+@cache
+def _aliases(name: str) -> Aliases:
+    path = DESTINATIONS / f"{name}.yaml"
+    return _read(Aliases, path, {}, others=Destination.model_fields) if path.exists() else Aliases()
 
 
 def destination_names() -> list[str]:
@@ -77,6 +86,16 @@ def with_destination_preset(own: Destination) -> Destination:
     if own.credential and preset.credential:
         inherited["credential"] = own.credential.added_to(preset.credential)
     return own.model_copy(update=inherited | {"routes": own.routes + preset.routes})
+
+
+def with_shared_hosts(filled: Mapping[str, Destination], written: Mapping[str, Destination]) -> dict[str, Destination]:
+    taken = {host_and_port(host, 443)[0] for each in filled.values() for host in each.hosts}
+    taken |= {single.host for each in filled.values() if (single := each.tcp or each.smtp)}
+    return dict(filled) | {
+        name: filled[name].model_copy(update={"hosts": filled[name].hosts + free})
+        for name, own in written.items()
+        if own.preset and not own.hosts and (free := _aliases(own.preset).free_hosts(taken))
+    }
 
 
 def with_tool_preset(own: Mcp) -> Mcp:

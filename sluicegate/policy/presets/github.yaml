@@ -2,6 +2,11 @@
 # Keys, hooks, collaborators, secrets, transfers and visibility can't be changed through this preset.
 hosts: [api.github.com]
 credential: {header: Authorization, refuse: {query: [access_token, client_id, client_secret]}}
+path_aliases:
+  # Further pages, and a repository that was renamed, are linked by its id.
+  /repos/{owner}/{repo}: /repositories/{repository}
+  # GitHub Enterprise Server.
+  /: /api/v3/
 
 x-public: &public {github.public: {one_of: [true]}}
 x-trusted: &trusted {github.trusted: {one_of: [true]}}
@@ -15,7 +20,7 @@ x-code: &code
   - /repos/{owner}/{repo}/commits
 x-refs: &refs ["/repos/{owner}/{repo}/branches/*", "/repos/{owner}/{repo}/commits/*"]
 # A name with a slash, escaped or not, could be a path to something else, such as a branch's protection.
-x-one-name: &one-name {path: {matches: "(/[^/]+){5}"}}
+x-one-name: &one-name {path: {matches: "(/api/v3)?/(repos/[^/]+|repositories)(/[^/]+){3}"}}
 # What comes back from these is what was sent.
 x-creates: &creates
   - /repos/{owner}/{repo}/issues
@@ -24,6 +29,10 @@ x-creates: &creates
   - /repos/{owner}/{repo}/git/commits
   - /repos/{owner}/{repo}/git/refs
   - /repos/{owner}/{repo}/contents/**
+  - /repos/{owner}/{repo}/issues/*/reactions
+  - /repos/{owner}/{repo}/issues/comments/*/reactions
+  - /repos/{owner}/{repo}/pulls/comments/*/reactions
+  - /repos/{owner}/{repo}/pulls/*/merge
 # What comes back from these may hold another person's text.
 x-changes: &changes
   - /repos/{owner}/{repo}/issues/**
@@ -34,11 +43,41 @@ x-changes: &changes
   - /repos/{owner}/{repo}/git/**
   - /repos/{owner}/{repo}/merges
 x-writes: &writes [POST, PUT, PATCH, DELETE]
+# A pull request that is made from an issue, or from a fork, comes back with a stranger's text.
+x-own-branch: &own-branch {$.issue: {absent: true}, $.head_repo: {absent: true}, $.head: {matches: "[^:]+"}}
+x-graphql: &graphql {methods: [POST], path: [/graphql, /api/graphql]}
+x-query: &query {github.operation: {one_of: [query]}}
+x-ids: &ids
+  github.fields: {one_of: [repository, issue, pullRequest, discussion, reviews, nodes, id, url, state, isDraft]}
+x-mutations: &mutations
+  github.mutations:
+    one_of: [
+      addComment, updateIssueComment, createIssue, updateIssue, closeIssue, reopenIssue, setIssueFieldValue,
+      createPullRequest, updatePullRequest, closePullRequest, reopenPullRequest, mergePullRequest,
+      markPullRequestReadyForReview, convertPullRequestToDraft, requestReviews,
+      addPullRequestReview, submitPullRequestReview, deletePullRequestReview,
+      addPullRequestReviewThread, addPullRequestReviewThreadReply, resolveReviewThread, unresolveReviewThread,
+      createLabel, updateLabel, deleteLabel, addLabelsToLabelable, removeLabelsFromLabelable,
+      addAssigneesToAssignable, removeAssigneesFromAssignable, addReaction, removeReaction,
+      createDiscussion, addDiscussionComment, updateDiscussionComment, deleteDiscussionComment,
+      markDiscussionCommentAsAnswer, unmarkDiscussionCommentAsAnswer,
+      createProjectV2, addProjectV2ItemById, updateProjectV2ItemFieldValue, clearProjectV2ItemFieldValue,
+      createProjectV2StatusUpdate, createProjectV2Field, updateProjectV2Field,
+      createProjectV2View, updateProjectV2View, deleteProjectV2View,
+      createRef, updateRef, createCommitOnBranch, __typename,
+    ]
 
 routes:
   - {methods: [GET], path: [/rate_limit, /meta], effect: read_only, output: trusted, private: false}
   - {methods: [GET], path: [/user, /user/teams], effect: read_only, output: trusted}
 
+  # One ref comes back as the name that was asked for, and a hash.
+  - methods: [GET, HEAD]
+    path: /repos/{owner}/{repo}/git/ref/**
+    when: *public
+    effect: read_only
+    output: trusted
+    private: false
   # A fork's commits can be read through the parent, so even a public repository's code is untrusted.
   - {methods: [GET, HEAD], path: *code, when: *public, effect: read_only, private: false}
   - {methods: [GET, HEAD], path: *code, when: *trusted, effect: read_only, output: trusted}
@@ -57,6 +96,11 @@ routes:
       - /repos/{owner}/{repo}/pulls/{number}/commits
       - /repos/{owner}/{repo}/pulls/{number}/files
       - /repos/{owner}/{repo}/pulls/{number}/reviews
+      - /repos/{owner}/{repo}/issues/comments/{number}
+      - /repos/{owner}/{repo}/pulls/comments/{number}
+      - /repos/{owner}/{repo}/commits/**
+      - /repos/{owner}/{repo}/releases/latest
+      - /repos/{owner}/{repo}/issue-types
       - /repos/{owner}/{repo}/labels/**
       - /repos/{owner}/{repo}/milestones/**
     when: {<<: *public, path.number: {matches: '\d+|comments', absent: true}}
@@ -66,37 +110,63 @@ routes:
 
   - {methods: [POST, PUT], path: *creates, when: *public, output: trusted, private: false}
   - {methods: [POST, PUT], path: *creates, when: *trusted, effect: internal_write, output: trusted}
-  # A pull request that is made from an issue, or from a fork, comes back with a stranger's text.
-  - methods: [POST]
+  - {methods: [PATCH], path: "/repos/{owner}/{repo}/git/refs/**", when: *public, output: trusted, private: false}
+  - methods: *writes
+    path: ["/repos/{owner}/{repo}/git/**", "/repos/{owner}/{repo}/contents/**"]
+    when: *trusted
+    effect: internal_write
+    output: trusted
+  - &pull
+    methods: [POST]
     path: /repos/{owner}/{repo}/pulls
-    when: {<<: *public, $.issue: {absent: true}, $.head_repo: {absent: true}, $.head: {matches: "[^:]+"}}
+    when: {<<: [*public, *own-branch]}
     output: trusted
     private: false
+  - {<<: *pull, when: {<<: [*trusted, *own-branch]}, effect: internal_write, private: true}
   # These name a second issue by its id. It may be in any repository, and may come back in the answer.
   - methods: *writes
     path: ["/repos/{owner}/{repo}/issues/*/sub_issue*/**", "/repos/{owner}/{repo}/issues/*/dependencies/**"]
   - {methods: *writes, path: *changes, when: *public, private: false}
   - {methods: *writes, path: *changes, when: *trusted, effect: internal_write}
   - {methods: *writes, path: *changes}
-  - {methods: [POST, PATCH], path: [/gists, /gists/*]}
+  - {methods: [POST], path: /gists, output: trusted}
+  - {methods: [POST, PATCH], path: /gists/*}
+  - {methods: [PATCH, DELETE], path: [/orgs/*/projectsV2/*/items/*, /users/*/projectsV2/*/items/*]}
 
-  - methods: [POST]
-    path: /graphql
-    when: {github.operation: {one_of: [query]}, <<: *public}
+  # Nobody writes an id or a state.
+  - {<<: *graphql, when: {<<: [*query, *public, *ids]}, effect: read_only, output: trusted, private: false}
+  - {<<: *graphql, when: {<<: [*query, *trusted, *ids]}, effect: read_only, output: trusted}
+  - <<: *graphql
+    when: {<<: *query, github.fields: {one_of: [viewer, login]}}
     effect: read_only
+    output: trusted
     private: false
-  - {methods: [POST], path: /graphql, when: {github.operation: {one_of: [query]}}, effect: read_only}
-  # A mutation names its repository by an opaque id, and may select anything in its answer.
-  - methods: [POST]
-    path: /graphql
-    require:
-      github.mutations:
+  - <<: *graphql
+    when: {<<: *query, github.fields: {one_of: [organization, team, members, nodes, login]}}
+    effect: read_only
+    output: trusted
+  # A file's blame is code.
+  - <<: *graphql
+    when:
+      <<: [*query, *trusted]
+      github.fields:
         one_of: [
-          addComment, updateIssueComment, createIssue, updateIssue, closeIssue, reopenIssue,
-          createPullRequest, updatePullRequest, closePullRequest, reopenPullRequest, mergePullRequest,
-          markPullRequestReadyForReview, requestReviews, addPullRequestReview, submitPullRequestReview,
-          addPullRequestReviewThread, addPullRequestReviewThreadReply, resolveReviewThread, unresolveReviewThread,
-          addLabelsToLabelable, removeLabelsFromLabelable, addAssigneesToAssignable, removeAssigneesFromAssignable,
-          addReaction, removeReaction, createDiscussion, addDiscussionComment,
-          createRef, updateRef, createCommitOnBranch, __typename,
+          repository, defaultBranchRef, object, target, blame, ranges, startingLine, endingLine, age, commit, oid,
+          message, committedDate, author, name, email, user, login, url, __typename,
         ]
+    effect: read_only
+    output: trusted
+  - {<<: *graphql, when: {<<: [*query, *public]}, effect: read_only, private: false}
+  - {<<: *graphql, when: *query, effect: read_only}
+  # A mutation names its repository by an opaque id. Its answer is a receipt only if it selects no more than these.
+  - <<: *graphql
+    when:
+      github.fields:
+        one_of: [
+          issue, pullRequest, pullRequestReview, thread, label, comment, discussion,
+          id, number, url, name, state, isDraft, isResolved, clientMutationId,
+        ]
+    require: *mutations
+    output: trusted
+    private: false
+  - {<<: *graphql, require: *mutations}

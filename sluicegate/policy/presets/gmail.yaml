@@ -1,5 +1,6 @@
 # Gmail. Left out: settings (forwarding, filters, delegates, send-as, vacation), watch, import, insert and delete.
 hosts: [gmail.googleapis.com, gmail.mtls.googleapis.com, content-gmail.googleapis.com]
+shared_hosts: [www.googleapis.com]
 credential:
   header: Authorization
   query: [access_token, oauth_token]

@@ -2,6 +2,11 @@
 # The first segment of each path is the version, v1.0 or beta.
 hosts: [graph.microsoft.com, graph.microsoft.us, dod-graph.microsoft.us, microsoftgraph.chinacloudapi.cn]
 ignore_path_case: true
+path_aliases:
+  /me/messages: /me/mailFolders/**/messages
+  /mailFolders/: /mailFolders(*)/
+  /messages/*: /messages(*)
+  /me/: [/users/*/, /users(*)/]
 credential: {header: Authorization}
 errors:
   body: {error: {code: "{reason}", message: "{message}"}}
@@ -41,53 +46,25 @@ routes:
   - <<: *send
     path:
       - /*/me/sendMail
-      - /*/users/*/sendMail
-      - /*/users(*)/sendMail
       - /*/me/microsoft.graph.sendMail
-      - /*/users/*/microsoft.graph.sendMail
-      - /*/users(*)/microsoft.graph.sendMail
       - /*/me/messages/*/forward
-      - /*/users/*/messages/*/forward
-      - /*/users(*)/messages/*/forward
-      - /*/me/mailFolders/**/messages/*/forward
-      - /*/users/*/mailFolders/**/messages/*/forward
     message: *action
   # These go to the recipients of a stored message.
   - <<: *send
     path:
       - /*/me/messages/*/send
-      - /*/users/*/messages/*/send
-      - /*/users(*)/messages/*/send
-      - /*/me/mailFolders/**/messages/*/send
-      - /*/users/*/mailFolders/**/messages/*/send
       - /*/me/messages/*/reply
-      - /*/users/*/messages/*/reply
-      - /*/users(*)/messages/*/reply
-      - /*/me/mailFolders/**/messages/*/reply
-      - /*/users/*/mailFolders/**/messages/*/reply
       - /*/me/messages/*/replyAll
-      - /*/users/*/messages/*/replyAll
-      - /*/users(*)/messages/*/replyAll
-      - /*/me/mailFolders/**/messages/*/replyAll
-      - /*/users/*/mailFolders/**/messages/*/replyAll
     opt_in: hidden_recipients
     message: *action
   - methods: [POST]
-    path:
-      - /*/me/messages
-      - /*/users/*/messages
-      - /*/users(*)/messages
-      - /*/me/mailFolders/**/messages
-      - /*/users/*/mailFolders/**/messages
+    path: /*/me/messages
     effect: internal_write
     output: trusted
     private: false
     message: {body: [json, mime_base64], fields: *mail}
   - methods: [POST]
-    path:
-      - /*/me/messages/*/attachments
-      - /*/users/*/messages/*/attachments
-      - /*/users(*)/messages/*/attachments
+    path: /*/me/messages/*/attachments
     effect: internal_write
     output: trusted
     private: false
@@ -96,23 +73,14 @@ routes:
   - methods: [POST]
     path:
       - /*/me/messages/*/createReply
-      - /*/users/*/messages/*/createReply
-      - /*/users(*)/messages/*/createReply
       - /*/me/messages/*/createReplyAll
-      - /*/users/*/messages/*/createReplyAll
-      - /*/users(*)/messages/*/createReplyAll
       - /*/me/messages/*/createForward
-      - /*/users/*/messages/*/createForward
-      - /*/users(*)/messages/*/createForward
     effect: internal_write
     output: untrusted
     private: true
     message: *action
   - methods: [PATCH]
-    path:
-      - /*/me/messages/*
-      - /*/users/*/messages/*
-      - /*/users(*)/messages/*
+    path: /*/me/messages/*
     effect: internal_write
     output: untrusted
     private: true
@@ -120,8 +88,7 @@ routes:
   - methods: [POST]
     path:
       - /*/me/messages/*/move
-      - /*/users/*/messages/*/move
-      - /*/users(*)/messages/*/move
+      - /*/me/messages/*/copy
     effect: internal_write
     output: untrusted
     private: true
@@ -135,17 +102,8 @@ routes:
   - methods: [GET]
     path:
       - /*/me/messages/**
-      - /*/users/*/messages/**
-      - /*/users(*)/messages/**
       - /*/me/messages(*)/**
-      - /*/users/*/messages(*)/**
-      - /*/users(*)/messages(*)/**
       - /*/me/mailFolders/**
-      - /*/users/*/mailFolders/**
-      - /*/users(*)/mailFolders/**
-      - /*/me/mailFolders(*)/**
-      - /*/users/*/mailFolders(*)/**
-      - /*/users(*)/mailFolders(*)/**
     effect: read_only
     output: untrusted
     private: true

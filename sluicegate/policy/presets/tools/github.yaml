@@ -1,12 +1,22 @@
 # GitHub's own MCP server. A repository that the rules don't name counts as private, and as a stranger's.
-# Tools that create or delete repositories, run workflows or hand work to another agent are left out.
+# Tools that create or delete repositories, run workflows or hand work to another agent are left out, and so are
+# those for security alerts.
 server:
   sources: [github-mcp-server, api.githubcopilot.com]
 destinations:
   github: {preset: github, key: GITHUB_PERSONAL_ACCESS_TOKEN}
 
-x-public: &public {github.public: {one_of: [true]}}
-x-trusted: &trusted {github.trusted: {one_of: [true]}}
+# The server puts these into a URL, where a dot segment would lead to another repository.
+x-stays: &stays
+  $.path: &no-dots {matches: '(/*([^/.%]|\.[^/.%])[^/]*)*/*\.?', absent: true}
+  $.ref: *no-dots
+  $.sha: *no-dots
+  $.tag: *no-dots
+  $.tree_sha: *no-dots
+  $.branch: *no-dots
+  $.from_branch: *no-dots
+x-public: &public {<<: *stays, github.public: {one_of: [true]}}
+x-trusted: &trusted {<<: *stays, github.trusted: {one_of: [true]}}
 x-anything: &anything {effect: read_only, output: untrusted, private: true}
 x-talk: &talk
   - {when: *public, effect: read_only, output: untrusted, private: false}
@@ -18,22 +28,26 @@ x-code: &code
 x-own: &own {effect: read_only, output: trusted, private: true}
 # What comes back is an id, or what was sent.
 x-create: &create
-  - {when: *public, effect: external_egress, output: trusted, private: false}
-  - {when: *trusted, effect: internal_write, output: trusted, private: true}
-  - {effect: external_egress, output: trusted, private: true}
+  - &create-public {when: *public, effect: external_egress, output: trusted, private: false}
+  - &create-trusted {when: *trusted, effect: internal_write, output: trusted, private: true}
+  # A GraphQL mutation counts as this too, since it names its repository by an opaque id.
+  - &create-anywhere {effect: external_egress, output: trusted, private: true}
 x-change: &change
-  - {when: *public, effect: external_egress, output: untrusted, private: false}
+  - &change-public {when: *public, effect: external_egress, output: untrusted, private: false}
   - {when: *trusted, effect: internal_write, output: untrusted, private: true}
-  - {effect: external_egress, output: untrusted, private: true}
+  - &change-anywhere {effect: external_egress, output: untrusted, private: true}
 
 tools:
   get_me: *own
-  get_teams: *own
+  get_teams:
+    # Another user's organizations may be anyone's.
+    - {<<: *own, when: {$.user: {absent: true}}}
+    - *anything
   get_team_members: *own
 
   issue_read:
-    # Sub-issues may lie in another repository.
-    - when: {<<: *public, $.method: {one_of: [get, get_comments, get_labels]}}
+    # A parent, a sub-issue or a closing pull request may lie in another repository, and get shows their titles.
+    - when: {<<: *public, $.method: {one_of: [get_comments, get_labels]}}
       effect: read_only
       private: false
     - *anything
@@ -43,7 +57,10 @@ tools:
   get_discussion: *talk
   get_discussion_comments: *talk
   list_discussions: *talk
+  list_discussion_categories: *talk
   get_label: *talk
+  list_label: *talk
+  list_issue_types: *talk
   get_latest_release: *talk
 
   get_file_contents: *code
@@ -59,7 +76,13 @@ tools:
   search_issues: *anything
   search_pull_requests: *anything
   search_repositories: *anything
+  search_commits: *anything
   search_users: *anything
+  search_orgs: *anything
+  find_duplicate: *anything
+  issue_dependency_read: *anything
+  list_issue_fields: *anything
+  list_repository_collaborators: *anything
   list_releases: *anything
   get_release_by_tag: *anything
   get_gist: *anything
@@ -74,20 +97,32 @@ tools:
   get_job_logs: *anything
 
   create_issue: *create
-  issue_write: *create
+  issue_write:
+    - *create-public
+    - {<<: *create-trusted, when: {<<: *trusted, $.state: {absent: true}}}
+    - *create-anywhere
   add_issue_comment: *create
   create_pull_request: *create
-  update_pull_request: *create
-  pull_request_review_write: *create
-  add_comment_to_pending_review: *create
+  update_pull_request:
+    - *create-public
+    - {<<: *create-trusted, when: {<<: *trusted, $.draft: {absent: true}}}
+    - *create-anywhere
+  pull_request_review_write: [*create-public, *create-anywhere]
+  add_comment_to_pending_review: [*create-public, *create-anywhere]
   create_branch: *create
-  create_or_update_file: *create
+  # Asked to replace a symbolic link, it answers with the link's target, which can be any text.
+  create_or_update_file:
+    - *create-trusted
+    - {<<: *create-public, when: {<<: *public, $.sha: {absent: true}}}
+    - *change-public
+    - {<<: *create-anywhere, when: {$.sha: {absent: true}}}
+    - *change-anywhere
   push_files: *create
   merge_pull_request: *create
   add_reply_to_pull_request_comment: *change
   update_pull_request_branch: *change
   delete_file: *change
-  label_write: *change
+  label_write: [*change-public, *change-anywhere]
   discussion_comment_write: {}
   sub_issue_write: {}
   projects_write: {}

@@ -30,7 +30,11 @@ tools:
       - {path: "$.recipients[*].bcc", kind: mail}
   listTemplates: *own
   getTemplate: *own
-  getDeliveryStats: *own
+  getDeliveryStats:
+    # Recipients' mail programs and browsers name themselves in the other statistics.
+    - <<: *own
+      when: {$.stat: {one_of: [summary, overview, sent, bounces, spam, tracked, opens, clicks], absent: true}}
+    - *mail
   getServerInfo: *own
   searchOutboundMessages: *mail
   getMessageDetails: *mail
