@@ -9,6 +9,7 @@ from sluicegate.enforcer.dialing import Dial
 from sluicegate.enforcer.enforcer import TOKEN_HEADERS, Enforcer, tokens_in
 from sluicegate.enforcer.journal import Journal, digest_of, summary
 from sluicegate.enforcer.live_rules import LiveRules
+from sluicegate.enforcer.open_streams import OpenStream
 from sluicegate.enforcer.own_traffic import OwnTraffic, without_instance
 from sluicegate.enforcer.permits import Login, Permit
 from sluicegate.enforcer.refusals import Refusal, refuse_after
@@ -26,6 +27,7 @@ __all__ = [
     "Journal",
     "LiveRules",
     "Login",
+    "OpenStream",
     "OwnTraffic",
     "Permit",
     "Refusal",

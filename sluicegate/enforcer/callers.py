@@ -22,9 +22,19 @@ class Caller:
     tokens: tuple[str, ...] = field(default=(), repr=False)
     """Every token that it has shown: as proxy credentials, or in a session header."""
     workload: Workload | None = None
-    """What `Workloads.pinned` said when the connection came in."""
+    """Whose network the connection was intercepted in."""
     knows_proxy: bool = False
     """It sent this request to a proxy, outside any tunnel, and so could answer a 407."""
+
+    @classmethod
+    def intercepted(cls, workload: Workload) -> "Caller":
+        """Its address is one in its own network, and says nothing of who it is."""
+        return cls("127.0.0.1", 0, workload=workload)
+
+    @property
+    def owner(self) -> Workload | str:
+        """Whose share of a limit it uses. Workloads have one address, and mustn't use up each other's."""
+        return self.workload or self.address
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,6 +15,7 @@ from sluicegate.enforcer.calls import Calls, Lane, lane_of
 from sluicegate.enforcer.dialing import Dialer
 from sluicegate.enforcer.journal import MAX_TEXT, Journal, summary
 from sluicegate.enforcer.live_rules import LiveRules
+from sluicegate.enforcer.open_streams import OpenStream
 from sluicegate.enforcer.own_traffic import OwnTraffic
 from sluicegate.enforcer.permits import Judged, Permit
 from sluicegate.enforcer.pins import Pins, mcp_of
@@ -60,6 +61,7 @@ class Enforcer:
         self.ready = False
         """Every listener is up, and the instance hasn't been told to stop."""
         self._calls = Calls()
+        self._call_opened = asyncio.Event()
         callers = Callers(store, self._calls, self.workloads, gateway=settings.mcp is not None)
         self._services = Services(
             rules, callers, RateLimits(), self.decoding, self.approvals, dialer, store, journal, credentials, labels
@@ -118,6 +120,10 @@ class Enforcer:
         if any(host in (None, place.destination.endpoints[0][0]) for place in places):
             return await self._admit(caller, Stream(host, port))
         return None
+
+    def open_stream(self, permit: Permit) -> OpenStream:
+        """For the permit of a tcp destination, once its connection is made."""
+        return OpenStream(self._services, permit, self._admit, self._call_opened)
 
     async def host_tool(self, session: str, call: Call) -> Refusal | None:
         """The session is labelled at once. The host doesn't hold the result back, and may never report it."""
@@ -185,6 +191,8 @@ class Enforcer:
         if isinstance(outcome, Permit) and steps.call:
             outcome.pin = pinned.digest if pinned else None
             self._calls.open(lane, steps.call)
+            self._call_opened.set()
+            self._call_opened.clear()
             stack.callback(self._calls.close, lane, steps.call)
         return outcome
 

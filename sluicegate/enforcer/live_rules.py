@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from sluicegate.enforcer.secret_swap import Credentials
@@ -18,6 +19,8 @@ class LiveRules:
         self.loaded = time.time()
         self.error: str | None = None
         """Why the files as they are now aren't in force."""
+        self.watchers: list[Callable[[], None]] = []
+        """Each is called as soon as new rules are in force. It mustn't block or raise."""
 
     def _build(self, files: dict[str, bytes]) -> Policy:
         return build_policy(files, self.path if self.path.is_dir() else self.path.parent)
@@ -43,3 +46,5 @@ class LiveRules:
         policy = await asyncio.to_thread(self._build, files)
         await credentials.load(policy.rules.secrets)
         self.policy, self._files, self.loaded, self.error = policy, files, time.time(), None
+        for watcher in self.watchers:
+            watcher()

@@ -80,6 +80,10 @@ class Permit:
         """The tool, route or service that it matched. None if only observe let it pass."""
         return next((part.rule for part in self._judged.decision.plan.parts), None)
 
+    @property
+    def subject(self) -> tuple[Caller | Agent, Action]:
+        return self._judged.who, self._judged.action
+
     async def release_http(self, head: ResponseHead, body: bytes) -> tuple[ResponseHead, bytes]:
         self._note(head)
         return await self._releasing().http(head, body)

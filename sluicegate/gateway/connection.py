@@ -84,7 +84,7 @@ class Connection:
         except SessionNotFoundError:
             raise Forgotten("it no longer knows the gateway's session") from None
         except ConnectionClosedError as error:
-            raise Unreachable(_cause(error.__cause__ or error)) from None
+            raise Unreachable(self._link.ended_for or _cause(error.__cause__ or error)) from None
         except MCPError as error:
             if error.code == types.PARSE_ERROR:
                 raise Unreachable(_GARBLED) from None

@@ -25,7 +25,7 @@ _SWEEP_SECONDS = 1
 _MAX_URL_CONNECTIONS = 256
 _SHAPE_A_LINK = {
     *("url", "secret", "secret_header", "headers", "legacy"),
-    *("command", "unsafe_command", "env", "cwd", "share", "share_writable", "proxy"),
+    *("command", "unsafe_command", "env", "cwd", "share", "share_writable", "memory", "proxy"),
 }
 
 

@@ -4,13 +4,14 @@ mitmproxy logs a hook's exception and carries on, so every hook here refuses in 
 """
 
 import asyncio
+import socket
 import time
 
 from mitmproxy import connection, exceptions
 from mitmproxy.master import Master
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
-from sluicegate.enforcer import Caller, Enforcer, Refusal
+from sluicegate.enforcer import Caller, Enforcer, Refusal, Workload
 from sluicegate.proxy import limits
 from sluicegate.proxy.client_connection import ClientConnection
 from sluicegate.proxy.faults import too_busy
@@ -20,6 +21,7 @@ from sluicegate.proxy.options import MODES, unsafe_options
 from sluicegate.proxy.peer import Peer
 from sluicegate.proxy.wire import Wire, WireError
 from sluicegate.quotas import Quota, Share
+from sluicegate.settings import Address
 
 _MAX_TURNED_AWAY = 64
 """How many clients at once are told why there is no room. The others are only closed."""
@@ -57,19 +59,36 @@ class SluicegateAddon:
             return
         wire = await Wire.adopt(*streams_of(self._master, client))
         caller = Caller(*client.peername[:2])
-        peer = Peer(self.enforcer, self._master, self._held, self._watched, client, wire, caller)
-        seat = Share(self._seats, caller.address)
-        if not seat.take(1):
-            await self._turn_away(peer)
+        try:
+            await self._converse(Peer(self.enforcer, self._master, self._held, self._watched, client, wire, caller))
+        finally:
+            client.error = client.error or "closed"
+
+    async def take(self, accepted: socket.socket, workload: Workload, dialled: Address | None) -> None:
+        """A connection from a workload's own network, which passes no listener."""
+        _, wire = await asyncio.get_running_loop().connect_accepted_socket(Wire, accepted)
+        if self.enforcer is None:
+            wire.abort()
             return
-        conversation = ClientConnection(peer, self._seats, seat)
+        caller = Caller.intercepted(workload)
+        ends = (caller.address, caller.port)
+        client = connection.Client(peername=ends, sockname=ends, timestamp_start=time.time())
+        await self._converse(
+            Peer(self.enforcer, self._master, self._held, self._watched, client, wire, caller), dialled
+        )
+
+    async def _converse(self, peer: Peer, dialled: Address | None = None) -> None:
+        seat = Share(self._seats, peer.caller.owner)
+        if not seat.take(1):
+            await self._turn_away(peer, tell=dialled is None and peer.client.proxy_mode.type_name == "regular")
+            return
+        conversation = ClientConnection(peer, seat, dialled)
         self._open.add(conversation)
         try:
             await asyncio.wait([conversation.task])
         finally:
             self._open.discard(conversation)
             conversation.task.cancel()
-            client.error = client.error or "closed"
 
     async def drain(self, seconds: float) -> None:
         """Takes no more connections, and gives the open requests that long to finish."""
@@ -83,12 +102,12 @@ class SluicegateAddon:
                 task.cancel()
             await asyncio.wait(tasks)
 
-    async def _turn_away(self, peer: Peer) -> None:
+    async def _turn_away(self, peer: Peer, *, tell: bool) -> None:
+        """A client that was redirected isn't told, since it may be about to speak TLS."""
         self._turned_away += 1
         try:
             refusal = await asyncio.shield(self._flood_refusal(peer))
-            # A redirected client may be about to speak TLS.
-            if self._turned_away <= _MAX_TURNED_AWAY and peer.client.proxy_mode.type_name == "regular":
+            if tell and self._turned_away <= _MAX_TURNED_AWAY:
                 await ResponseWriter(peer, None).refuse(refusal, None)
                 await peer.wire.close(1)
         except WireError:

@@ -12,7 +12,7 @@ from sluicegate.enforcer import Permit, Refusal, tokens_in
 from sluicegate.policy.actions import Tunnel
 from sluicegate.proxy import internals, limits
 from sluicegate.proxy.exchange import Exchange
-from sluicegate.proxy.faults import explained, has_left, too_busy
+from sluicegate.proxy.faults import explained, has_left
 from sluicegate.proxy.http1.framing import read_head
 from sluicegate.proxy.http1.heads import Head, Origin, not_http, read_request
 from sluicegate.proxy.http1.response_writer import ResponseWriter
@@ -20,7 +20,7 @@ from sluicegate.proxy.peer import Peer
 from sluicegate.proxy.tcp import relay
 from sluicegate.proxy.upstream import UpstreamConnection
 from sluicegate.proxy.wire import Wire, WireError
-from sluicegate.quotas import Quota, Share
+from sluicegate.quotas import Share
 from sluicegate.reasons import Reason, Refused
 from sluicegate.settings import Address
 
@@ -30,17 +30,19 @@ _BEGINS_LIKE_HTTP = re.compile(rb"[\r\n]*[A-Z_-]*( |$)")
 """Another protocol may never send the blank line that ends a head."""
 _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 _TLS_HANDSHAKE = b"\x16"
+_TELLING_SECONDS = 5
+"""How long a refused client has to send its request. One that waits for a greeting never will."""
 
 
 class ClientConnection:
-    def __init__(self, peer: Peer, seats: Quota, seat: Share) -> None:
+    def __init__(self, peer: Peer, seat: Share, dialled: Address | None = None) -> None:
+        """`dialled` is the host and port that an intercepted client asked for."""
+        self._dialled = dialled
         self._peer = peer
         self._wire = peer.wire
         self._link = UpstreamConnection(peer)
-        self._seats = seats
         self._seat = seat
         self._origin: Origin | None = None
-        self._identified = False
         self._idle = False
         self._parting: asyncio.TimerHandle | None = None
         self.task = asyncio.create_task(self._run())
@@ -56,7 +58,13 @@ class ClientConnection:
         wire.on_end = self._part
         try:
             try:
-                await (self._redirected() if self._peer.client.proxy_mode.type_name == "transparent" else self._serve())
+                if self._dialled:
+                    await self._intercepted(*self._dialled)
+                elif self._peer.client.proxy_mode.type_name == "transparent":
+                    await self._redirected()
+                else:
+                    self._peer.caller = replace(self._peer.caller, knows_proxy=True)
+                    await self._serve()
             except Exception as error:
                 await self._refuse_unread(error)
             self._link.drop()
@@ -91,22 +99,8 @@ class ClientConnection:
         finally:
             self._idle = False
 
-    def _identify(self) -> None:
-        """Not when it is accepted: the gateway pins a sandbox's connection only before it passes on the first byte."""
-        peer, self._identified = self._peer, True
-        workload = peer.enforcer.workloads.pinned((peer.caller.address, peer.caller.port))
-        peer.caller = replace(peer.caller, workload=workload, knows_proxy=self._origin is None)
-        if workload:
-            # Sandboxes share one address, and mustn't be able to use up each other's connections.
-            self._seat.release()
-            self._seat = Share(self._seats, workload)
-            if not self._seat.take(1):
-                raise too_busy("The number of connections")
-
     async def _serve(self) -> None:
         while await self._next_begins():
-            if not self._identified:
-                self._identify()
             if not _BEGINS_LIKE_HTTP.match(bytes(self._wire.buffer)):
                 raise not_http()
             head = read_request(await read_head(self._wire, limits.HEAD_SECONDS), self._origin)
@@ -142,11 +136,33 @@ class ClientConnection:
         await self._relay(*opened)
         return False
 
+    async def _intercepted(self, host: str, port: int) -> None:
+        """It is judged as a CONNECT to that host would be."""
+        outcome = await self._peer.enforcer.tunnel(self._peer.caller, Tunnel(host, port))
+        if outcome is None:
+            if await self._enter(port, host):
+                await self._serve()
+        elif isinstance(opened := await self._open_stream(outcome), Refusal):
+            await self._tell(opened, host, port)
+        else:
+            await self._relay(*opened)
+
+    async def _tell(self, refusal: Refusal, host: str, port: int) -> None:
+        """A client that speaks HTTP gets the refusal as its response. Any other is only closed."""
+        with suppress(TimeoutError, WireError, Refused):
+            async with asyncio.timeout(_TELLING_SECONDS):
+                spoke = await self._enter(port, host) and await self._next_begins()
+                if not (spoke and _BEGINS_LIKE_HTTP.match(bytes(self._wire.buffer))):
+                    return
+                head = read_request(await read_head(self._wire, limits.HEAD_SECONDS), self._origin)
+            reply = ResponseWriter(self._peer, replace(head, closes=True))
+            await reply.refuse(refusal, head.request)
+            await reply.end()
+
     async def _redirected(self) -> None:
         """Only the port that the client dialled counts. The address is one that it chose, or Sluicegate's own."""
         peer, port = self._peer, self._peer.client.sockname[1]
         self._origin = Origin("http", port, ())
-        self._identify()
         if outcome := await peer.enforcer.redirected(peer.caller, port, self._tls_name):
             opened = await self._open_stream(outcome)
             if not isinstance(opened, Refusal):
@@ -205,4 +221,4 @@ class ClientConnection:
         self._wire.on_end = None
         if self._parting:
             self._parting.cancel()
-        await relay(permit, self._wire, upstream)
+        await relay(self._peer.enforcer.open_stream(permit), self._wire, upstream)

@@ -36,6 +36,7 @@ async def listening(
     _allow_enough_sockets()
     guard = SluicegateAddon(master, enforcer, watched=watched)
     master.addons.add(guard)  # type: ignore[no-untyped-call]
+    enforcer.workloads.adapters["proxy"] = guard.take
     modes = {"listen": ("regular", settings.listen), "transparent": ("transparent", settings.transparent)}
     wanted = {flag: (mode, address) for flag, (mode, address) in modes.items() if address}
     specs = [f"{mode}@{address.host}:{address.port}" for mode, address in wanted.values()]

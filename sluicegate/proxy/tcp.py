@@ -1,9 +1,9 @@
 """A connection to a tcp destination. Its bytes aren't read, so it is judged as a whole for as long as it is open."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from contextlib import suppress
 
-from sluicegate.enforcer import Permit
+from sluicegate.enforcer import OpenStream, Permit, Refusal
 from sluicegate.proxy import limits
 from sluicegate.proxy.exchange import Withdrawn, still_permitted
 from sluicegate.proxy.faults import explained
@@ -14,14 +14,18 @@ _NEVER = 365 * 24 * 3600.0
 """A database's connections rest for hours. Their number is limited, and the kernel's keep-alive finds dead ones."""
 
 
-async def relay(permit: Permit, client: Wire, upstream: Wire) -> None:
+class _Abandoned(Exception):
+    """One side has left between calls, so what waited for the next call has no use."""
+
+
+async def relay(stream: OpenStream, client: Wire, upstream: Wire) -> None:
     for wire in (client, upstream):
         wire.keep_alive()
     try:
         async with asyncio.TaskGroup() as tasks:
-            watch = tasks.create_task(_watch(permit))
-            outward = tasks.create_task(_outward(permit, client, upstream))
-            await _inward(permit, upstream, client)
+            watch = tasks.create_task(_watch(stream))
+            outward = tasks.create_task(_outward(stream, client, upstream))
+            await _inward(stream, upstream, client)
             await outward
             watch.cancel()
     except ExceptionGroup as errors:
@@ -30,34 +34,45 @@ async def relay(permit: Permit, client: Wire, upstream: Wire) -> None:
             return  # What that side sent last, such as why it left, still goes to the other.
         for wire in (client, upstream):
             wire.abort(reset=True)
-        if not isinstance(error, Withdrawn):
-            await permit.fail(explained(error, client))
+        if not isinstance(error, Withdrawn | _Abandoned):
+            await stream.permit.fail(explained(error, client))
     else:
         await upstream.close(0)
 
 
-async def _watch(permit: Permit) -> None:
+async def _watch(stream: OpenStream) -> None:
     while True:
         await asyncio.sleep(_RECHECK_SECONDS)
-        await still_permitted(permit)
+        if refusal := await stream.lapsed():
+            raise Withdrawn(refusal)
 
 
-async def _outward(permit: Permit, client: Wire, upstream: Wire) -> None:
+async def _outward(stream: OpenStream, client: Wire, upstream: Wire) -> None:
     while await client.ready(_NEVER):
+        permit = await _permit(stream, client, upstream)
         piece = client.take()
         await still_permitted(permit)
         await upstream.send(piece, limits.QUIET_SECONDS)
     _pass_on_end(client, upstream)
 
 
-async def _inward(permit: Permit, upstream: Wire, client: Wire) -> None:
-    async def arriving() -> AsyncIterator[bytes]:
-        while await upstream.ready(_NEVER):
-            yield upstream.take()
-
-    async for piece in permit.release_stream(arriving()):
-        await client.send(piece, limits.QUIET_SECONDS)
+async def _inward(stream: OpenStream, upstream: Wire, client: Wire) -> None:
+    while await upstream.ready(_NEVER):
+        permit = await _permit(stream, client, upstream)
+        await client.send(await permit.release_text(upstream.take()), limits.QUIET_SECONDS)
     _pass_on_end(upstream, client)
+
+
+async def _permit(stream: OpenStream, client: Wire, upstream: Wire) -> Permit:
+    """Between calls, it waits for the next."""
+    while (outcome := await stream.permit_now()) is None:
+        if client.ended or upstream.ended:
+            raise _Abandoned
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stream.call_opened.wait(), _RECHECK_SECONDS)
+    if isinstance(outcome, Refusal):
+        raise Withdrawn(outcome)
+    return outcome
 
 
 def _pass_on_end(source: Wire, sink: Wire) -> None:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from importlib import import_module
+from importlib.util import find_spec
 
 from sluicegate import instance_file
 from sluicegate.certificates import Authority
@@ -35,7 +36,9 @@ def adapter(name: str) -> Adapter:
 
 def adapters_for(settings: Settings) -> list[Adapter]:
     """They stop in the reverse order, so that a call which is draining still has the proxy."""
-    wanted = {"admin": True, "proxy": True, "smtp": settings.smtp or settings.smtps, "gateway": settings.mcp}
+    # The gateway hands the relay what a sandbox sends to a mail service.
+    relays = settings.smtp or settings.smtps or (settings.mcp and find_spec("aiosmtpd"))
+    wanted = {"admin": True, "proxy": True, "smtp": relays, "gateway": settings.mcp}
     return [adapter(name) for name, on in wanted.items() if on]
 
 

@@ -61,7 +61,10 @@ def _note_login(server: SMTP, session: Session, envelope: Any, mechanism: str, l
 class Connection(SMTP):
     line_length_limit = 64 * 1024
 
-    def __init__(self, relay: Relay, connections: Connections, *, starttls: ssl.SSLContext | None) -> None:
+    def __init__(
+        self, relay: Relay, connections: Connections, *, starttls: ssl.SSLContext | None, caller: Caller | None = None
+    ) -> None:
+        """With no `caller`, the client is known by its address."""
         super().__init__(
             _Hooks(),
             data_size_limit=MAX_BODY,
@@ -76,15 +79,16 @@ class Connection(SMTP):
         )
         self._relay = relay
         self._connections = connections
-        self._caller = Caller("", 0)
+        self._caller = caller or Caller("", 0)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
         if self in self._connections.open:
             return  # STARTTLS
-        self._caller = self._relay.caller_at(transport.get_extra_info("peername"))
+        if self._caller.workload is None:
+            self._caller = Caller(*transport.get_extra_info("peername")[:2])
         self._connections.open.add(self)
-        self._seat = Share(self._connections.seats, self._caller.address)
+        self._seat = Share(self._connections.seats, self._caller.owner)
         if self._connections.stopping:
             self.hang_up(_STOPPING)
         elif not self._seat.take(1):
@@ -136,7 +140,7 @@ class Connection(SMTP):
 
     async def _take(self, sender: str, recipients: tuple[str, ...], password: str | None) -> None:
         await self.push("354 End data with <CR><LF>.<CR><LF>")
-        held = Share(self._connections.memory, self._caller.address)
+        held = Share(self._connections.memory, self._caller.owner)
         try:
             mail = Envelope(sender, recipients, await self._read(held))
             reply = await self._relay.submit(self._caller, mail, password)

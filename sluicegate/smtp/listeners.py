@@ -1,16 +1,19 @@
-"""Opens and drains the relay's two ports."""
+"""Opens and drains the relay's two ports, and takes the connections that are intercepted for it."""
 
 import asyncio
 import logging
+import socket
 import ssl
 from asyncio.sslproto import SSLProtocol
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
+from sluicegate.enforcer import Caller, Workload
 from sluicegate.errors import OperatorError
 from sluicegate.instance import Instance
 from sluicegate.quotas import Quota, Share
+from sluicegate.settings import Address
 from sluicegate.smtp.connection import Connection, Connections
 from sluicegate.smtp.relay import Relay
 
@@ -20,13 +23,16 @@ _HANDSHAKE_SECONDS = 15
 class _ImplicitTls(asyncio.Protocol):
     """Counts a connection before its handshake. A TLS listener of asyncio's would take any number that never speak."""
 
-    def __init__(self, connect: Callable[[], Connection], tls: ssl.SSLContext, handshakes: Quota) -> None:
+    def __init__(
+        self, connect: Callable[[], Connection], tls: ssl.SSLContext, handshakes: Quota, owner: Workload | None = None
+    ) -> None:
+        self._owner = owner
         self._connect = connect
         self._tls = tls
         self._handshakes = handshakes
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        seat = Share(self._handshakes, (transport.get_extra_info("peername") or ("",))[0])
+        seat = Share(self._handshakes, self._owner or (transport.get_extra_info("peername") or ("",))[0])
         if not seat.take(1):
             transport.close()
             return
@@ -41,12 +47,33 @@ class _ImplicitTls(asyncio.Protocol):
         secured.connection_made(transport)
 
 
+class _Intercepted:
+    """Answers as the service that the client dialled would, with its name and its kind of TLS."""
+
+    def __init__(self, instance: Instance, relay: Relay, connections: Connections) -> None:
+        self._instance = instance
+        self._relay = relay
+        self._connections = connections
+
+    async def take(self, accepted: socket.socket, workload: Workload, dialled: Address | None) -> None:
+        services = (place.destination.smtp for place in self._instance.enforcer.policy.relays(workload.server))
+        smtp = next(each for each in services if each and (each.host, each.port) == dialled)
+        tls = self._instance.authority.server_context((smtp.host,))
+        starttls = None if smtp.implicit_tls else tls
+        connect = partial(
+            Connection, self._relay, self._connections, starttls=starttls, caller=Caller.intercepted(workload)
+        )
+        accept = connect if starttls else partial(_ImplicitTls, connect, tls, self._connections.handshakes, workload)
+        await asyncio.get_running_loop().connect_accepted_socket(accept, accepted)
+
+
 @asynccontextmanager
 async def serve(instance: Instance) -> AsyncIterator[dict[str, tuple[str, int]]]:
     # aiosmtpd logs every line of every mail, session tokens included.
     logging.getLogger("mail.log").disabled = True
     settings, authority = instance.settings, instance.authority
     relay, connections, bound = Relay(instance.enforcer), Connections(), {}
+    instance.enforcer.workloads.adapters["smtp"] = _Intercepted(instance, relay, connections).take
     async with AsyncExitStack() as stack:
         stack.push_async_callback(connections.drain, settings.drain)
         for flag, address in (("smtp", settings.smtp), ("smtps", settings.smtps)):

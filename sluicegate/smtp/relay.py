@@ -33,9 +33,6 @@ class Relay:
     def __init__(self, enforcer: Enforcer) -> None:
         self._enforcer = enforcer
 
-    def caller_at(self, peer: tuple[str, int]) -> Caller:
-        return Caller(peer[0], peer[1], workload=self._enforcer.workloads.pinned(peer[:2]))
-
     async def submit(self, caller: Caller, sent: Envelope, password: str | None) -> str:
         """The reply to the end of DATA. It is 250 only once the service has said so."""
         try:

@@ -122,7 +122,8 @@ def test_a_link_that_a_server_could_have_made_is_not_shared(gate):
 def test_promise_5_it_gets_none_of_our_environment(ask, server):
     env = ask(server, "env")
     assert not {"OWN_KEY", "OWN_SETTING", "PYTEST_VERSION"} & env.keys()
-    assert env["NODE_USE_ENV_PROXY"] == "1" and env["HTTPS_PROXY"] == env["http_proxy"]
+    proxies = {name for name in env if "proxy" in name.lower()}
+    assert proxies == set() if server == "bare" else {"NODE_USE_ENV_PROXY", "HTTPS_PROXY", "http_proxy"} <= proxies
     assert env["SSL_CERT_FILE"] == env["REQUESTS_CA_BUNDLE"] == env["NODE_EXTRA_CA_CERTS"]
     assert server == "unsafe" or (env["PORT"], env["DEBUG"]) == ("8080", "true")
 

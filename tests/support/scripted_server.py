@@ -9,6 +9,7 @@ import json
 import os
 import socket
 import socketserver
+import subprocess
 import sys
 import time
 import urllib.error
@@ -16,6 +17,8 @@ import urllib.request
 from pathlib import Path
 
 TOOLS = ["echo", "trusted", "write", "send", "unlisted"]
+KEPT = {"socket": socket, "subprocess": subprocess, "time": time}
+"""The variables of what it is told to evaluate."""
 
 
 def tools():
@@ -68,6 +71,11 @@ def act(write, request, do="echo", value=None):
             return attempt(lambda: socket.create_connection(("127.0.0.1", value), 30).close() or "connected")
         case "proxy" | "proxy and go":
             return raw(value, wait=do == "proxy")
+        case "run":
+            done = subprocess.run(value, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+            return done.stdout.strip() or done.stderr
+        case "evaluate":
+            return attempt(lambda: eval(value, KEPT))
         case "wait for":
             while not os.path.exists(value):
                 time.sleep(0.02)

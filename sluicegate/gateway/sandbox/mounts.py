@@ -22,8 +22,9 @@ from sluicegate.settings import StateFolder
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
 _IN_ETC = (
-    *("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "passwd", "group", "nsswitch.conf", "localtime"),
+    *("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "passwd", "group", "localtime"),
     *("os-release", "mime.types", "protocols", "services", "fonts", "ssl/certs", "ssl/openssl.cnf", "pki/tls/certs"),
+    *("chromium.d", "crypto-policies", "java"),
 )
 _MACHINE = ("/proc", "/sys", "/dev", "/run")
 _OWN_PACKAGES = ("sluicegate", "session_tagging", "secrets_broker")
@@ -64,6 +65,11 @@ def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def place_of(file: str) -> Path:
+    """Where the file itself is, even if it is a link."""
+    return _real(Path(file).parent) / Path(file).name
+
+
 def _links_on_the_way(path: Path, hops: int = 40) -> Iterator[Path]:
     for step in (*reversed(path.parents), path):
         if hops and os.path.islink(step):
@@ -87,16 +93,28 @@ def _homes() -> set[Path]:
 def system_paths() -> list[Path]:
     """With the interpreter that runs Sluicegate, which also starts each sandbox."""
     python = [Path(sys.base_prefix, name) for name in ("bin", "lib", sys.platlibdir)]
-    paths = [*map(Path, _SYSTEM), *(Path("/etc", name) for name in _IN_ETC), *python, _real(Path(sys.executable))]
+    java = sorted(Path("/etc").glob("java*-openjdk"))
+    paths = [
+        *map(Path, _SYSTEM),
+        *java,
+        *(Path("/etc", name) for name in _IN_ETC),
+        *python,
+        _real(Path(sys.executable)),
+    ]
     return [path for path in dict.fromkeys(paths) if path.exists()]
 
 
 class Mounts:
-    def __init__(self, off_limits: OffLimits, share: Iterable[Path], share_writable: Iterable[Path]) -> None:
+    def __init__(
+        self, off_limits: OffLimits, share: Iterable[Path], share_writable: Iterable[Path], provided: Iterable[str] = ()
+    ) -> None:
+        """`provided` are the files that the sandbox gets in place of the machine's."""
         self._hidden = {_real(path) for path in off_limits.hidden}
         self._read_only = _with_links(off_limits.read_only | off_limits.hidden)
         self._planted = {_real(path) for path in off_limits.writable}
         self._unless_named = _homes() | set(map(Path, _MACHINE))
+        # A file can be laid over a plain file. For any other, its folder has to be rebuilt to make room.
+        self._unless_named |= {path for path in map(place_of, provided) if path.is_symlink() or not path.exists()}
         self._steps: list[tuple[str | Path, ...]] = []
         self._rebuilt: list[Path] = []
         self._present: set[Path] = set()

@@ -21,6 +21,8 @@ class Link(ABC):
 
     broken = False
     """The server has gone, so that no further request is worth sending."""
+    ended_for: str | None = None
+    """Why the gateway ended the server, for the operator."""
 
     @abstractmethod
     def open(self) -> AbstractAsyncContextManager[Streams]: ...

@@ -6,24 +6,21 @@ import os
 import signal
 import socket
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing, suppress
+from pathlib import Path
 from subprocess import PIPE
 
 from sluicegate.enforcer import Enforcer, Workload
+from sluicegate.gateway.interception import intercepted, opened
 from sluicegate.gateway.packages import with_package
 from sluicegate.gateway.real_secrets import with_real_secrets
-from sluicegate.gateway.sandbox import bubblewrap
-from sluicegate.gateway.sandbox.bridge import bridged
+from sluicegate.gateway.sandbox import bubblewrap, memory, provided
 from sluicegate.gateway.sandbox.mounts import Mounts, OffLimits
 from sluicegate.gateway.transports.lines import line_streams
 from sluicegate.gateway.transports.links import MAX_MESSAGE, Link, Streams
 from sluicegate.policy.models.mcp import Mcp
 
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
-_CA_VARIABLES = (
-    *("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
-    *("GIT_SSL_CAINFO", "AWS_CA_BUNDLE", "HTTPLIB2_CA_CERTS", "DENO_CERT"),
-)
 _GRACE_SECONDS = 2
 _KEPT_OUTPUT = 600
 
@@ -31,7 +28,7 @@ logger = logging.getLogger(__name__)
 
 
 class ProcessLink(Link):
-    """With no enforcer the process gets no proxy, which is enough to list its tools."""
+    """With no enforcer the process reaches nothing, which is enough to list its tools."""
 
     def __init__(
         self, server: str, session: str | None, mcp: Mcp, off_limits: OffLimits, enforcer: Enforcer | None
@@ -41,7 +38,6 @@ class ProcessLink(Link):
         self._mcp = self._as_written = mcp
         self._off_limits = off_limits
         self._enforcer = enforcer
-        self._ca = enforcer.settings.state.public_ca.absolute() if enforcer else None
         self._stderr = b""
 
     @asynccontextmanager
@@ -60,6 +56,8 @@ class ProcessLink(Link):
             yield await stack.enter_async_context(line_streams(self, process.stdout, process.stdin))
 
     def last_words(self) -> str:
+        if self.ended_for:
+            return self.ended_for
         said = self._enforcer.own_traffic.masked(self._stderr) if self._enforcer else self._stderr
         return " ".join(said.decode(errors="replace").split())
 
@@ -67,30 +65,52 @@ class ProcessLink(Link):
         variables = {"HOME": os.path.expanduser("~")}
         if self._enforcer and workload:
             address = self._mcp.proxy or self._enforcer.listeners["listen"].reachable()
-            variables |= _proxy_variables(f"http://server:{workload.token}@{address}", str(self._ca))
-        return await stack.enter_async_context(self._running(self._mcp.unsafe_command, variables))
+            variables |= dict.fromkeys(_PROXY_VARIABLES, f"http://server:{workload.token}@{address}")
+            variables |= provided.ca_variables(str(self._enforcer.settings.state.public_ca.absolute()))
+            variables["NODE_USE_ENV_PROXY"] = "1"
+        return await stack.enter_async_context(self._running(self._mcp.unsafe_command, variables | self._mcp.env))
 
     async def _start_confined(self, stack: AsyncExitStack, workload: Workload | None) -> asyncio.subprocess.Process:
-        """Its connections are known by the bridge that they cross, so it holds no token that it could give away."""
-        mcp, variables = self._mcp, {"HOME": bubblewrap.HOME}
-        if workload:
-            variables |= _proxy_variables(f"http://{bubblewrap.PROXY}", bubblewrap.CA)
-        mounts = await asyncio.to_thread(Mounts, self._off_limits, mcp.share, mcp.share_writable)
+        """Its connections are known by the network that they come from, so it holds no token to give away."""
+        mcp, enforcer = self._mcp, self._enforcer
+        files = await asyncio.to_thread(provided.files, enforcer.settings if enforcer else None)
+        mounts = await asyncio.to_thread(Mounts, self._off_limits, mcp.share, mcp.share_writable, files)
+        variables = {"HOME": bubblewrap.HOME} | provided.variables(mcp)
         ours, theirs = socket.socketpair()
         with ours:
-            with theirs:
+            with theirs, ExitStack() as open_files:
+                contents = {
+                    path: open_files.enter_context(provided.descriptor_of(each)) for path, each in files.items()
+                }
                 command = bubblewrap.confined(
-                    mounts, mcp.cwd, self._ca, bubblewrap.entering(theirs.fileno(), mcp.command)
+                    mounts, mcp.cwd, contents, bubblewrap.entering(theirs.fileno(), mcp.command)
                 )
-                process = await stack.enter_async_context(self._running(command, variables, [theirs.fileno()]))
-            # Nothing comes if bubblewrap fails, and then the closed stdout reports it.
-            for descriptor in await _descriptors_from(ours):
-                listener = socket.socket(fileno=descriptor)
-                if self._enforcer and workload:
-                    await stack.enter_async_context(bridged(self._enforcer, workload, stack.enter_context(listener)))
-                else:
-                    listener.close()
+                passed = [theirs.fileno(), *contents.values()]
+                process = await stack.enter_async_context(self._running(command, variables, passed))
+            if not (descriptors := await _descriptors_from(ours)):
+                return process  # bubblewrap has failed, which its closed stdout reports.
+            for each in descriptors:
+                stack.callback(os.close, each)
+            network, proc, *folders = descriptors
+            if enforcer and workload:
+                namespace = stack.enter_context(closing(await asyncio.to_thread(opened, network)))
+                await stack.enter_async_context(intercepted(enforcer, workload, namespace))
+            scratch = [
+                each for each, path in zip(folders, bubblewrap.IN_MEMORY, strict=True) if not mounts.shows(Path(path))
+            ]
+            stack.callback(asyncio.create_task(self._limit_memory(process, proc, scratch)).cancel)
+            ours.send(b".")
         return process
+
+    async def _limit_memory(self, process: asyncio.subprocess.Process, proc: int, scratch: Sequence[int]) -> None:
+        await memory.until_over(self._mcp.memory, proc, scratch)
+        self.ended_for = f"it used more than {self._mcp.memory >> 20} MB of memory; raise memory under its mcp"
+        _signal(process, signal.SIGKILL)
+        if self._enforcer:
+            sessions = [self._session] if self._session else []
+            await self._enforcer.journal.try_note(
+                f"Ended its process: {self.ended_for}", sessions=sessions, server=self._server
+            )
 
     @asynccontextmanager
     async def _running(
@@ -101,7 +121,7 @@ class ProcessLink(Link):
             stdin=PIPE,
             stdout=PIPE,
             stderr=PIPE,
-            env={"PATH": os.environ.get("PATH", os.defpath), "LANG": "C.UTF-8", **variables, **self._mcp.env},
+            env={"PATH": os.environ.get("PATH", os.defpath), "LANG": "C.UTF-8", **variables},
             cwd=None if self._mcp.command else self._mcp.cwd,
             pass_fds=descriptors,
             start_new_session=True,
@@ -133,7 +153,7 @@ class ProcessLink(Link):
             listening.cancel()
             with suppress(TimeoutError):
                 await asyncio.wait_for(_reaped(process), _GRACE_SECONDS)
-        if crashed and self._enforcer:
+        if crashed and self._enforcer and not self.ended_for:
             logger.warning("The process of %s ended by itself. It last said: %s", self._server, self.last_words())
 
 
@@ -150,10 +170,6 @@ def _signal(process: asyncio.subprocess.Process, number: int) -> None:
         os.killpg(process.pid, number)
 
 
-def _proxy_variables(proxy: str, ca: str) -> dict[str, str]:
-    return dict.fromkeys(_PROXY_VARIABLES, proxy) | dict.fromkeys(_CA_VARIABLES, ca) | {"NODE_USE_ENV_PROXY": "1"}
-
-
 async def _descriptors_from(channel: socket.socket) -> list[int]:
     loop, readable = asyncio.get_running_loop(), asyncio.Event()
     loop.add_reader(channel, readable.set)
@@ -161,4 +177,4 @@ async def _descriptors_from(channel: socket.socket) -> list[int]:
         await readable.wait()
     finally:
         loop.remove_reader(channel)
-    return socket.recv_fds(channel, 1, 1)[1]
+    return socket.recv_fds(channel, 1, 2 + len(bubblewrap.IN_MEMORY))[1]

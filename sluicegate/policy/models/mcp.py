@@ -23,7 +23,7 @@ REAL_SECRET = re.compile(r"\$\{secret:([^{}]*)\}")
 _ONLY_FOR = {
     "a url that speaks HTTP": ("secret", "secret_header", "headers"),
     "command and unsafe_command": ("package", "env", "cwd", "max_processes", "startup"),
-    "command": ("share", "share_writable"),
+    "command": ("memory", "share", "share_writable"),
     "unsafe_command": ("proxy",),
 }
 
@@ -35,6 +35,13 @@ def _from_rules_folder(path: Path, info: ValidationInfo) -> Path:
 def _as_text(value: Any) -> Any:
     """YAML reads 8080 and true as a number and a boolean, where a program wants the words."""
     return str(value).lower() if isinstance(value, int) else value
+
+
+def _bytes(value: Any) -> int:
+    match = re.fullmatch(r"(\d{1,7}(?:\.\d+)?) *([mg])i?b?", str(value).strip().lower())
+    if not match or (size := int(float(match[1]) * (1 << 20 if match[2] == "m" else 1 << 30))) < 32 << 20:
+        raise ValueError(f"{value!r} isn't a size of 32MB or more; write one such as 512MB or 2GB")
+    return size
 
 
 def _no_nul(text: str) -> str:
@@ -93,7 +100,7 @@ class Mcp(Repositories):
     unsafe_command: tuple[Setting, ...] = ()
     """Starts it over stdio with no sandbox."""
     env: dict[Annotated[str, AfterValidator(_variable)], Setting] = Field(default_factory=dict)
-    """The process's variables, beside PATH, HOME and those for the proxy. Give it placeholders, never real keys.
+    """The process's variables, beside PATH, HOME and those for the CA. Give it placeholders, never real keys.
 
     Here and in a command, ${userHome} is your home folder, and ${secret:NAME} is a secret's real value, for a password
     that can't be swapped.
@@ -104,6 +111,8 @@ class Mcp(Repositories):
     """The files and folders that the sandbox may read, beside the system's programs and libraries."""
     share_writable: tuple[LocalPath, ...] = ()
     """Those that it may also change."""
+    memory: Annotated[int, BeforeValidator(_bytes, json_schema_input_type=str)] = Field("4GB", validate_default=True)
+    """The most that a sandbox's processes and temporary files may hold together, in MB or GB. Past it, it is ended."""
     proxy: Annotated[str, AfterValidator(lambda text: str(Address.parse(text)))] | None = None
     """Where an unsafe_command finds the proxy, as HOST:PORT. Left out, at the address of --listen."""
     secret: Name | None = None

@@ -1,0 +1,43 @@
+"""Measures a sandbox's memory from outside. A cgroup would need root, and an rlimit bounds only one process."""
+
+import asyncio
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+_SECONDS = 0.25
+_RESIDENT = re.compile(rb"^(?:RssAnon|RssShmem|VmSwap):\s*(\d+)", re.MULTILINE)
+_PROPORTIONAL = re.compile(rb"^(?:Pss_Anon|Pss_Shmem|SwapPss):\s*(\d+)", re.MULTILINE)
+
+
+async def until_over(limit: int, proc: int, scratch: Sequence[int]) -> None:
+    """Takes descriptors of the sandbox's /proc, and of its folders that are kept in memory."""
+    while True:
+        await asyncio.sleep(_SECONDS)
+        room = limit - sum((each.f_blocks - each.f_bfree) * each.f_frsize for each in map(os.fstatvfs, scratch))
+        resident = {pid: _resident(proc, pid) for pid in os.listdir(proc) if pid.isdigit()}
+        # That counts a page once for each process that has it. The exact figure takes far longer to get.
+        if sum(resident.values()) > room and await asyncio.to_thread(_exact, proc, resident) > room:
+            return
+
+
+def _resident(proc: int, pid: str) -> int:
+    """A process whose first thread has ended shows its memory only in the others."""
+    if size := _size(proc, f"{pid}/status", _RESIDENT):
+        return size
+    with suppress(OSError):
+        threads = os.listdir(f"/proc/self/fd/{proc}/{pid}/task")
+        return next(filter(None, (_size(proc, f"{pid}/task/{each}/status", _RESIDENT) for each in threads)), 0)
+    return 0
+
+
+def _exact(proc: int, resident: dict[str, int]) -> int:
+    return sum(_size(proc, f"{pid}/smaps_rollup", _PROPORTIONAL) or _resident(proc, pid) for pid in resident)
+
+
+def _size(proc: int, path: str, fields: re.Pattern[bytes]) -> int:
+    with suppress(OSError), open(path, "rb", opener=partial(os.open, dir_fd=proc)) as file:
+        return 1024 * sum(map(int, fields.findall(file.read())))
+    return 0
