@@ -214,6 +214,7 @@ def test_a_long_mail_still_shows_its_recipients(gate, upstream):
     assert view(gate, last_flow(gate), "request").endswith(f"ann@corp.example (visible)\n\n{NOT_KEPT.decode()}")
 
 
+@pytest.mark.slow
 def test_kept_flows_are_capped_in_bytes_and_in_number(gate, upstream):
     client = gate.client(gate.session())
     upstream.reply = lambda _: (200, {}, b"a" * SHOWN_BYTES)

@@ -120,9 +120,11 @@ def test_it_strips_swaps_and_gates_and_saves_no_secret(gate, upstream):
     ],
 )
 def test_unsafe_options_cant_be_set_later(gate, upstream, plain, change):
-    before = gate.output.count("vetoed:")
+    before, starts = gate.output.count("vetoed:"), gate.output.count("HTTP(S) proxy listening")
     gate.client(gate.session()).get("https://news.example/", headers={"X-Options": json.dumps(change)})
     wait_for(lambda: gate.output.count("vetoed:") > before, 20)
+    if "mode" in change:  # mitmproxy restarts its listener as it takes the option back.
+        wait_for(lambda: gate.output.count("HTTP(S) proxy listening") > starts)
     assert_enforces(gate, upstream, plain)
 
 
