@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import json
 import os
 import random
 import resource
@@ -70,6 +71,12 @@ async def measure(count):
     figures["release 200 bytes, µs"] = await microseconds(
         lambda: release_of(credentials.scrubber).http(head_of(HEADERS), text[:200])
     )
+    echo = json.dumps(json.dumps({"text": text[:1000].decode(), "key": os.environ["KEY_7"]})).encode()
+
+    async def mask():
+        credentials.scrubber.bytes(echo)
+
+    figures["mask an echo, µs"] = await microseconds(mask)
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     figures["1 GB stream, MB/s"] = await stream_rate(credentials.scrubber, (), [text] * (STREAM // CHUNK))
     member = zlib.compress(text, wbits=31)

@@ -32,6 +32,7 @@ _AWS = FieldNames(
     header=("X-Amz-Security-Token", "X-Amzn-Authorization"),
     query=("X-Amz-Signature", "X-Amz-Security-Token"),
 )
+_NAMED_LIKE_A_KEY = re.compile(r"(?:key|token|secret|password|auth|authorization|credentials?|jwt|cookie)$")
 _SCHEMES = ("bearer", "token")
 _FILLER_PASSWORDS = frozenset({"", "x", "X", "x-oauth-basic", "api_token"})
 _SHORTEST_KEY = 20
@@ -56,6 +57,12 @@ class BasicPair(NamedTuple):
 
 def _header_key(name: str) -> str:
     return name.lower().replace("_", "-")
+
+
+def may_hold_a_key(header: str) -> bool:
+    """True of each header that is watched by default, and of any that is named like one, such as X-Goog-Api-Key."""
+    name = _header_key(header)
+    return name in map(_header_key, (*_COMMON.header, *_AWS.header)) or _NAMED_LIKE_A_KEY.search(name) is not None
 
 
 def _query_key(name: str) -> str:
@@ -111,7 +118,7 @@ class Layout:
     ) -> None:
         aws = _AWS if aws_service else _NONE
         own_headers = ("Authorization",) if aws_service else own.header
-        self._own_headers = frozenset(name.lower() for name in own_headers)
+        self.own_headers = frozenset(name.lower() for name in own_headers)
         self._own_query = frozenset(own.query)
         self.watched_headers = _watched(
             {_header_key(name): name for name in (*_COMMON.header, *aws.header)},
@@ -125,6 +132,9 @@ class Layout:
         self._basic_users = basic_users
         self._key_id_after = key_id_after
         self._aws_service = aws_service
+
+    def watches(self, header: str) -> bool:
+        return _header_key(header) in self.watched_headers
 
     def presented(self, request: Request, placeholder: str, *, two_part: bool = False) -> bool:
         """Whether one of the credential's own fields holds the placeholder. Raises ForeignCredential."""
@@ -146,7 +156,7 @@ class Layout:
                 continue
             if not self._holds(value, placeholder, two_part):
                 raise ForeignCredential(f"another credential in the {watched} header")
-            found = found or (name.lower() in self._own_headers and self._can_swap(value))
+            found = found or (name.lower() in self.own_headers and self._can_swap(value))
         return found
 
     def _can_swap(self, value: str) -> bool:
@@ -204,7 +214,7 @@ class Layout:
         target = request.target
         headers = list(request.headers)
         for index, (name, value) in enumerate(headers):
-            if name.lower() not in self._own_headers:
+            if name.lower() not in self.own_headers:
                 continue
             value = value.strip(" \t")
             if self._is_prefixed(value, placeholder):

@@ -58,7 +58,7 @@ class OAuthClient:
         self._grant = grant
         self._outbound = outbound
         self._learn = learn
-        self._tokens: dict[tuple[str | None, tuple[str, ...]], Cached] = {}
+        self._tokens: dict[tuple[str | None, tuple[str, ...]], Cached[str]] = {}
         self._lineages = lineages
 
     async def get(self) -> str:
@@ -73,7 +73,7 @@ class OAuthClient:
         for token in self._tokens.values():
             await token.close()
 
-    def _cached(self, resource: str | None, scopes: Sequence[str]) -> Cached:
+    def _cached(self, resource: str | None, scopes: Sequence[str]) -> Cached[str]:
         key = (resource, tuple(sorted(set(scopes))))
         if key not in self._tokens:
             self._tokens[key] = Cached(partial(self._fetch, *key), _TIMEOUT)

@@ -1,60 +1,69 @@
-"""Masks secrets in whatever comes back, in one pass however many secrets there are."""
+"""Finds and masks secrets, in one pass however many secrets there are."""
 
 import builtins
+import re
 from collections import deque
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import chain
 
-from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
+from ahocorasick_rs import BytesAhoCorasick, Implementation
 
-from secrets_broker.spellings import spellings
+from secrets_broker.needles import WORD, Needle
+from secrets_broker.unescaping import Span
 
-MASK = b"*"
-_ANCHOR = 8
-"""The automaton holds this much of each spelling, which keeps it small when secrets are long."""
+_MASKED = bytes(byte if byte in b"\r\n" else ord("*") for byte in range(256))
 _KEPT_PER_OWNER = 64
 _MOST_RECENT = 32
-_WORD = frozenset(range(0x21, 0x7F)) - frozenset(b"\"'<>{},")
-
-type _Span = tuple[int, int]
+_MOST_FOR_DFA = 20_000
+_WINDOW = 256 * 1024
+"""Long data is searched a window at a time, so that its finds never take much memory."""
+_LAST_WORD = rb"(?:[%s]++|[ \t]{0,16}(?:(?:\n\r?|\r)(?==|[\w+/-]{16})|(?<= )(?=n\\)))*+"
+"""Matches reversed text. A word goes on past a line's end where that could be wrapped base64 or quoted-printable."""
 
 
 class _Index:
     """A fixed set of secrets."""
 
     def __init__(self, values: Iterable[str]) -> None:
-        self._spellings = {spelling for value in values for spelling in spellings(value)}
-        self._lengths: dict[bytes, set[int]] = {}
-        for spelling in self._spellings:
-            self._lengths.setdefault(spelling[:_ANCHOR], set()).add(len(spelling))
-        self._anchor_sizes = set(map(len, self._lengths))
-        self._automaton = BytesAhoCorasick(self._lengths, MatchKind.LeftmostFirst, Implementation.DFA)
-        self._longest = max(map(len, self._spellings))
-        self._heads = {anchor[:size] for anchor in self._lengths for size in (1, 2)}
-        self._alphabet = bytes(_WORD.union(b"".join(self._spellings)))
+        needles = [Needle(value) for value in values]
+        owners: dict[bytes, list[Needle]] = {}
+        for needle in needles:
+            for anchor in (*needle.anchors(), *needle.pieces):
+                owners.setdefault(anchor, []).append(needle)
+        self._anchors = list(owners.items())
+        self._pieces = {piece for needle in needles for piece in needle.pieces}
+        kind = Implementation.DFA if len(owners) <= _MOST_FOR_DFA else Implementation.ContiguousNFA
+        self._automaton = BytesAhoCorasick(owners, implementation=kind)
+        self._reach = max(needle.reach for needle in needles)
+        alphabet = {0, *WORD}.union(*(needle.value for needle in needles))
+        self._last_word = re.compile(_LAST_WORD % re.escape(bytes(alphabet)))
 
-    def spans(self, data: bytes) -> list[_Span]:
-        # The fast search reports no overlaps, so every start inside each of its finds is tried here.
-        return [
-            (start, start + length)
-            for _, first, end in self._automaton.find_matches_as_indexes(data)
-            for start in range(first, end)
-            for size in self._anchor_sizes
-            for length in self._lengths.get(data[start : start + size], ())
-            if start + length <= len(data) and data[start : start + length] in self._spellings
-        ]
+    def finds(self, data: bytes) -> Iterator[tuple[Span, Needle | None]]:
+        """Each span to mask, with the secret if it holds the whole of one."""
+        for offset in range(0, len(data), _WINDOW):
+            around: dict[Needle, list[list[int]]] = {}
+            window = data[offset : offset + _WINDOW + 64]
+            for number, start, end in self._automaton.find_matches_as_indexes(window, overlapping=True):
+                anchor, needles = self._anchors[number]
+                if anchor in self._pieces:
+                    yield (offset + start, offset + end), None
+                for needle in needles:
+                    stretches, first = around.setdefault(needle, []), max(0, offset + end - needle.reach)
+                    if not stretches or stretches[-1][1] < first:
+                        stretches.append([first, 0])
+                    stretches[-1][1] = offset + end + needle.reach
+            for needle, stretches in around.items():
+                for first, last in stretches:
+                    yield from (((first + start, first + end), needle) for start, end in needle.spans(data[first:last]))
 
     def unfinished_from(self, data: bytes) -> int:
-        """Where a secret that the next chunk would complete could start.
+        """Where a secret that the next chunk would complete could start: at the last word, whatever it says.
 
-        Only two characters are compared. If the whole tail were, anyone who can stream a response to a server could
-        read a secret off, a character at a time, by watching which guesses are held back.
+        If the word were compared with the secrets, anyone who can stream a response to a server could read one off, a
+        character at a time, by watching which guesses are held back.
         """
-        tail = data[-self._longest :]
-        for position in range(len(data) - len(tail) + len(tail.rstrip(self._alphabet)), len(data)):
-            if data[position : position + 2] in self._heads:
-                return position
-        return len(data)
+        word = self._last_word.match(data[: -self._reach - 1 : -1])
+        return len(data) - (word.end() if word else 0)
 
 
 class Scrubber:
@@ -92,8 +101,13 @@ class Scrubber:
         self._recent.append(value)
         self._indexes = {**indexes, "recent": _Index(self._recent)}
 
-    def spans(self, data: builtins.bytes) -> list[_Span]:
-        return [span for index in self._indexes.values() for span in index.spans(data)]
+    def spans(self, data: builtins.bytes) -> list[Span]:
+        return [span for index in self._indexes.values() for span, _ in index.finds(data)]
+
+    def exposes(self, data: builtins.bytes) -> bool:
+        """Whether it holds the whole of a secret that can't be there by chance."""
+        finds = (needle for index in self._indexes.values() for _, needle in index.finds(data))
+        return any(needle and needle.distinctive for needle in finds)
 
     def unfinished_from(self, data: builtins.bytes) -> int:
         return min((index.unfinished_from(data) for index in self._indexes.values()), default=len(data))
@@ -112,12 +126,12 @@ class Scrubber:
 
 
 class ScrubStream:
-    """Scrubs a body that comes in chunks. A chunk that ends a line is never held back."""
+    """Scrubs a body that comes in chunks. Its last word waits for the next chunk."""
 
     def __init__(self, scrubber: Scrubber) -> None:
         self._scrubber = scrubber
         self._held = b""
-        self._held_spans: list[_Span] = []
+        self._held_spans: list[Span] = []
         self.found = False
         """Whether anything has been masked so far."""
 
@@ -137,10 +151,10 @@ class ScrubStream:
         return rest
 
 
-def _masked(data: bytes, spans: list[_Span]) -> bytes:
+def _masked(data: bytes, spans: list[Span]) -> bytes:
     if not spans:
         return data
     masked = bytearray(data)
     for start, end in spans:
-        masked[start:end] = MASK * (end - start)
+        masked[start:end] = data[start:end].translate(_MASKED)
     return bytes(masked)

@@ -77,17 +77,17 @@ class File:
         return self.read()
 
 
-class Cached:
+class Cached[T]:
     """Keeps a value for as long as `fetch` says. Callers who come during a fetch share it, and its failure."""
 
-    def __init__(self, fetch: Callable[[], Awaitable[tuple[str, float]]], timeout: float) -> None:
+    def __init__(self, fetch: Callable[[], Awaitable[tuple[T, float]]], timeout: float) -> None:
         self._fetch = fetch
         self._timeout = timeout
-        self._value = ""
+        self._value: T
         self._expires = float("-inf")
-        self._fetching: asyncio.Task[str] | None = None
+        self._fetching: asyncio.Task[T] | None = None
 
-    async def get(self) -> str:
+    async def get(self) -> T:
         if time.monotonic() < self._expires:
             return self._value
         if self._fetching is None or self._fetching.done():
@@ -96,7 +96,7 @@ class Cached:
         # A caller who gives up mustn't cancel the others, nor lose a refresh token that has just been rotated.
         return await asyncio.shield(self._fetching)
 
-    async def _refresh(self) -> str:
+    async def _refresh(self) -> T:
         started = time.monotonic()
         try:
             async with asyncio.timeout(self._timeout):

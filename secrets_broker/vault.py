@@ -1,11 +1,14 @@
-"""Reads one field of a secret from HashiCorp Vault or OpenBao."""
+"""Reads a secret from HashiCorp Vault or OpenBao."""
 
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import quote
 
 from secrets_broker.errors import Unavailable
 from secrets_broker.outbound import Outbound
-from secrets_broker.sources import Source, cleaned
+from secrets_broker.sources import Cached, Source, cleaned
+
+type Fields = dict[str, Any]
 
 _HINTS = {
     403: "the token is wrong, has expired or may not read it",
@@ -15,17 +18,16 @@ _HINTS = {
 
 
 @dataclass(frozen=True, slots=True)
-class VaultField:
+class VaultPath:
     outbound: Outbound
     url: str
     path: str
-    field: str
     token: Source
     namespace: str | None
     ttl: float
 
-    async def fetch(self) -> tuple[str, float]:
-        """The value, and how long it may be kept."""
+    async def fetch(self) -> tuple[Fields, float]:
+        """The fields, and how long they may be kept."""
         headers = {"X-Vault-Token": await self.token.get(), "X-Vault-Request": "true"}
         if self.namespace:
             headers["X-Vault-Namespace"] = self.namespace
@@ -37,9 +39,23 @@ class VaultField:
         data = answer.get("data")
         if isinstance(data, dict) and isinstance(data.get("metadata"), dict):
             data = data.get("data")  # KV version 2 wraps the fields once more.
-        value = data.get(self.field) if isinstance(data, dict) else None
-        if not isinstance(value, str):
-            raise Unavailable(f"Vault's {self.path} has no text field named {self.field}")
         lease = answer.get("lease_duration")
         lifetime = min(self.ttl, lease * 0.9) if isinstance(lease, int) and lease > 0 else self.ttl
-        return cleaned(value, f"the field {self.field} of Vault's {self.path}"), lifetime
+        return data if isinstance(data, dict) else {}, lifetime
+
+
+@dataclass(frozen=True, slots=True)
+class VaultField:
+    """The fields of one path share `answer`, since a dynamic engine makes a new credential at every read."""
+
+    answer: Cached[Fields]
+    path: str
+    name: str
+
+    async def get(self) -> str:
+        return self.among(await self.answer.get())
+
+    def among(self, fields: Fields) -> str:
+        if not isinstance(value := fields.get(self.name), str):
+            raise Unavailable(f"Vault's {self.path} has no text field named {self.name}")
+        return cleaned(value, f"the field {self.name} of Vault's {self.path}")

@@ -4,6 +4,7 @@ import hashlib
 import re
 from typing import Any
 
+from secrets_broker.fields import may_hold_a_key
 from secrets_broker.http import Request
 from sluicegate.enforcer.journal import logged_targets, summary
 from sluicegate.payloads import describe, describe_mail
@@ -44,7 +45,6 @@ _VOLATILE_HEADERS = frozenset(
 )
 _MAX_VOLATILE = 256
 """A longer value, or a second one, has to stay the same: these headers mustn't carry much past a person unseen."""
-_CREDENTIAL_HEADERS = frozenset(["api-key", "authorization", "cookie", "x-api-key"])
 _BOUNDARY = re.compile(r';\s*boundary=(?:"[^"]{1,70}"|[^\s;"]{1,70})', re.IGNORECASE)
 _SIGV4 = re.compile(
     r"(AWS4-HMAC-SHA256 Credential=[^/]+)/\d{8}(/[a-z0-9/-]+/aws4_request), ?"
@@ -61,7 +61,7 @@ def subject_of(action: Action, plan: Plan) -> dict[str, Any]:
         request = plan.outgoing if isinstance(plan.outgoing, Request) else whole(action)
         reader = plan.reader
         body = describe(request, reader.message if reader else None, reader.batch if reader else None)
-        steady, varying = _headers(request, brokered=plan.secret is not None)
+        steady, varying = _headers(request, plan)
         subject |= {"url": request.origin + request.target, "body": body, "headers": steady, "varying": varying}
     elif isinstance(action, Mail):
         mail = plan.outgoing if isinstance(plan.outgoing, Envelope) else action.envelope
@@ -76,7 +76,7 @@ def identity_of(subject: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in subject.items() if name != "varying"}
 
 
-def _headers(request: Request, *, brokered: bool) -> tuple[list[list[str]], list[list[str]]]:
+def _headers(request: Request, plan: Plan) -> tuple[list[list[str]], list[list[str]]]:
     """Those that a retry has to repeat, and those that it may change."""
     steady: list[list[str]] = []
     varying: dict[str, str] = {}
@@ -84,17 +84,19 @@ def _headers(request: Request, *, brokered: bool) -> tuple[list[list[str]], list
         if name in _VOLATILE_HEADERS and name not in varying and len(value) <= _MAX_VOLATILE:
             varying[name] = value
         else:
-            steady.append([name, _steady_value(name, value, brokered)])
+            steady.append([name, _steady_value(name, value, plan)])
     return steady, [list(pair) for pair in varying.items()]
 
 
-def _steady_value(name: str, value: str, brokered: bool) -> str:
+def _steady_value(name: str, value: str, plan: Plan) -> str:
     if name == "content-type" and value.lower().startswith("multipart/"):
         return _BOUNDARY.sub("", value, count=1)
     if name == "authorization" and (signed := _SIGV4.fullmatch(value)):
         return signed[1] + signed[2]
-    if name in _CREDENTIAL_HEADERS and not brokered:
-        # It isn't a placeholder, so it may be the server's own key.
+    credential = plan.place.destination.credential if plan.place else None
+    watched = credential is not None and credential.layout.watches(name)
+    if (watched or may_hold_a_key(name)) and not (watched and plan.secret):
+        # It isn't known to be a placeholder, so it may be the server's own key.
         digest = hashlib.sha256(value.encode(errors="backslashreplace")).hexdigest()
         return f"(a credential of {len(value)} characters, not stored; SHA-256 {digest})"
     return value

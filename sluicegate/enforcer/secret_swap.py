@@ -2,9 +2,10 @@
 
 import asyncio
 import ssl
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from secrets_broker.errors import Unavailable
 from secrets_broker.http import Request, values_of
@@ -13,7 +14,7 @@ from secrets_broker.oauth import Grant, Lineages, OAuthClient
 from secrets_broker.outbound import Dial, Outbound
 from secrets_broker.scrubbing import Scrubber
 from secrets_broker.sources import Cached, File, Fixed, Source, read_env, run_command
-from secrets_broker.vault import VaultField
+from secrets_broker.vault import Fields, VaultField, VaultPath
 from sluicegate.errors import OperatorError
 from sluicegate.payloads import BatchFormat, body_field, read_batch, with_body_field
 from sluicegate.policy.models import secrets as rules
@@ -104,11 +105,13 @@ class _Learning:
     """A source whose every value is known to the scrubber before it is used."""
 
     def __init__(self, source: Source, scrubber: Scrubber) -> None:
-        self._source = source
+        self.source = source
         self._scrubber = scrubber
 
     async def get(self) -> str:
-        value = await self._source.get()
+        return self.learnt(await self.source.get())
+
+    def learnt(self, value: str) -> str:
         self._scrubber.learn(self, value)
         return value
 
@@ -121,19 +124,29 @@ class _HeldSecret:
         self._outbound = outbound
         self._scrubber = scrubber
         self._local: list[Callable[[], str]] = []
-        self._caches: list[Cached] = []
+        self._caches: list[Cached[Any]] = []
+        self._vault_answers: dict[tuple[str, ...], Cached[Fields]] = {}
         self.oauth = self._oauth_client(rule.oauth, lineages) if rule.oauth else None
         self._value = self.oauth or self._hidden(rule.value)
         self._key_id = self._public(rule.key_id) if rule.key_id else None
         self._session_token = self._hidden(rule.session_token)
 
     async def key(self) -> Key:
-        assert self._value is not None
-        return Key(
-            await self._value.get(),
-            await self._key_id.get() if self._key_id else None,
-            await self._session_token.get() if self._session_token else None,
-        )
+        """Its parts are taken from one answer of Vault's, even if that runs out meanwhile."""
+        answers: dict[Cached[Fields], Fields] = {}
+
+        async def read(part: Source | None) -> str | None:
+            source = part.source if isinstance(part, _Learning) else part
+            if not isinstance(source, VaultField):
+                return await part.get() if part else None
+            if source.answer not in answers:
+                answers[source.answer] = await source.answer.get()
+            value = source.among(answers[source.answer])
+            return part.learnt(value) if isinstance(part, _Learning) else value
+
+        value = await read(self._value)
+        assert value is not None
+        return Key(value, await read(self._key_id), await read(self._session_token))
 
     def local_values(self) -> list[str]:
         """The secret values that can be had without waiting: those in the environment and in files."""
@@ -175,21 +188,31 @@ class _HeldSecret:
             file = File(rule.file)
             file.read()
             return file
-        self._caches.append(Cached(self._fetcher(rule), rule.timeout))
-        return self._caches[-1]
-
-    def _fetcher(self, rule: rules.Source) -> Callable[[], Awaitable[tuple[str, float]]]:
         if vault := rule.vault:
-            token = self._hidden(vault.token)
-            assert token is not None
-            return VaultField(
-                self._outbound, vault.url, vault.path, vault.field, token, vault.namespace, rule.ttl
-            ).fetch
+            return VaultField(self._vault_answer(vault), vault.path, vault.field)
 
         async def run() -> tuple[str, float]:
             return await run_command(rule.command or ()), rule.ttl
 
-        return run
+        self._caches.append(Cached(run, rule.timeout))
+        return self._caches[-1]
+
+    def _vault_answer(self, vault: rules.Vault) -> Cached[Fields]:
+        """One for all the fields of a path. It takes the shortest ttl and timeout that any of them states."""
+        if vault.location not in self._vault_answers:
+            sharing = [each for each in self.rule.sources() if each.vault and each.vault.location == vault.location]
+            ttl, timeout = (_shortest(sharing, setting) for setting in ("ttl", "timeout"))
+            token = self._hidden(vault.token)
+            assert token is not None
+            path = VaultPath(self._outbound, vault.url, vault.path, token, vault.namespace, ttl)
+            self._caches.append(Cached(path.fetch, timeout))
+            self._vault_answers[vault.location] = self._caches[-1]
+        return self._vault_answers[vault.location]
+
+
+def _shortest(sources: Sequence[rules.Source], setting: str) -> float:
+    stating = [source for source in sources if setting in source.model_fields_set]
+    return float(min(getattr(source, setting) for source in stating or sources))
 
 
 def _swapped(

@@ -210,6 +210,13 @@ def test_no_secret_is_stored_with_an_action(gate, upstream, session):
     assert request(gate, session, "POST", COMMENTS, **options).ok
 
 
+@pytest.mark.parametrize("header", ["Private-Token", "X_Auth_Token", "X-Goog-Api-Key", "X-Amz-Security-Token"])
+def test_a_servers_own_key_is_never_stored(gate, upstream, session, header):
+    approval = asked(request(gate, session, "POST", COMMENTS, json={}, headers={header: "a-key-of-its-own"}))
+    assert "a credential of 16 characters" in dict(shown(gate, approval)["subject"]["headers"])[header.lower()]
+    assert not any(b"a-key-of-its-own" in path.read_bytes() for path in gate.state.path.iterdir() if path.is_file())
+
+
 def test_deciding_from_the_command_line(gate, upstream, session):
     hostile = "\x1b[2Jclear\u202e\nstate: approved"
     first, second = asked(send(gate, session, TextBody=hostile)), asked(send(gate, session))

@@ -1,17 +1,21 @@
 """The Vault source, against a real Vault server in development mode, over TLS."""
 
+import itertools
 import socket
 import ssl
 import subprocess
+import threading
 import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
 import httpx2
 import pytest
 
+from sluicegate.policy.models.secrets import Credential
 from sluicegate.reasons import Reason, Refused
-from tests.secrets.broker import REAL, broker
+from tests.secrets.broker import PLACEHOLDER, REAL, broker, request
 from tests.support.company_proxy import CompanyProxy
 
 pytestmark = [pytest.mark.anyio, pytest.mark.system]
@@ -26,9 +30,9 @@ def vault(tmp_path_factory):
         port = probe.getsockname()[1]
     flags = [f"-dev-tls-cert-dir={folder}", f"-dev-listen-address=127.0.0.1:{port}", f"-dev-root-token-id={ROOT_TOKEN}"]
     command = [VAULT, "server", "-dev-tls", "-dev-no-store-token", *flags]
-    log = folder / "log"
+    log, env = folder / "log", {"HOME": str(folder), "AWS_EC2_METADATA_DISABLED": "true"}
     with log.open("w") as output:
-        process = subprocess.Popen(command, env={"HOME": str(folder)}, stdout=output, stderr=output)
+        process = subprocess.Popen(command, env=env, stdout=output, stderr=output)
     try:
         deadline = time.monotonic() + 120
         while "Root Token:" not in log.read_text():
@@ -123,3 +127,51 @@ async def test_the_companys_proxy_is_used_when_the_dialer_says_so(vault):
             assert await credentials.login("mail") == (None, REAL)
     assert proxy.heads[0].startswith(f"CONNECT localhost:{vault.port} ")
     assert ROOT_TOKEN not in proxy.heads[0]
+
+
+class Sts(BaseHTTPRequestHandler):
+    """Gives Vault a new numbered credential each time."""
+
+    numbers = itertools.count(1)
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        number = next(self.numbers)
+        body = f"""<GetFederationTokenResponse><GetFederationTokenResult><Credentials>
+            <AccessKeyId>ASIA{number}</AccessKeyId><SecretAccessKey>secret-of-lease-{number}</SecretAccessKey>
+            <SessionToken>token-of-lease-{number}</SessionToken><Expiration>2099-01-01T00:00:00Z</Expiration>
+            </Credentials></GetFederationTokenResult></GetFederationTokenResponse>""".encode()
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+@pytest.fixture(scope="module")
+def aws_engine(vault):
+    with HTTPServer(("127.0.0.1", 0), Sts) as sts:
+        threading.Thread(target=sts.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{sts.server_port}"
+        root = {"access_key": "AKIAROOT", "secret_key": "made-up", "sts_endpoint": url, "iam_endpoint": url}
+        role = {"credential_type": "federation_token", "policy_document": '{"Statement": []}'}
+        vault.api.post("sys/mounts/aws", json={"type": "aws"}, timeout=120).raise_for_status()
+        vault.api.post("aws/config/root", json=root | {"region": "us-east-1", "sts_region": "us-east-1"})
+        vault.api.post("aws/roles/mail", json=role).raise_for_status()
+        yield
+        sts.shutdown()
+
+
+@pytest.mark.parametrize(("ttl", "leases"), [(300, 1), (0, 2)])
+async def test_the_parts_of_a_dynamic_aws_credential_come_from_one_lease(vault, aws_engine, ttl, leases):
+    fields = {"key_id": "access_key", "value": "secret_key", "session_token": "session_token"}
+    rule = {part: source(vault, path="aws/sts/mail", field=field, ttl=ttl) for part, field in fields.items()}
+    scope = f"{PLACEHOLDER}/20260101/us-east-1/s3/aws4_request"
+    asked = request(("Authorization", f"AWS4-HMAC-SHA256 Credential={scope}, SignedHeaders=host, Signature={'0' * 64}"))
+    async with broker(ca=vault.ca, **rule) as credentials:
+        key_id, value = await credentials.login("mail")
+        assert value == f"secret-of-lease-{key_id.removeprefix('ASIA')}"
+        headers = dict((await credentials.swap("mail", Credential(sigv4="s3"), asked)).headers)
+        number = headers["X-Amz-Security-Token"].removeprefix("token-of-lease-")
+        assert f"Credential=ASIA{number}/" in headers["Authorization"]
+        assert len({key_id, f"ASIA{number}"}) == leases
+        assert set(credentials.scrubber.text(value + headers["X-Amz-Security-Token"])) == {"*"}

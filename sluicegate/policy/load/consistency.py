@@ -109,6 +109,9 @@ def _two_part_secrets(destination: Destination, rules: Rules) -> Iterator[Proble
         if secret and secret.key_id is None and (destination.smtp or signs):
             part = "access key ID" if signs else "SMTP user name"
             yield Problem(secret.origin, f"{name} is only half a login; add key_id, with the {part}")
+        elif secret and name == destination.secret and (given := destination.credential) and given.lacks_user(secret):
+            text = f"{name} is only half a login; add key_id, with the account's ID or the key's public half"
+            yield Problem(secret.origin, text)
 
 
 def _selectors(rule: Rule) -> list[str]:

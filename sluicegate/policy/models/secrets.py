@@ -66,6 +66,10 @@ class Vault(Model):
     namespace: Text | None = None
     """The Vault namespace, if the secret is in one."""
 
+    @property
+    def location(self) -> tuple[str, ...]:
+        return self.url.rstrip("/"), self.namespace or "", self.path.strip("/")
+
 
 class Source(Model):
     """Where a value is kept: exactly one of env, file, command and vault."""
@@ -150,6 +154,17 @@ class Secret(Model):
             raise ValueError("session_token is part of an AWS credential; add key_id")
         return self
 
+    def sources(self) -> list[Source]:
+        """Where each of its parts is kept, and each token for Vault."""
+        parts = [self.value, self.key_id, self.session_token]
+        if self.oauth:
+            parts += [self.oauth.client_id, self.oauth.client_secret, self.oauth.refresh_token]
+        sources = [part for part in parts if isinstance(part, Source)]
+        for source in sources:
+            if source.vault:
+                sources.append(source.vault.token)
+        return sources
+
     def extras(self) -> set[str]:
         """The pip extras that reading this secret needs."""
         return set()
@@ -198,6 +213,8 @@ class Credential(Fields):
     """The user names that may go with the key as a Basic password; [] where the key has to be the user."""
     key_id_after: Annotated[str, StringConstraints(pattern=r"^/(.*/)?$")] | None = None
     """A path prefix after which the Basic user name is repeated, such as /2010-04-01/Accounts/."""
+    needs_key_id: bool = False
+    """The API takes a Basic login whose user name is the key's public half. key_id_after implies it."""
     refuse: Fields = Fields()
     """Other fields where the provider would take a credential."""
     ignore: Fields = Fields()
@@ -218,6 +235,11 @@ class Credential(Fields):
     @property
     def reads_body(self) -> bool:
         return bool(self.body or self.refuse.body or self.sigv4)
+
+    def lacks_user(self, secret: Secret) -> bool:
+        """Whether no login could pass: the API needs a user name that neither the secret nor basic_user gives."""
+        has_way = secret.key_id or secret.oauth or self.basic_user or self.prefix
+        return bool(self.needs_key_id or self.key_id_after) and not has_way
 
     @property
     def takes_cookies(self) -> bool:

@@ -1,7 +1,7 @@
 # Mailjet's Send API, v3.1 and v3. Left out: campaigns, SMS, contacts, parse routes, callbacks, senders and keys.
 hosts: [api.mailjet.com, api.us.mailjet.com]
 ignore_path_case: true
-credential: {header: Authorization}
+credential: {header: Authorization, needs_key_id: true}
 errors:
   body: {ErrorIdentifier: sluicegate, ErrorCode: "{reason}", StatusCode: 403, ErrorMessage: "{message}"}
 
