@@ -2,6 +2,7 @@
 
 import ssl
 import tempfile
+import time
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -20,31 +21,82 @@ from sluicegate.settings import StateFolder
 
 type Key = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
 
+DAY = 24 * 3600
+"""How long an issued certificate is used, which is far less than it is valid for."""
+_WARNING_DAYS = 90
 _LOCAL_NAMES = ("localhost", "127.0.0.1", "::1")
 
 
 class Authority:
     def __init__(self, state: StateFolder) -> None:
         """Loads the folder's CA, or makes one, and publishes its certificate."""
-        self._folder = state.private_ca.parent
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._state = state
+        self._next, self._previous = (state.private_ca.with_name(name) for name in ("next.pem", "previous.pem"))
+        state.private_ca.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not state.private_ca.exists():
             write_whole(state.private_ca, _new_authority())
-        self._key, self._certificate = _load(state.private_ca)
-        public = self._certificate.public_bytes(Encoding.PEM)
-        if not state.public_ca.exists() or state.public_ca.read_bytes() != public:
-            state.public_ca.parent.mkdir(exist_ok=True)
-            state.public_ca.parent.chmod(0o755)
-            write_whole(state.public_ca, public, 0o644)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Takes up the folder as it is now, and publishes every CA in it, the one that signs first."""
+        self._key, self._certificate = _load(self._state.private_ca)
+        others = [_load_certificate(path) for path in (self._next, self._previous) if path.exists()]
+        public = b"".join(each.public_bytes(Encoding.PEM) for each in dict.fromkeys([self._certificate, *others]))
+        published = self._state.public_ca
+        if not published.exists() or published.read_bytes() != public:
+            published.parent.mkdir(exist_ok=True)
+            published.parent.chmod(0o755)
+            write_whole(published, public, 0o644)
+
+    @property
+    def expires(self) -> float:
+        return self._certificate.not_valid_after_utc.timestamp()
+
+    @property
+    def expired(self) -> bool:
+        return time.time() >= self.expires
+
+    @property
+    def warning(self) -> str | None:
+        if self.expires - time.time() > _WARNING_DAYS * DAY:
+            return None
+        day = self._certificate.not_valid_after_utc.date()
+        problem = f"The CA expired on {day}, so HTTPS fails" if self.expired else f"The CA expires on {day}"
+        if self._next.exists():
+            return f"{problem}; once clients trust the new one, run `sluicegate ca switch`"
+        return f"{problem}; run `sluicegate ca rotate`"
+
+    def rotate(self) -> None:
+        """Publishes a new CA beside the one that signs. If one is waiting already, that one stays."""
+        if not self._next.exists():
+            write_whole(self._next, _new_authority())
+        self.refresh()
+
+    def switch(self) -> None:
+        """The new CA signs from now on. The old one's key is deleted, and its certificate stays published."""
+        if not self._next.exists():
+            raise OperatorError("No new CA is waiting; run `sluicegate ca rotate` first")
+        _load(self._next)
+        write_whole(self._previous, self._certificate.public_bytes(Encoding.PEM))
+        self._next.replace(self._state.private_ca)
+        self.refresh()
+
+    def retire(self) -> None:
+        if not self._previous.exists():
+            raise OperatorError("No old CA is left to retire; `sluicegate ca switch` comes first")
+        self._previous.unlink()
+        self.refresh()
 
     def server_context(self, names: Sequence[str] = _LOCAL_NAMES) -> ssl.SSLContext:
         """Serves a certificate for whatever name the client asks for, or for `names` if it asks for none."""
         context = self._context(tuple(names))
-        by_name = lru_cache(maxsize=256)(self._context)
+
+        @lru_cache(maxsize=256)
+        def issued(names: tuple[str, ...], _issuer: x509.Certificate, _day: float) -> ssl.SSLContext:
+            return self._context(names)
 
         def choose(connection: ssl.SSLSocket | ssl.SSLObject, name: str | None, _: ssl.SSLContext) -> None:
-            if name:
-                connection.context = by_name((name,))
+            connection.context = issued((name,) if name else tuple(names), self._certificate, time.time() // DAY)
 
         context.sni_callback = choose
         return context
@@ -82,6 +134,13 @@ def _load(path: Path) -> tuple[Key, x509.Certificate]:
             f"{path} isn't an RSA or EC key with its certificate; restore it, or delete it for a new CA"
         )
     return key, certificate
+
+
+def _load_certificate(path: Path) -> x509.Certificate:
+    try:
+        return x509.load_pem_x509_certificate(path.read_bytes())
+    except ValueError:
+        raise OperatorError(f"{path} holds no certificate; restore it, or delete it") from None
 
 
 def _new_authority() -> bytes:

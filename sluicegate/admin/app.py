@@ -34,7 +34,7 @@ def build_app(instance: Instance) -> FastAPI:
     )
     app.state.instance = instance
     app.state.admin_token = kept_token(instance.settings.state.admin_token, "sgo")
-    app.state.metrics = Metrics(instance.enforcer)
+    app.state.metrics = Metrics(instance.enforcer, instance.authority)
     app.state.logins, app.state.links = Passes(LOGIN_SECONDS), Passes(LINK_SECONDS)
     app.add_middleware(RequestChecks)
     for kind in (HTTPException, RequestValidationError, OperatorError, StoreError):

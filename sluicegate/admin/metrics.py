@@ -4,6 +4,7 @@ import time
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, generate_latest
 
+from sluicegate.certificates import Authority
 from sluicegate.enforcer import Enforcer
 from sluicegate.store import StoreError
 from sluicegate.store.records import Entry, Verdict
@@ -13,7 +14,7 @@ _DECISION_LABELS = ("kind", "verdict", "reason", "server", "destination", "obser
 
 
 class Metrics:
-    def __init__(self, enforcer: Enforcer) -> None:
+    def __init__(self, enforcer: Enforcer, authority: Authority) -> None:
         self._enforcer = enforcer
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
@@ -27,6 +28,8 @@ class Metrics:
         refused.set_function(lambda: enforcer.rules.error is not None)
         loaded = self._gauge("rules_loaded_timestamp_seconds", "When the rules in force were loaded.")
         loaded.set_function(lambda: enforcer.rules.loaded)
+        expiry = self._gauge("ca_expiry_timestamp_seconds", "When the CA that signs expires.")
+        expiry.set_function(lambda: authority.expires)
         enforcer.journal.watchers.append(self._count)
 
     async def text(self) -> bytes:

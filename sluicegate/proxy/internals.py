@@ -2,8 +2,12 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from h11._receivebuffer import ReceiveBuffer
 from mitmproxy import connection, http
@@ -22,6 +26,8 @@ from mitmproxy.proxy.mode_specs import ProxyMode
 from mitmproxy.tls import TlsData
 from OpenSSL import SSL
 
+from sluicegate.certificates import DAY
+
 __all__ = [
     "ErrorHook",
     "ReceiveBuffer",
@@ -39,6 +45,7 @@ UNTIL_CLOSED = -1
 _HTTP_1 = b"http/1.1"
 _HEADER_NAME = re.compile(rb"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _NO_CONTENT = 204
+_ISSUING_SINCE: WeakKeyDictionary[Master, tuple[int, int, float]] = WeakKeyDictionary()
 # mitmproxy knows only IDNA 2003, and takes a name such as xn--strae-oqa for malformed. So these two are read here.
 _PUNYCODE_AUTHORITY = re.compile(rb"[A-Z_-]+ (?:https?://)?(((?=[\w.-]*xn--)[\w.-]++)(?::\d+)?)[/ ]", re.IGNORECASE)
 _ONE_SERVER_NAME = re.compile(rb"..\0..([\w.-]{1,254})", re.DOTALL)
@@ -69,10 +76,22 @@ async def stop_listening(master: Master) -> None:
 
 def tls_for_client(master: Master, client: connection.Client, host: str) -> SSL.Connection:
     """With a certificate for `host`, and for the name in the client's hello."""
+    _renew_certificates(master)
     context = Context(client, master.options)
     context.server.address = (host, 0)
     client.alpn = _HTTP_1
     return _tls(addon_named(master, "tlsconfig").tls_start_client, TlsData(client, context))
+
+
+def _renew_certificates(master: Master) -> None:
+    """mitmproxy keeps what it has issued for ever. It starts afresh each day, and when the CA is replaced."""
+    config = addon_named(master, "tlsconfig")
+    with suppress(OSError, ValueError):  # The instance reports a CA that can't be read.
+        file = Path(master.options.confdir, "mitmproxy-ca.pem").expanduser().stat()
+        stamp = (file.st_ino, file.st_mtime_ns, time.time() // DAY)
+        if _ISSUING_SINCE.get(master) != stamp:
+            config.configure({"confdir"})
+            _ISSUING_SINCE[master] = stamp
 
 
 def tls_for_upstream(master: Master, client: connection.Client, host: str) -> SSL.Connection:

@@ -4,11 +4,14 @@ import asyncio
 import logging
 import time
 
+from sluicegate.certificates import DAY, Authority
 from sluicegate.enforcer import Enforcer
+from sluicegate.errors import OperatorError
 from sluicegate.instance import Instance
 from sluicegate.store import Store, StoreError
 
 _WATCH_SECONDS = 0.5
+_AUTHORITY_SECONDS = 2
 _PRUNE_SECONDS = 3600
 
 logger = logging.getLogger(__name__)
@@ -38,6 +41,21 @@ async def _report(enforcer: Enforcer) -> None:
         text = f"the rules {rules.policy.digest} are in force"
     logger.log(logging.ERROR if rules.error else logging.INFO, "%s%s", text[0].upper(), text[1:])
     await enforcer.journal.try_note(text)
+
+
+async def watch_authority(authority: Authority) -> None:
+    """Follows a rotation, and says once a day if the CA needs one."""
+    said: tuple[str | None, float] | None = None
+    while True:
+        try:
+            authority.refresh()
+            problem = authority.warning
+        except (OperatorError, OSError) as error:
+            problem = f"The CA's files can't be used, so the last good CA still signs: {error}"
+        if problem and said != (problem, time.time() // DAY):
+            logger.log(logging.ERROR if authority.expired else logging.WARNING, "%s", problem)
+        said = (problem, time.time() // DAY)
+        await asyncio.sleep(_AUTHORITY_SECONDS)
 
 
 async def keep_log_pruned(enforcer: Enforcer, store: Store) -> None:

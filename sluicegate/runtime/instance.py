@@ -14,7 +14,7 @@ from sluicegate.files import kept_token
 from sluicegate.handoff.service import Handoffs
 from sluicegate.hooks.service import HookService
 from sluicegate.instance import Instance
-from sluicegate.runtime.housekeeping import keep_log_pruned, watch_rules
+from sluicegate.runtime.housekeeping import keep_log_pruned, watch_authority, watch_rules
 from sluicegate.runtime.preflight import check_listeners, check_upstream_ca, prepare_state
 from sluicegate.settings import Address, Settings
 from sluicegate.store import open_store
@@ -72,6 +72,7 @@ async def running(
             enforcer.listeners |= {name: Address(*address[:2]) for name, address in bound.items()}
         for chore in (watch_rules(instance), keep_log_pruned(enforcer, store)) if watch else ():
             stack.callback(asyncio.create_task(chore).cancel)
+        stack.callback(asyncio.create_task(watch_authority(instance.authority)).cancel)
         instance.hooks.publish()
         enforcer.ready = True
         listeners = {name: str(address.reachable()) for name, address in enforcer.listeners.items()}

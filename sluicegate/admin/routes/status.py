@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 
-from sluicegate.admin.deps import TheEnforcer
+from sluicegate.admin.deps import TheEnforcer, TheInstance
 from sluicegate.admin.metrics import CONTENT_TYPE
 from sluicegate.store import StoreError
 
@@ -27,6 +27,11 @@ class StoreStatus(BaseModel):
     error: str | None
 
 
+class CaStatus(BaseModel):
+    expires: float
+    warning: Annotated[str | None, Field(description="What to do, from 90 days before it expires.")]
+
+
 class Status(BaseModel):
     version: str
     ready: bool
@@ -35,12 +40,13 @@ class Status(BaseModel):
     gate: str
     rules: RulesStatus
     store: StoreStatus
+    ca: CaStatus
     listeners: dict[str, str]
     pending_approvals: int | None
 
 
 @router.get("/v1/status")
-async def show_status(enforcer: TheEnforcer, request: Request) -> Status:
+async def show_status(enforcer: TheEnforcer, instance: TheInstance, request: Request) -> Status:
     """It answers when the store is down too, and says so."""
     pending, store_error = None, None
     try:
@@ -51,12 +57,13 @@ async def show_status(enforcer: TheEnforcer, request: Request) -> Status:
     live, policy = enforcer.rules, enforcer.policy
     return Status(
         version=request.app.version,
-        ready=enforcer.ready and store_error is None,
+        ready=enforcer.ready and store_error is None and not instance.authority.expired,
         mode=policy.rules.mode,
         observed=[name for name in policy.rules.servers if policy.observes(name)],
         gate=policy.rules.sessions.gate,
         rules=RulesStatus(path=str(live.path.absolute()), digest=policy.digest, loaded=live.loaded, error=live.error),
         store=StoreStatus(shared=enforcer.store.shared, error=store_error),
+        ca=CaStatus(expires=instance.authority.expires, warning=instance.authority.warning),
         listeners={name: str(address) for name, address in enforcer.listeners.items()},
         pending_approvals=pending,
     )
@@ -69,10 +76,12 @@ async def health() -> dict[str, str]:
 
 
 @open_router.get("/readyz")
-async def readiness(enforcer: TheEnforcer) -> dict[str, str]:
-    """200 when every listener is up and the store answers. 503 otherwise, and from the moment it is told to stop."""
+async def readiness(enforcer: TheEnforcer, instance: TheInstance) -> dict[str, str]:
+    """200 when every listener is up, the store answers and the CA is valid. 503 otherwise, and once told to stop."""
     if not enforcer.ready:
         raise HTTPException(503, "Sluicegate is starting or stopping")
+    if instance.authority.expired:
+        raise HTTPException(503, instance.authority.warning)
     try:
         await enforcer.store.ping()
     except StoreError:

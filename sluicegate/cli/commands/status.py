@@ -37,6 +37,7 @@ def _print_status(status: dict[str, Any]) -> None:
             ("mode", mode),
             ("gate", status["gate"]),
             ("store", f"down, so everything is refused: {store['error']}" if store["error"] else "up"),
+            ("ca", status["ca"]["warning"] or f"valid until {timestamp(status['ca']['expires'])}"),
             ("approvals", None if pending is None else f"{pending} waiting"),
             *status["listeners"].items(),
         ]
