@@ -15,7 +15,7 @@ from threading import Lock
 
 from sluicegate.errors import OperatorError
 from sluicegate.files import write_whole
-from sluicegate.gateway.packages import Installed, installed, record_of
+from sluicegate.gateway.packages import Installed, installed, packages_folder, record_of
 from sluicegate.onboarding import LeftOut, programs
 from sluicegate.onboarding.keys import unused
 from sluicegate.onboarding.known_servers import tested_version
@@ -90,8 +90,8 @@ def install(package: Package, say: Callable[[str], None], command: str = "", sea
     if found := installed(package):
         return found
     launcher, record = "npx" if package.registry == "npm" else "uvx", record_of(package)
-    tool = _Tool.beside(command or launcher, launcher, record.parents[1], {"PATH": search} if search else {})
-    tool.cwd.mkdir(parents=True, exist_ok=True)
+    tool = _Tool.beside(command or launcher, launcher, packages_folder(), {"PATH": search} if search else {})
+    record.parents[1].mkdir(parents=True, exist_ok=True)
     with open(f"{record.parent}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if found := installed(package):
