@@ -1,4 +1,4 @@
-"""Resolves a name, once its action is allowed, to the addresses that may be dialled."""
+"""Resolves a name, once its action is allowed and on record, to the addresses that may be dialled."""
 
 import asyncio
 import socket
@@ -52,6 +52,10 @@ class Dialer:
             ", ".join(address for address, _ in dial.addresses) or None,
         )
 
+    def looks_up(self, policy: Policy, host: str, port: int) -> bool:
+        """Whether `vetted` may send a name to a resolver."""
+        return not self._proxy(policy, host, port) and not _is_address(self._rule(host, port).to_host or host)
+
     async def trusted(self, policy: Policy, host: str, port: int) -> Dial:
         """For a host that the operator named for Sluicegate's own use, such as Vault. It may be private."""
         return (await self._route(policy, host, port))[0]
@@ -63,10 +67,15 @@ class Dialer:
 
     async def _route(self, policy: Policy, host: str, port: int) -> tuple[Dial, bool]:
         """The way to the host, and whether its address is the operator's own word."""
-        trusted, proxy = bool(self._rule(host, port).to_host), policy.rules.upstream_proxy
-        if proxy and not trusted and proxy.exceptions.isdisjoint(patterns_for(host)):
+        if proxy := self._proxy(policy, host, port):
             return Dial(host, port, via=proxy), False
-        return Dial(host, port, await self.direct(host, port)), trusted
+        return Dial(host, port, await self.direct(host, port)), bool(self._rule(host, port).to_host)
+
+    def _proxy(self, policy: Policy, host: str, port: int) -> UpstreamProxy | None:
+        proxy = policy.rules.upstream_proxy
+        if proxy and not self._rule(host, port).to_host and proxy.exceptions.isdisjoint(patterns_for(host)):
+            return proxy
+        return None
 
     def _rule(self, host: str, port: int) -> ConnectTo:
         return next(

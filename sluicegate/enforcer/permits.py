@@ -1,15 +1,15 @@
 """An action that may go: what to send, where to, and the only ways to release what comes back."""
 
-from collections import Counter
-from collections.abc import AsyncIterable, AsyncIterator, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urljoin
 
 from secrets_broker.http import Request, values_of
 from session_tagging import Label
 from sluicegate.enforcer.callers import Agent, Caller
+from sluicegate.enforcer.charges import Charges
 from sluicegate.enforcer.dialing import Dial
 from sluicegate.enforcer.refusals import Refusal, finding_for, refuse_after
 from sluicegate.enforcer.release import Release
@@ -17,9 +17,9 @@ from sluicegate.enforcer.response_heads import ResponseHead
 from sluicegate.enforcer.scanning import Scan
 from sluicegate.enforcer.services import Services
 from sluicegate.payloads.messages import Envelope
-from sluicegate.policy.actions import Action, Use
+from sluicegate.policy.actions import Action
 from sluicegate.policy.decide import Decision, decide
-from sluicegate.policy.models.labels import Labelled
+from sluicegate.policy.models.labels import Effect, Labelled
 from sluicegate.policy.open_call import OpenCall
 from sluicegate.policy.policy import Policy
 from sluicegate.reasons import Refused
@@ -50,19 +50,22 @@ class Judged:
     """The call that it opened, or that it is charged to."""
     alone: bool = True
     """No other call was open, so what comes back is seen by this call only."""
-    spent: Counter[Use] = field(default_factory=Counter)
-    """What it used up of that call's targets."""
+    charges: Charges | None = None
 
 
 class Permit:
     """Its methods raise when they fail. Then release nothing, and pass the exception to `fail`."""
 
     def __init__(
-        self, services: Services, judged: Judged, entry: Entry, dial: Dial | None = None, *, logged: bool = True
+        self,
+        services: Services,
+        judged: Judged,
+        entry: Entry,
+        find_dial: Callable[[], Awaitable[Dial]] | None = None,
+        *,
+        logged: bool = True,
     ) -> None:
         self.entry = entry
-        self.dial = dial
-        """Where to connect. None if nothing leaves by it, or if the gateway carries it."""
         self.edited: Request | Envelope | None = None
         """What may leave, with placeholders: safe to show."""
         self.outgoing: Request | None = None
@@ -72,6 +75,10 @@ class Permit:
         """For a call, the digest of the pin that its server has to match."""
         self._services = services
         self._judged = judged
+        self._charges = judged.charges or Charges(services.store)
+        self._find_dial = find_dial
+        self._dial: Dial | None = None
+        self._undelivered = False
         self._release: Release | None = None
         self._cause = entry.id if logged else None
 
@@ -83,6 +90,22 @@ class Permit:
     @property
     def subject(self) -> tuple[Caller | Agent, Action]:
         return self._judged.who, self._judged.action
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether it may be sent again when it isn't known to have arrived."""
+        decision = self._judged.decision
+        return bool(decision.plan.parts) and decision.effect is Effect.READ_ONLY and decision.gate != "approved"
+
+    async def dial(self) -> Dial:
+        """Where to connect. This resolves the host's name, so ask only when nothing else can refuse the action."""
+        assert self._find_dial is not None
+        try:
+            self._dial = self._dial or await self._find_dial()
+        except Exception:
+            self.undelivered()
+            raise
+        return self._dial
 
     async def release_http(self, head: ResponseHead, body: bytes) -> tuple[ResponseHead, bytes]:
         self._note(head)
@@ -104,11 +127,9 @@ class Permit:
         return await self._releasing().text(text)
 
     def undelivered(self) -> None:
-        """The upstream surely didn't act on it, so the open call may send it again."""
-        judged = self._judged
-        if judged.call:
-            judged.call.give_back(judged.spent)
-        judged.spent = Counter()
+        """The upstream surely didn't act on it, so `fail` gives back all that it used up."""
+        self._undelivered = True
+        self._charges.give_back_targets()
 
     async def recheck(self) -> Refusal | None:
         """For a connection or an upload that is still open: the refusal that it would get now. It never raises."""
@@ -117,14 +138,18 @@ class Permit:
             now = await services.callers.attribute(policy, judged.who)
             approved = judged.decision.gate == "approved" and now.context.sessions.ids == self.entry.sessions
             # What it has itself used up of its call doesn't count against it.
-            calls = tuple(call.without(judged.spent) if call is judged.call else call.bounds for call in now.calls)
+            calls = tuple(
+                call.without(self._charges.targets) if call is judged.call else call.bounds for call in now.calls
+            )
             context = replace(now.context, approved=approved, calls=calls or now.context.calls)
             decision = decide(policy, context, judged.action)
         except Exception as error:
             return await self.fail(error)
         if decision.findings and not policy.observes(now.context.server):
             sessions = now.context.sessions.ids
-            entry = replace(self.entry, sessions=sessions, tainted=decision.tainted, private=decision.private)
+            entry = replace(
+                self.entry, sessions=sessions, tainted=decision.tainted, private=decision.private, follows=self._cause
+            )
             return await refuse_after(services.journal, entry, decision.findings, None)
         judged.policy, judged.decision = policy, decision
         judged.call, judged.alone = next(iter(now.calls), None), len(now.calls) == 1
@@ -132,16 +157,19 @@ class Permit:
 
     async def fail(self, error: Exception) -> Refusal:
         """Records that it couldn't be carried through after all."""
+        if self._undelivered:
+            await self._charges.give_back()
         finding = finding_for(error)
         if self._release and not isinstance(error, Refused):
             finding = replace(finding, fix="It was carried out, so check before you repeat it.")
-        return await refuse_after(self._services.journal, self.entry, [finding], self._judged.decision.plan.place)
+        entry = replace(self.entry, follows=self._cause)
+        return await refuse_after(self._services.journal, entry, [finding], self._judged.decision.plan.place)
 
     def _note(self, head: ResponseHead) -> None:
         """What a response changes about the open call: a send may be repeated, or a redirect followed."""
         call, action = self._judged.call, self._judged.action
         if head.status == _TOO_MANY_REQUESTS:
-            self.undelivered()
+            self._charges.give_back_targets()
         if call and 300 <= head.status < 400 and isinstance(action, Request):
             for location in values_of(head.headers, "location"):
                 with suppress(ValueError):

@@ -1,13 +1,11 @@
 """How often a server may act, and how much a session may send."""
 
 import time
-from collections.abc import Sequence
 
 from sluicegate.policy.decide import Decision
 from sluicegate.policy.models.labels import Effect
 from sluicegate.policy.policy import Policy
 from sluicegate.reasons import Finding, Reason
-from sluicegate.store import Store
 
 
 class RateLimits:
@@ -36,16 +34,8 @@ def sends_in(decision: Decision) -> int:
     return sum(len(part.messages) or 1 for part in parts)
 
 
-async def count_sends(store: Store, policy: Policy, sessions: Sequence[str], sends: int) -> Finding | None:
-    """Counts first and takes back after, so that racing sends can't pass the cap together."""
+def past_send_limit(policy: Policy) -> Finding:
     rules = policy.rules.sessions
-    if rules.max_sends is None or not sends:
-        return None
-    totals = [await store.count(session, "sends", sends) for session in sessions]
-    if max(totals, default=0) <= rules.max_sends:
-        return None
-    for session in sessions:
-        await store.count(session, "sends", -sends)
     message = f"This would take the session past its limit of {rules.max_sends} sends."
     return Finding(
         Reason.SEND_LIMIT, message, "Start a new session, or ask the operator to raise max_sends.", rules.origin

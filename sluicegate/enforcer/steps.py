@@ -11,21 +11,22 @@ Step 8 is in release.py, which is reached through the permit that these steps en
 
 import asyncio
 import time
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 
 from secrets_broker.http import Request, Response
 from session_tagging import Candidates, new_id
 from sluicegate.enforcer.approval_subject import subject_of
 from sluicegate.enforcer.callers import Agent, Attribution, Caller
+from sluicegate.enforcer.charges import Charges
 from sluicegate.enforcer.dialing import Dial
 from sluicegate.enforcer.journal import digest_of, left_out, logged_targets, payload, summary
 from sluicegate.enforcer.permits import Judged, Login, Permit
-from sluicegate.enforcer.rate_limits import count_sends, sends_in
+from sluicegate.enforcer.rate_limits import past_send_limit, sends_in
 from sluicegate.enforcer.refusals import Refusal, finding_for
 from sluicegate.enforcer.services import Services
-from sluicegate.policy.actions import Action, Call, Context, Lookup, Mail, Stream, Tunnel, Use
+from sluicegate.policy.actions import Action, Call, Context, Lookup, Mail, Stream, Tunnel
 from sluicegate.policy.arguments import BodyNeeded
 from sluicegate.policy.decide import Decision, judge
 from sluicegate.policy.examine import examine
@@ -54,7 +55,7 @@ class Steps:
         self._approval: Approval | None = None
         self.call: OpenCall | None = None
         """The call that the action opens, or that it is charged to."""
-        self._spent: Counter[Use] = Counter()
+        self._charges = Charges(services.store)
         self._observed = False
 
     async def run(self) -> Permit | Refusal | Response:
@@ -69,7 +70,7 @@ class Steps:
             self._services.rate_limits.take(self._policy, self._context.server, -1)
             raise
         except Exception as error:
-            self._give_back()
+            await self._charges.give_back()
             self._observed = False
             self._decision.findings.insert(0, finding_for(error))
             return await self._refusal()
@@ -153,29 +154,26 @@ class Steps:
         charged = self._decision.call
         self.call = next((call for call in self._attribution.calls if charged and call.id == charged.id), None)
         if self.call:
-            self._spent = self.call.charge(self._decision.plan)
-
-    def _give_back(self) -> None:
-        if self.call:
-            self.call.give_back(self._spent)
+            self._charges.charge_call(self.call, self._decision.plan)
 
     async def _step_6_record(self) -> Permit:
         """Whatever may still refuse it comes first, so that the entry says what happened."""
         services, decision = self._services, self._decision
-        dial = await self._dial()
+        find_dial = await self._way_out()
+        await self._count_sends()
         if decision.gate == "approved":
             await self._spend_approval()
-        await self._count_sends()
         if isinstance(self._who, Agent) and self._who.server:
             self.call = OpenCall(new_id("c"), self._who.session, self._context, decision)
         entry = self._entry()
         if decision.findings or not self._carries_nothing:
             await services.journal.record(entry)
         alone = len(self._attribution.calls) <= 1
-        judged = Judged(self._policy, self._who, self._action, decision, self.call, alone, self._spent)
-        return Permit(services, judged, entry, dial)
+        judged = Judged(self._policy, self._who, self._action, decision, self.call, alone, self._charges)
+        return Permit(services, judged, entry, find_dial)
 
-    async def _dial(self) -> Dial | None:
+    async def _way_out(self) -> Callable[[], Awaitable[Dial]] | None:
+        """A DNS query carries the name out, so that is left to the permit. What needs none is vetted here."""
         action, plan = self._action, self._decision.plan
         if isinstance(action, Tunnel | Lookup | Call) or plan.answer is not None:
             return None
@@ -189,22 +187,23 @@ class Steps:
             # Even observe has nowhere to pass it on to.
             first = self._decision.findings.pop()
             raise Refused(first.reason, first.message, first.fix, first.rule)
-        return await self._services.dialer.vetted(self._policy, host, port, plan.place)
+        find = partial(self._services.dialer.vetted, self._policy, host, port, plan.place)
+        if not self._services.dialer.looks_up(self._policy, host, port):
+            await find()
+        return find
 
     async def _spend_approval(self) -> None:
         assert self._approval is not None
-        if not await self._services.store.spend_approval(self._approval.id, time.time()):
+        if not await self._charges.spend_approval(self._approval.id):
             self._decision.gate = None
             message = "The approval for this action has just been used, or has expired."
             raise Refused(Reason.SESSION_TAINTED, message, "Repeat the action to have a person asked again.")
 
     async def _count_sends(self) -> None:
-        if self._policy.rules.sessions.max_sends is None:
+        if (limit := self._policy.rules.sessions.max_sends) is None:
             return
-        sends = sends_in(self._decision)
-        if sends and self.call and self.call.prepaid_sends:
-            sends, self.call.prepaid_sends = sends - 1, 0
-        if over := await count_sends(self._services.store, self._policy, self._context.sessions.ids, sends):
+        if not await self._charges.count_sends(self._context.sessions.ids, sends_in(self._decision), limit):
+            over = past_send_limit(self._policy)
             if not self._observed:
                 raise Refused(over.reason, over.message, over.fix, over.rule)
             self._decision.findings.append(over)

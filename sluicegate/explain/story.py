@@ -6,7 +6,9 @@ from typing import Any
 from session_tagging import Source
 from sluicegate.explain.remedies import Step, remedies, removal_remedies
 from sluicegate.store.base import StoreReader
-from sluicegate.store.records import Approval, Entry
+from sluicegate.store.records import Approval, Entry, LogFilter, Verdict
+
+_FAILS_WITHIN_SECONDS = 3600
 
 type Cause = tuple[str, Source]
 """A session's id, and why it has a label."""
@@ -22,6 +24,8 @@ class Story:
     approval: Approval | None
     ways: tuple[tuple[str, list[Step]], ...]
     """For each failed check's reason, the ways past it. All the checks have to be passed."""
+    failure: Entry | None
+    """The later entry that says why it wasn't carried through, though it was allowed."""
 
     def as_json(self) -> dict[str, Any]:
         approval = self.approval
@@ -30,6 +34,7 @@ class Story:
             "causes": [{"session": session} | asdict(source) for session, source in self.causes],
             "caused": [{"session": session} | asdict(source) for session, source in self.caused],
             "approval": approval and {name: getattr(approval, name) for name in _APPROVAL_FIELDS},
+            "failure": self.failure and entry_json(self.failure),
             "ways": [{"reason": reason} | asdict(step) for reason, steps in self.ways for step in steps],
         }
 
@@ -65,7 +70,18 @@ async def tell(store: StoreReader, decision: str, now: float) -> Story | None:
         caused=tuple(cause for cause in sources if cause[1].decision == entry.id),
         approval=approval,
         ways=tuple(ways),
+        failure=await _failure(store, entry),
     )
+
+
+async def _failure(store: StoreReader, entry: Entry) -> Entry | None:
+    if entry.verdict in (Verdict.DENY, Verdict.ASK, Verdict.NOTE) and not entry.observed:
+        return None
+    soon = LogFilter(server=entry.server, verdict=Verdict.DENY, since=entry.at, until=entry.at + _FAILS_WITHIN_SECONDS)
+    async for _, later in store.walk(soon):
+        if later.follows == entry.id:
+            return later
+    return None
 
 
 def _earlier(causes: list[Cause], entry: Entry) -> list[Cause]:

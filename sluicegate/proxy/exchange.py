@@ -179,12 +179,14 @@ class Exchange:
             permit.undelivered()
             raise too_busy("The memory for bodies that have to be read")
         tls = request.scheme == "https"
-        if wire := self._link.reuse(permit, tls=tls):
+        # The host may close an idle connection just as a request sets out. Clients count on a GET getting past that.
+        # One that only reads is sent again. One that mustn't be keeps off a connection that is likely to be closed.
+        is_plain = request.method in _REPEATABLE and request.body == b""
+        if wire := await self._link.reuse(permit, tls=tls, if_recent=is_plain and not permit.repeatable):
             try:
                 return await self._ask(permit, request, wire)
             except WireError as error:
-                # The host may have closed an idle connection just as the request set out.
-                if error.fault is not Fault.CLOSED or request.method not in _REPEATABLE or request.body != b"":
+                if error.fault is not Fault.CLOSED or not (is_plain and permit.repeatable):
                     raise
         return await self._ask(permit, request, await self._link.open(permit, tls=tls))
 
@@ -258,6 +260,7 @@ class Exchange:
         else:
             head, content = await permit.release_http(answer.head, content)
             await reply.whole(head.status, head.phrase, head.headers, content)
+        self._link.rest()
         if self._upload and not self._upload.done():
             self._link.drop()
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 
 from OpenSSL import SSL
 
@@ -15,6 +16,8 @@ from sluicegate.reasons import Reason, Refused
 from sluicegate.settings import Address
 
 _HOST = "The host"
+_RECENT_SECONDS = 1
+"""Shorter than the time for which servers commonly keep an idle connection."""
 
 
 class UpstreamConnection:
@@ -24,17 +27,24 @@ class UpstreamConnection:
         self._peer = peer
         self._wire: Wire | None = None
         self._to: tuple[Dial | None, bool] | None = None
+        self._rests_since = 0.0
 
-    def reuse(self, permit: Permit, *, tls: bool) -> Wire | None:
-        wire = self._wire
+    def rest(self) -> None:
+        """A response has ended."""
+        self._rests_since = time.monotonic()
+
+    async def reuse(self, permit: Permit, *, tls: bool, if_recent: bool) -> Wire | None:
+        """Raises Refused, as `open` does."""
+        to, wire = (await permit.dial(), tls), self._wire
+        if if_recent and time.monotonic() - self._rests_since > _RECENT_SECONDS:
+            return None
         # Bytes that came unasked would be taken for the next response.
-        return wire if wire and self._to == (permit.dial, tls) and wire.is_at_rest() else None
+        return wire if wire and self._to == to and wire.is_at_rest() else None
 
     async def open(self, permit: Permit, *, tls: bool) -> Wire:
         """Raises Refused. By then nothing of the request has left, and the permit has been told so."""
         self.drop()
-        dial = permit.dial
-        assert dial is not None
+        dial = await permit.dial()
         try:
             wire = await (self._tunnel(dial) if dial.via else self._connect(dial.addresses, _HOST))
             if tls:

@@ -60,9 +60,10 @@ class Relay:
         return await self._enforcer.decoding.run(server, lambda: _read(sent))
 
     async def _deliver(self, permit: Permit) -> SmtpReply:
-        assert permit.dial and isinstance(permit.rule, Smtp) and isinstance(permit.edited, Envelope)
-        service = Service(permit.dial.host, permit.rule.implicit_tls, self._enforcer.own_traffic.tls())
-        return await deliver(*await connect(self._enforcer, permit.dial), service, permit.login, permit.edited)
+        assert isinstance(permit.rule, Smtp) and isinstance(permit.edited, Envelope)
+        dial = await permit.dial()
+        service = Service(dial.host, permit.rule.implicit_tls, self._enforcer.own_traffic.tls())
+        return await deliver(*await connect(self._enforcer, dial), service, permit.login, permit.edited)
 
     async def _failed(self, permit: Permit, failure: NotDelivered) -> str:
         if not failure.maybe_sent:

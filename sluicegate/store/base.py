@@ -149,3 +149,7 @@ class Store(StoreReader, Documents):
     @abstractmethod
     async def spend_approval(self, approval_id: str, now: float) -> bool:
         """True for exactly one caller, and only if it was approved and unexpired."""
+
+    @abstractmethod
+    async def restore_approval(self, approval_id: str) -> None:
+        """Only for the caller that spent it, when its action wasn't carried out after all."""

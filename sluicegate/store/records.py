@@ -58,6 +58,8 @@ class Entry:
     """Where the rules looked for `targets`."""
     left_out: tuple[str, ...] = ()
     """What the gate saw and `action` and `targets` don't show: query, second_reading, grouping or length."""
+    follows: str | None = None
+    """The entry that had allowed this action, before it failed or was withdrawn."""
 
     @property
     def reason(self) -> str | None:

@@ -225,6 +225,9 @@ class SqlStore(Store):
         spend = "UPDATE approvals SET state = 'spent' WHERE id = ? AND state = 'approved' AND expires > ? RETURNING id"
         return bool(await self._write(spend, key(approval_id), now))
 
+    async def restore_approval(self, approval_id: str) -> None:
+        await self._write("UPDATE approvals SET state = 'approved' WHERE id = ? AND state = 'spent'", key(approval_id))
+
     # Documents
 
     async def document(self, kind: str, key: str) -> Any | None:

@@ -75,7 +75,7 @@ def _headline(entry: Entry) -> str:
 
 
 def _facts(story: Story) -> Iterator[str]:
-    entry, approval = story.entry, story.approval
+    entry, approval, failure = story.entry, story.approval, story.failure
     sessions = ", ".join(entry.sessions)
     labels = " and ".join(["tainted"] * entry.tainted + ["private"] * entry.private)
     decided = f", decided by {approval.decided_by}" if approval and approval.decided_by else ""
@@ -92,6 +92,8 @@ def _facts(story: Story) -> Iterator[str]:
         ("Gate", entry.gate and _GATES.get(entry.gate, entry.gate)),
         ("Approval", f"{approval.id} ({approval.state}{decided})" if approval else entry.approval),
         ("Rules", entry.policy),
+        ("Allowed as", entry.follows),
+        ("Then failed", failure and f"{failure.id} ({failure.reason}): {failure.findings[0].message}"),
     ]
     return (f"{name:12} {value}" for name, value in facts if value)
 

@@ -1,0 +1,69 @@
+"""What one action has used up: its call's targets, its sessions' sends, and an approval."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Sequence
+
+from sluicegate.policy.actions import Use
+from sluicegate.policy.open_call import OpenCall
+from sluicegate.policy.plan import Plan
+from sluicegate.store import Store
+
+logger = logging.getLogger(__name__)
+
+
+class Charges:
+    """Each is taken before the action leaves, so that racing actions can't share one."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._call: OpenCall | None = None
+        self.targets: Counter[Use] = Counter()
+        self._prepaid = 0
+        self._sends: dict[str, int] = {}
+        self._approval: str | None = None
+
+    def charge_call(self, call: OpenCall, plan: Plan) -> None:
+        self._call, self.targets = call, call.charge(plan)
+
+    async def count_sends(self, sessions: Sequence[str], sends: int, limit: int) -> bool:
+        """False, with none counted, if they would take a session past the limit."""
+        if sends and self._call:
+            self._prepaid, self._call.prepaid_sends = self._call.prepaid_sends, 0
+            sends -= self._prepaid
+        for session in sessions if sends else ():
+            total = await self._store.count(session, "sends", sends)
+            self._sends[session] = sends
+            if total > limit:
+                await self._give_back_sends()
+                return False
+        return True
+
+    async def spend_approval(self, approval: str) -> bool:
+        if spent := await self._store.spend_approval(approval, time.time()):
+            self._approval = approval
+        return spent
+
+    def give_back_targets(self) -> None:
+        if self._call:
+            self._call.give_back(self.targets)
+        self.targets = Counter()
+
+    async def give_back(self) -> None:
+        """For an action that surely wasn't carried out. What the store can't take back stays spent."""
+        self.give_back_targets()
+        if self._call:
+            self._call.prepaid_sends += self._prepaid
+        approval, self._approval, self._prepaid = self._approval, None, 0
+        try:
+            await self._give_back_sends()
+            if approval:
+                await self._store.restore_approval(approval)
+        except Exception as error:
+            logger.error("An action wasn't carried out, but its sends or its approval stay spent: %s", error)
+
+    async def _give_back_sends(self) -> None:
+        while self._sends:
+            session, sends = self._sends.popitem()
+            await self._store.count(session, "sends", -sends)
