@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import ssl
+from collections.abc import Sequence
 from typing import Any
 
 from aiosmtpd.smtp import SMTP, AuthResult, LoginPassword, Session, TLSSetupException
@@ -112,6 +113,10 @@ class Connection(SMTP):
     async def push(self, status: str | bytes) -> None:
         await asyncio.sleep(0)  # A client that sends ahead doesn't get the loop to itself.
         await super().push(status)  # type: ignore[type-var]
+
+    def _getparams(self, params: Sequence[str]) -> dict[str, str | bool] | None:
+        """A server that offers AUTH has to take it as a parameter of MAIL too (RFC 4954). It isn't passed on."""
+        return super()._getparams([param for param in params if not param.startswith("AUTH=")])
 
     async def auth_XOAUTH2(self, _: SMTP, args: list[str]) -> AuthResult:
         answer = base64.b64decode(args[1], validate=True) if len(args) > 1 else await self.challenge_auth("")

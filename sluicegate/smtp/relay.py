@@ -68,14 +68,15 @@ class Relay:
     async def _failed(self, permit: Permit, failure: NotDelivered) -> str:
         if not failure.maybe_sent:
             permit.undelivered()
-        for_good = failure.reply is not None and failure.reply.code >= 500
-        fix = "Don't retry it unchanged." if for_good else "Try again later, or tell the operator."
+        code = failure.reply.code if failure.reply and failure.reply.code >= 500 else 550 if failure.change else 451
+        fix = failure.change or (
+            "Don't retry it unchanged." if code >= 500 else "Try again later, or tell the operator."
+        )
         detail = f"code {failure.reply.code}" if failure.reply else None
         refusal = await permit.fail(
             Refused(Reason.UPSTREAM_FAILED, f"The mail service {failure.step}.", fix, detail=detail)
         )
         said = await self._released(permit, failure.reply) if failure.reply else ""
-        code = failure.reply.code if failure.reply and for_good else 451
         return _reply(code, refusal.text + (f" It said: {said}" if said else ""))
 
     async def _released(self, permit: Permit, reply: SmtpReply) -> str:

@@ -14,6 +14,7 @@ from sluicegate.payloads import Envelope
 from sluicegate.payloads.encodings import pieces
 
 _REPLY_LINE = re.compile(rb"([2-5]\d\d)(?:([ -])(.*?))?\r?\n")
+_ENHANCED_CODE = re.compile(rb"[245]\.\d+\.\d+")
 _MOST_REPLY_LINES = 100
 _STEP_TIMEOUT = 60
 _DATA_TIMEOUT = 240
@@ -25,13 +26,19 @@ class SmtpReply(NamedTuple):
 
 
 class NotDelivered(Exception):
-    """`step` is in our own words. `reply` is the service's, unscrubbed, and None if it gave none."""
+    """`step` is in our own words. `reply` is the service's, unscrubbed, and None if it gave none.
 
-    def __init__(self, step: str, reply: SmtpReply | None = None, *, maybe_sent: bool = False) -> None:
+    `change` says how to change a mail that this service will never take as it is.
+    """
+
+    def __init__(
+        self, step: str, reply: SmtpReply | None = None, *, maybe_sent: bool = False, change: str | None = None
+    ) -> None:
         super().__init__(step)
         self.step = step
         self.reply = reply
         self.maybe_sent = maybe_sent
+        self.change = change
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +81,13 @@ def stuffed(data: bytes) -> Iterator[bytes]:
     for piece in pieces(data):
         yield (before + piece).replace(b"\n.", b"\n..")[1:]
         before = piece[-1:]
+
+
+def _says_too_many(reply: SmtpReply) -> bool:
+    """Its code is a temporary one, but a mail goes to all of its recipients or to none, so a retry would fail too."""
+    if enhanced := _ENHANCED_CODE.match(reply.lines[0]):
+        return reply.code >= 400 and enhanced[0].endswith(b".5.3")
+    return reply.code in (452, 552)
 
 
 class _Client:
@@ -127,10 +141,15 @@ class _Client:
     async def send(self, mail: Envelope) -> SmtpReply:
         # In observe mode, an address that the rules would refuse gets this far.
         if not all(address.isprintable() for address in (mail.sender, *mail.recipients)):
-            raise NotDelivered("can't be given an address with a control character", SmtpReply(553, ()))
+            raise NotDelivered("can't be given an address with a control character", change="Correct the address.")
         await self._expect(f"MAIL FROM:<{mail.sender}>".encode() + self._parameters(mail), "refused the sender")
         for number, recipient in enumerate(mail.recipients, 1):
-            await self._expect(f"RCPT TO:<{recipient}>".encode(), f"refused recipient {number}, so nothing was sent")
+            reply = await self.ask(f"RCPT TO:<{recipient}>".encode())
+            if number > 1 and _says_too_many(reply):
+                step = f"takes only {number - 1} recipients in a mail, so nothing was sent"
+                raise NotDelivered(step, reply, change="Divide the recipients among several mails.")
+            if reply.code // 100 != 2:
+                raise NotDelivered(f"refused recipient {number}, so nothing was sent", reply)
         await self._expect(b"DATA", "refused the mail", kind=3)
         async with asyncio.timeout(_DATA_TIMEOUT):
             for piece in stuffed(mail.data):
@@ -144,15 +163,20 @@ class _Client:
         parameters = b""
         if b"SIZE" in self._extensions:
             parameters += b" SIZE=%d" % len(mail.data)
-        if b"8BITMIME" in self._extensions and not mail.data.isascii():
+        if not all(address.isascii() for address in (mail.sender, *mail.recipients)):
+            self._require(b"SMTPUTF8", "addresses", "Use addresses in ASCII, with any domain in its xn-- form.")
+            parameters += b" SMTPUTF8"
+        elif not mail.data.partition(b"\r\n\r\n")[0].isascii():
+            self._require(b"SMTPUTF8", "headers", "Write other text in headers as encoded words (RFC 2047).")
+            parameters += b" SMTPUTF8"
+        if not mail.data.isascii():
+            self._require(b"8BITMIME", "mail", "Encode its parts as quoted-printable or base64.")
             parameters += b" BODY=8BITMIME"
-        addresses_are_ascii = all(address.isascii() for address in (mail.sender, *mail.recipients))
-        if b"SMTPUTF8" in self._extensions:
-            if not (addresses_are_ascii and mail.data.partition(b"\r\n\r\n")[0].isascii()):
-                parameters += b" SMTPUTF8"
-        elif not addresses_are_ascii:
-            raise NotDelivered("takes ASCII addresses only", SmtpReply(553, ()))
         return parameters
+
+    def _require(self, extension: bytes, what: str, change: str) -> None:
+        if extension not in self._extensions:
+            raise NotDelivered(f"takes ASCII {what} only, as it doesn't offer {extension.decode()}", change=change)
 
     async def _expect(
         self, line: bytes | None, step: str, *, kind: int = 2, timeout: float = _STEP_TIMEOUT

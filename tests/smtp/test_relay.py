@@ -287,6 +287,49 @@ def test_one_rejected_recipient_sends_nothing(gate, service, session):
     assert "No such user" in text
 
 
+@pytest.mark.parametrize("option", ["AUTH=<>", "auth=bot+2Bx@corp.example", "AUTH=<bot@corp.example>"])
+def test_a_client_may_say_who_submitted_the_mail(gate, service, session, option):
+    with connect(gate) as client:
+        client.send_message(message(session), mail_options=[option, "BODY=8BITMIME"])
+    assert [mail.sender for mail in service.delivered] == [BOT]
+
+
+@pytest.mark.parametrize(
+    ("said", "code"),
+    [
+        ("452 4.5.3 Too many recipients", 550),
+        ("452 too many recipients", 550),
+        ("451 4.5.3 Too many recipients specified", 550),
+        ("552 5.5.3 Too many recipients", 552),
+        ("452 4.2.2 Mailbox full", 451),
+    ],
+)
+def test_more_recipients_than_the_service_takes_are_refused_for_good(gate, service, session, said, code):
+    service.too_many, many = said, [f"u{number}@corp.example" for number in range(101)]
+    answered, text = refusal(gate, message(session, ", ".join(many)))
+    assert (answered, service.delivered) == (code, []) and "upstream_failed" in text
+    assert ("only 100 recipients" in text and "several mails" in text) == (code != 451)
+    with connect(gate) as client:
+        client.send_message(message(session, ", ".join(many[:100])))
+    assert service.delivered[0].recipients == many[:100]
+
+
+@pytest.mark.parametrize(
+    ("lacks", "header", "body", "way_on"),
+    [(["SMTPUTF8"], "Subject: Grüße\r\n", "Hi", "RFC 2047"), (["SMTPUTF8", "8BITMIME"], "", "Grüße", "base64")],
+)
+def test_a_service_gets_only_the_bytes_that_it_offered_to_take(gate, service, session, lacks, header, body, way_on):
+    service.lacks = lacks
+    encoded = message(session, Subject="Grüße")
+    encoded.set_content("Grüße", cte="base64")
+    with connect(gate) as client:
+        with pytest.raises(smtplib.SMTPDataError, match=f"550.*upstream_failed.*{way_on}"):
+            client.sendmail(BOT, ANN, header.encode() + head(session) + body.encode(), ["SMTPUTF8", "BODY=8BITMIME"])
+        assert service.delivered == []
+        client.send_message(encoded)
+    assert len(service.delivered) == 1
+
+
 def test_250_comes_only_after_the_services_own(gate, service, session):
     arrived, release = threading.Event(), threading.Event()
 

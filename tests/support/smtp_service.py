@@ -55,6 +55,8 @@ class MailService:
         self.connections = 0
         self.on_data = None
         self.on_login = None
+        self.lacks = ()
+        self.too_many = "452 4.5.3 Too many recipients"
 
     def __enter__(self):
         self._servers = {name: self._loop.run_until_complete(self._listen(*kind)) for name, kind in self._kinds.items()}
@@ -79,7 +81,13 @@ class MailService:
         self.logins.append((login.login.decode(), login.password.decode()))
         return self.on_login(login) if self.on_login else AuthResult(success=True, auth_data=self.logins[-1])
 
+    async def handle_EHLO(self, server, session, envelope, hostname, responses):
+        session.host_name = hostname
+        return [line for line in responses if line[4:] not in self.lacks]
+
     async def handle_RCPT(self, server, session, envelope, address, options):
+        if len(envelope.rcpt_tos) == 100:
+            return self.too_many
         if address.startswith("nobody@"):
             return "550 5.1.1 No such user"
         envelope.rcpt_tos.append(address)
