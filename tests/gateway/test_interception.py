@@ -20,6 +20,8 @@ pytestmark = [pytest.mark.system, pytest.mark.node, pytest.mark.postgres]
 CLIENTS = (ROOT / ".tools/sandbox").resolve()
 MAILER = (ROOT / ".tools/smtp").resolve()
 NODE_20, NODE_22 = str(CLIENTS / "node20/bin/node"), str(NODE.resolve() / "bin/node")
+NOT_ROOT = ["unshare", "--user", "--map-user=1000", "--map-group=1000"]
+"""The instance has no capability, and can still read the tests' files."""
 URL = "https://api.test/item"
 READ = {"effect": "read_only", "output": "trusted", "private": False}
 WRITE = READ | {"effect": "internal_write"}
@@ -61,7 +63,7 @@ def rules_for(folder, **more):
 
     destinations = {
         "api": {
-            "hosts": ["api.test", "api.test:8443", "plain.test:80", "192.0.2.7:80"],
+            "hosts": ["api.test", "api.test:8443", "plain.test:80", "192.0.2.7:80", "[2001:db8::7]:80", "[::1]:80"],
             "routes": [READ | {"methods": ["GET"]}],
         },
         "one": tcp("one.test"),
@@ -128,7 +130,9 @@ def site(folder, shared_upstream):
 @pytest.fixture(scope="module")
 def gate(folder, site, shared_upstream):
     env = {"MAIL_PASSWORD": "the-real-mail-password"}
-    with gateway(folder / "gate", rules_for(folder), upstream=shared_upstream, flags=site.flags, env=env) as gate:
+    with gateway(
+        folder / "gate", rules_for(folder), upstream=shared_upstream, flags=site.flags, env=env, prefix=NOT_ROOT
+    ) as gate:
         yield gate
 
 
@@ -191,7 +195,10 @@ def test_chromium_trusts_the_ca(run, upstream):
     assert "42</body>" in run(shutil.which("chromium"), "--headless", "--no-sandbox", "--dump-dom", URL)
 
 
-@pytest.mark.parametrize("url", ["https://api.test:8443/", "http://plain.test/", "http://192.0.2.7/"])
+@pytest.mark.parametrize(
+    "url",
+    ["https://api.test:8443/", "http://plain.test/", "http://192.0.2.7/", "http://[2001:db8::7]/", "http://[::1]/"],
+)
 def test_http_works_on_any_port_and_address_that_the_rules_name(run, upstream, url):
     assert "MessageID" in run("curl", "-sS", url)
 
@@ -212,6 +219,13 @@ def test_promise_1_a_client_that_waits_for_a_greeting_is_closed_and_logged(gate,
 def test_promise_1_a_request_has_to_name_the_host_that_was_dialled(run, upstream):
     assert "host_mismatch" in run("curl", "-sS", "-H", "Host: other.test", URL)
     assert upstream.received == []
+
+
+def test_promise_1_it_has_no_capability_and_cannot_change_its_network(run):
+    assert run("sh", "-c", "grep ^Cap /proc/self/status /proc/1/status | cut -f2 | sort -u") == "0" * 16
+    for change in ("/usr/sbin/nft flush ruleset", "ip route flush table local", "ip link add way type dummy"):
+        assert "not permitted" in run(*change.split())
+    assert run("sh", "-c", "readlink /proc/$PPID/fd/* | cut -d: -f1 | sort -u") == "pipe"
 
 
 def test_the_refusal_of_a_large_upload_arrives(run, upstream):

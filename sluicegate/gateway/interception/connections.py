@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
+import re
 import socket
-import struct
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from ipaddress import ip_address
 
 from sluicegate.enforcer import Caller, Enforcer, Workload
 from sluicegate.gateway.interception.names import Names
@@ -16,6 +17,7 @@ from sluicegate.settings import Address
 _MAX_CONNECTIONS = 256
 _MAX_QUERY = 512
 _SO_ORIGINAL_DST = 80
+_LOOPBACK = re.compile(r"localhost|127[.0-9]+|::1")
 _carrying: set[asyncio.Task[None]] = set()
 """A connection outlives its namespace until its adapter has closed it."""
 
@@ -28,14 +30,15 @@ async def intercepted(enforcer: Enforcer, workload: Workload, namespace: Namespa
     interception.follow_rules()
     enforcer.rules.watchers.append(interception.follow_rules)
     loop.add_reader(namespace.resolver, interception.resolve)
-    accepting = asyncio.create_task(interception.accept())
+    accepting = [asyncio.create_task(interception.accept(listener)) for listener in namespace.listeners]
     try:
         yield
     finally:
         enforcer.rules.watchers.remove(interception.follow_rules)
         loop.remove_reader(namespace.resolver)
-        accepting.cancel()
-        await asyncio.wait([accepting])
+        for task in accepting:
+            task.cancel()
+        await asyncio.wait(accepting)
 
 
 class _Interception:
@@ -54,7 +57,7 @@ class _Interception:
             Address("127.0.0.1" if host == "localhost" else host, port): host
             for name in (server.may_reach if server else ())
             for host, port in rules.destinations[name].endpoints
-            if host == "localhost" or (host.startswith("127.") and host.replace(".", "").isdigit())
+            if _LOOPBACK.fullmatch(host)
         }
         try:
             if named.keys() != self._on_loopback.keys():
@@ -69,12 +72,12 @@ class _Interception:
             if answer := self._names.answer(query):
                 self._namespace.resolver.sendto(answer, socket.MSG_DONTWAIT, client)
 
-    async def accept(self) -> None:
+    async def accept(self, listener: socket.socket) -> None:
         loop, room = asyncio.get_running_loop(), asyncio.Semaphore(_MAX_CONNECTIONS)
-        self._namespace.listener.setblocking(False)
+        listener.setblocking(False)
         while await room.acquire():
             try:
-                connection, _ = await loop.sock_accept(self._namespace.listener)
+                connection, _ = await loop.sock_accept(listener)
             except OSError:  # Such as too many open files, which may pass.
                 room.release()
                 await asyncio.sleep(0.1)
@@ -103,8 +106,11 @@ class _Interception:
 
     def _dialled(self, connection: socket.socket) -> Address | None:
         """None for a client that came for the regular proxy."""
-        port, packed = struct.unpack("!2xH4s8x", connection.getsockopt(socket.SOL_IP, _SO_ORIGINAL_DST, 16))
-        address = Address(socket.inet_ntoa(packed), port)
+        if connection.family == socket.AF_INET:
+            original, host = connection.getsockopt(socket.IPPROTO_IP, _SO_ORIGINAL_DST, 16), slice(4, 8)
+        else:
+            original, host = connection.getsockopt(socket.IPPROTO_IPV6, _SO_ORIGINAL_DST, 28), slice(8, 24)
+        address = Address(str(ip_address(original[host])), int.from_bytes(original[2:4]))
         if address == PROXY:
             return None
-        return Address(self._on_loopback.get(address) or self._names.host_at(address.host), port)
+        return Address(self._on_loopback.get(address) or self._names.host_at(address.host), address.port)

@@ -7,8 +7,8 @@ import os
 import socket
 import subprocess
 import sys
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection
+from contextlib import suppress
 
 from sluicegate.gateway.interception.netlink import Redirect, make_every_address_local, set_redirects
 from sluicegate.gateway.transports.links import Unreachable
@@ -28,34 +28,57 @@ if not os.path.samestat(os.fstat(owner), os.stat("/proc/self/ns/user")):
     os.setns(owner, os.CLONE_NEWUSER)
 os.setns(network, os.CLONE_NEWNET)
 made = [
-    s.socket(s.AF_INET, s.SOCK_STREAM),
     s.socket(s.AF_INET, s.SOCK_DGRAM),
     s.socket(s.AF_NETLINK, s.SOCK_RAW, s.NETLINK_ROUTE),
     s.socket(s.AF_NETLINK, s.SOCK_RAW, NETLINK_NETFILTER),
+    s.socket(s.AF_INET, s.SOCK_STREAM),
 ]
+try:
+    made.append(s.socket(s.AF_INET6, s.SOCK_STREAM))
+except OSError:
+    pass
 out.sendmsg([b"."], [(s.SOL_SOCKET, s.SCM_RIGHTS, b"".join(m.fileno().to_bytes(4, sys.byteorder) for m in made))])
 """
 
 
-@dataclass(frozen=True)
 class Namespace:
-    listener: socket.socket
-    resolver: socket.socket
-    routes: socket.socket
-    netfilter: socket.socket
+    def __init__(self, sockets: list[socket.socket]) -> None:
+        self._sockets = sockets
+        self.resolver, self._routes, self._netfilter, *self._unbound = sockets
+        self.listeners: list[socket.socket] = []
 
-    def redirect(self, on_loopback: Iterable[Address]) -> None:
-        """Takes all TCP and DNS that is bound for elsewhere. Loopback stays the namespace's own, but for these."""
+    def set_up(self) -> None:
+        """On a machine with no IPv6, such an address is only unreachable."""
+        self._listen(self._unbound[0], PROXY.host)
+        self.resolver.bind(RESOLVER)
+        for listener in self._unbound[1:]:
+            with suppress(OSError):
+                self._listen(listener, "::1")
+
+    def redirect(self, on_loopback: Collection[Address]) -> None:
+        """Loopback stays the namespace's own, but for these."""
+        for listener in self.listeners:
+            self._redirect(listener.family, on_loopback)
+
+    def close(self) -> None:
+        for each in self._sockets:
+            each.close()
+
+    def _listen(self, listener: socket.socket, host: str) -> None:
+        make_every_address_local(self._routes, listener.family)
+        listener.bind((host, PROXY.port))
+        listener.listen(1024)
+        self._redirect(listener.family, ())
+        self.listeners.append(listener)
+
+    def _redirect(self, family: socket.AddressFamily, on_loopback: Collection[Address]) -> None:
+        own = [each for each in on_loopback if (":" in each.host) == (family == socket.AF_INET6)]
         redirects = [
             Redirect(socket.IPPROTO_UDP, RESOLVER.port, port=RESOLVER.port),
             Redirect(socket.IPPROTO_TCP, PROXY.port),
-            *(Redirect(socket.IPPROTO_TCP, PROXY.port, *address) for address in on_loopback),
+            *(Redirect(socket.IPPROTO_TCP, PROXY.port, *address) for address in own),
         ]
-        set_redirects(self.netfilter, redirects)
-
-    def close(self) -> None:
-        for each in vars(self).values():
-            each.close()
+        set_redirects(self._netfilter, family, redirects)
 
 
 def opened(descriptor: int) -> Namespace:
@@ -65,13 +88,9 @@ def opened(descriptor: int) -> Namespace:
     """
     if os.path.samestat(os.fstat(descriptor), os.stat("/proc/self/ns/net")):
         raise Unreachable("it has no network namespace of its own")
-    namespace = Namespace(*_sockets_in(descriptor))
+    namespace = Namespace(_sockets_in(descriptor))
     try:
-        make_every_address_local(namespace.routes)
-        namespace.listener.bind(PROXY)
-        namespace.listener.listen(1024)
-        namespace.resolver.bind(RESOLVER)
-        namespace.redirect(())
+        namespace.set_up()
     except OSError as error:
         namespace.close()
         fix = "load the kernel's modules nf_tables, nft_chain_nat and nft_redir"
@@ -88,4 +107,4 @@ def _sockets_in(descriptor: int) -> list[socket.socket]:
         if done.returncode:
             cause = done.stderr.strip().rpartition("\n")[2]
             raise Unreachable(f"its network namespace can't be joined ({cause}); allow user namespaces and netfilter")
-        return [socket.socket(fileno=each) for each in socket.recv_fds(ours, 1, 4)[1]]
+        return [socket.socket(fileno=each) for each in socket.recv_fds(ours, 1, 5)[1]]
