@@ -2,7 +2,7 @@
 # The real clients that tests/gateway/test_interception.py runs in a sandbox.
 set -euo pipefail
 
-bash .ci/apt default-jdk-headless
+bash .ci/apt chromium-headless-shell default-jdk-headless
 
 tools=.tools/sandbox
 stamp=$(sha256sum "${BASH_SOURCE[0]}" | cut -d' ' -f1)

@@ -1,7 +1,6 @@
 """Real clients that know of no proxy, from inside a sandbox."""
 
 import json
-import shutil
 import socket
 import threading
 import time
@@ -190,9 +189,10 @@ def test_a_client_reaches_an_allowed_host_in_little_memory(gate, session, run, u
 
 
 @pytest.mark.browser
-def test_chromium_trusts_the_ca(run, upstream):
+@pytest.mark.parametrize("browser", ["chromium", "chromium-headless-shell"])
+def test_chromium_trusts_the_ca(run, upstream, browser):
     upstream.reply = lambda _: (200, {"Content-Type": "text/html"}, b"<body><script>document.write(6 * 7)</script>")
-    assert "42</body>" in run(shutil.which("chromium"), "--headless", "--no-sandbox", "--dump-dom", URL)
+    assert "42</body>" in run(browser, "--headless", "--no-sandbox", "--dump-dom", URL)
 
 
 @pytest.mark.parametrize(

@@ -50,11 +50,16 @@ def confined(mounts: Mounts, cwd: Path, files: Mapping[str, int], program: Seque
         *(*_SCRATCH, "/tmp"),
         *mounts.arguments,
         *("--proc", "/proc", "--dev", "/dev", *_SCRATCH, HOME),
-        *(word for path, each in files.items() for word in ("--ro-bind-data", str(each), str(place_of(path)))),
+        *(word for path, each in files.items() for word in _providing(path, each)),
         *(() if mounts.shows(cwd) else ("--dir", str(cwd))),
         *mounts.sealing,
         *("--chdir", str(cwd), "--", *program),
     ]
+
+
+def _providing(path: str, descriptor: int) -> tuple[str, ...]:
+    """What is in the home is the server's to change."""
+    return "--file" if path.startswith(HOME) else "--ro-bind-data", str(descriptor), str(place_of(path))
 
 
 def entering(descriptor: int, command: Sequence[str]) -> list[str]:

@@ -14,8 +14,10 @@ from pathlib import Path
 
 import certifi
 
+from sluicegate.gateway.sandbox.bubblewrap import HOME
 from sluicegate.policy.models.mcp import Mcp
 from sluicegate.settings import Settings
+from sluicegate.store import nss
 
 _BUNDLE = "/run/sluicegate/ca.pem"
 _JAVA_STORE = "/run/sluicegate/ca.jks"
@@ -68,6 +70,7 @@ def _trust_files(own: list[bytes], upstream_ca: Path | None) -> dict[str, bytes]
     return {
         _BUNDLE: bundle,
         _JAVA_STORE: _java_store(trusted),
+        f"{HOME}/.pki/nssdb/cert9.db": nss.trusting(own),
         **{path: bundle for path in _SYSTEM_BUNDLES if Path(path).exists()},
         **{f"/etc/{browser}/policies/managed/sluicegate.json": policy for browser in _BROWSERS},
     }
