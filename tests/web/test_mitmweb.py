@@ -19,7 +19,7 @@ from sluicegate.proxy.web.display import NOT_KEPT
 from sluicegate.proxy.web.viewer import KEPT_BYTES, KEPT_FLOWS
 from tests.support.browser import chromium, watched_page
 from tests.support.instance import wait_for
-from tests.web.instances import MAIL, PLACEHOLDER, SECRET, SEND, Embedded, Stock, visitor
+from tests.support.mitmproxy_tools import MAIL, PLACEHOLDER, SECRET, SEND, Embedded, Stock, visitor
 
 PAGE = "https://news.example/today"
 

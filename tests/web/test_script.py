@@ -11,8 +11,8 @@ import pytest
 from mitmproxy.io import FlowReader
 
 from tests.support.instance import assert_refused, wait_for
+from tests.support.mitmproxy_tools import MAIL, PLACEHOLDER, SECRET, SEND, Stock
 from tests.support.upstream import Upstream
-from tests.web.instances import MAIL, PLACEHOLDER, SECRET, SEND, Stock
 
 # Another script of the user's. It edits every request, and tries options when a request names them.
 MEDDLER = """
