@@ -8,9 +8,12 @@ from contextlib import ExitStack
 
 import pytest
 
+from sluicegate.errors import OperatorError
 from tests.support.agents import NODE, PUPPET, PYTHON, ROOT, call, gateway, story_of, text_of, told
-from tests.support.postgres import PASSWORD, PostgresServer
+from tests.support.instance import wait_for
+from tests.support.postgres import PASSWORD, PostgresServer, psql
 from tests.support.proxy import TcpServer, echo
+from tests.support.rules import policy_of
 from tests.support.smtp_service import MailService
 from tests.support.upstream import Upstream
 
@@ -69,6 +72,7 @@ def rules_for(folder, **more):
         "two": tcp("two.test"),
         "feed": tcp("feed.test", READ | {"output": "untrusted"}),
         "store": tcp("store.test", WRITE),
+        "pinned": tcp("pinned.test", port=443),
         "db": tcp("db.test", READ | {"output": "untrusted", "private": True}, 5432),
         "starttls": smtp("starttls.test", 587),
         "implicit": smtp("implicit.test", 465),
@@ -87,6 +91,7 @@ def rules_for(folder, **more):
     postgres = [NODE_20, str(program), f"postgresql://gate:{PASSWORD}@db.test/postgres"]
     servers = {
         "puppet": {"may_reach": list(destinations), "mcp": puppet},
+        "watched": {"mode": "observe", "mcp": puppet},
         "small": {"may_reach": ["api"], "mcp": puppet | {"memory": "256MB"}},
         "postgres": {
             "may_reach": ["db"],
@@ -258,6 +263,15 @@ def test_tcp_destinations_on_one_port_are_told_apart(evaluate):
     assert [evaluate(dial(host)) for host in ("one.test", "two.test", "ONE.test.")] == ["hello\n", "two\n", "hello\n"]
 
 
+def test_tls_to_a_tcp_destination_ends_at_the_real_host(run, upstream):
+    assert "MessageID" in run("curl", "-sS", "-X", "DELETE", "https://pinned.test/")
+    assert [each.method for each in upstream.received] == ["DELETE"]
+
+
+def test_observe_lets_any_host_and_port_pass(run, upstream):
+    assert "MessageID" in run("curl", "-sS", "https://other.test:444/", server="watched")
+
+
 def test_a_reload_is_followed_by_a_process_that_runs(gate, folder, evaluate):
     added = {name: {"tcp": {"host": name, "port": 7, **READ}} for name in ("localhost", "new.test")}
     assert evaluate(dial("localhost")) == "failed: ConnectionRefusedError"
@@ -278,7 +292,7 @@ def test_its_own_loopback_is_left_alone(evaluate):
     )
 
 
-def test_the_real_postgres_server_keeps_its_connection_between_calls(gate, session):
+def test_the_real_postgres_server_keeps_its_connection_between_calls(gate, session, site):
     def backend():
         result = call(gate, session, "postgres", "query", {"sql": "select pg_backend_pid()"})
         assert not result.is_error, text_of(result)
@@ -287,6 +301,10 @@ def test_the_real_postgres_server_keeps_its_connection_between_calls(gate, sessi
     first = backend()
     after_a_recheck()
     assert {backend() for _ in range(31)} == {first}
+    # After 10 s its pool closes the connection, between calls.
+    open_now = f"select count(*) from pg_stat_activity where pid = {json.loads(first)[0]['pg_backend_pid']}"
+    wait_for(lambda: time.sleep(0.5) or psql(site.database.url("postgres"), open_now) == "0")
+    assert backend() != first and "ended by itself" not in gate.output
     assert refusals(gate, session) == []
     assert gate.show(session)["tainted"] and gate.show(session)["private"]
 
@@ -362,6 +380,12 @@ def test_promise_1_a_kept_connection_meets_the_gate_in_a_later_call(
     assert "session_tainted" in json.dumps(gate.admin("GET", f"/v1/log/{refusal['id']}"))
     with pytest.raises(ConnectionResetError):
         far_end().recv(99)
+
+
+@pytest.mark.parametrize("size", ["512", "0MB", "2 TB", "-1GB", "lots"])
+def test_a_size_that_is_unclear_is_refused(size):
+    with pytest.raises(OperatorError, match="such as 512MB or 2GB"):
+        policy_of(f"version: 1\nservers: {{one: {{mcp: {{command: [one], memory: {size}}}}}}}")
 
 
 @pytest.mark.parametrize(
