@@ -31,6 +31,7 @@ class Reason(StrEnum):
     TOO_SLOW = "too_slow"
     UNKNOWN_FIELD = "unknown_field"
     BAD_ADDRESS = "bad_address"
+    SECRET_EXPOSED = "secret_exposed"
     # 4. Targets and arguments
     RECIPIENT_NOT_ALLOWED = "recipient_not_allowed"
     BCC_NOT_ALLOWED = "bcc_not_allowed"

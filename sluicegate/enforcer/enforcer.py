@@ -13,6 +13,7 @@ from sluicegate.enforcer.approvals import Approvals
 from sluicegate.enforcer.callers import Agent, Caller, Callers
 from sluicegate.enforcer.calls import Calls, Lane, lane_of
 from sluicegate.enforcer.dialing import Dialer
+from sluicegate.enforcer.exposure import fit_for_log
 from sluicegate.enforcer.journal import MAX_TEXT, Journal, summary
 from sluicegate.enforcer.live_rules import LiveRules
 from sluicegate.enforcer.open_streams import OpenStream
@@ -169,7 +170,8 @@ class Enforcer:
             place.name if place else None,
             policy=policy.digest,
         )
-        return await refuse_after(self.journal, entry, [finding_for(error)], place)
+        entry = fit_for_log(self._services.credentials.scrubber, replace(entry, findings=(finding_for(error),)))
+        return await refuse_after(self.journal, entry, entry.findings, place)
 
     async def _admit(self, who: Caller | Agent, action: Action) -> Permit | Refusal:
         outcome = await Steps(self._services, who, action).run()

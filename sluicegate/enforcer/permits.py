@@ -11,6 +11,7 @@ from session_tagging import Label
 from sluicegate.enforcer.callers import Agent, Caller
 from sluicegate.enforcer.charges import Charges
 from sluicegate.enforcer.dialing import Dial
+from sluicegate.enforcer.exposure import Upload
 from sluicegate.enforcer.refusals import Refusal, finding_for, refuse_after
 from sluicegate.enforcer.release import Release
 from sluicegate.enforcer.response_heads import ResponseHead
@@ -80,6 +81,7 @@ class Permit:
         self._dial: Dial | None = None
         self._undelivered = False
         self._release: Release | None = None
+        self._upload: Upload | None = None
         self._cause = entry.id if logged else None
 
     @property
@@ -125,6 +127,16 @@ class Permit:
 
     async def release_text(self, text: bytes) -> bytes:
         return await self._releasing().text(text)
+
+    async def cleared(self, piece: bytes, *, last: bool) -> bytes:
+        """For a request whose body streams: what may leave, now that this piece has come."""
+        judged = self._judged
+        if self._upload is None:
+            assert isinstance(judged.action, Request)
+            if judged.policy.observes(self.entry.server):
+                return piece
+            self._upload = Upload(self._services.credentials.scrubber, judged.action)
+        return await self._upload.cleared(piece, last=last)
 
     def undelivered(self) -> None:
         """The upstream surely didn't act on it, so `fail` gives back all that it used up."""

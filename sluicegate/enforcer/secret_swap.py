@@ -1,8 +1,10 @@
 """Step 7: the real secrets, fetched as the rules say and swapped in on a copy of the request."""
 
 import asyncio
+import hmac
 import ssl
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,7 +19,9 @@ from secrets_broker.sources import Cached, File, Fixed, Source, read_env, run_co
 from secrets_broker.vault import Fields, VaultField, VaultPath
 from sluicegate.errors import OperatorError
 from sluicegate.payloads import BatchFormat, body_field, read_batch, with_body_field
+from sluicegate.policy.actions import Mail
 from sluicegate.policy.models import secrets as rules
+from sluicegate.policy.policy import Policy
 from sluicegate.reasons import Reason, Refused
 
 _LARGE_BODY = 128 * 1024
@@ -74,6 +78,19 @@ class Credentials:
         except Unavailable as error:
             raise _unavailable(name, error, secret.rule) from None
         return key.key_id, key.value
+
+    async def with_placeholder(self, policy: Policy, server: str | None, mail: Mail) -> Mail:
+        """A server with a tcp destination, as for IMAP, has the real password, and may give it to the relay too."""
+        names = [place.destination.secret for place in policy.relays(server) if place.destination.secret]
+        placeholders = [policy.rules.secrets[name].placeholder for name in names]
+        if server is None or not names or mail.password is None or mail.password in placeholders:
+            return mail
+        if any(policy.rules.destinations[name].tcp for name in policy.rules.servers[server].may_reach):
+            for name, placeholder in zip(names, placeholders, strict=True):
+                _, real = await self.login(name)
+                if hmac.compare_digest(real.encode(), mail.password.encode(errors="replace")):
+                    return replace(mail, password=placeholder)
+        return mail
 
     async def mint(self, name: str, resource: str, scopes: Sequence[str]) -> str:
         """An OAuth access token for that audience alone."""

@@ -21,6 +21,7 @@ from sluicegate.enforcer.approval_subject import subject_of
 from sluicegate.enforcer.callers import Agent, Attribution, Caller
 from sluicegate.enforcer.charges import Charges
 from sluicegate.enforcer.dialing import Dial
+from sluicegate.enforcer.exposure import exposure_in, fit_for_log
 from sluicegate.enforcer.journal import digest_of, left_out, logged_targets, payload, summary
 from sluicegate.enforcer.permits import Judged, Login, Permit
 from sluicegate.enforcer.rate_limits import past_send_limit, sends_in
@@ -50,6 +51,7 @@ class Steps:
         self._id = new_id("d")
         self._payload = payload(action)
         self._digest: str | None = None
+        self._exposure: Finding | None = None
         self._attribution = Attribution(Context(None, Candidates(), time.time()))
         self._decision = Decision(Plan(), [])
         self._approval: Approval | None = None
@@ -112,8 +114,14 @@ class Steps:
     async def _steps_2_to_4_examine(self) -> Plan:
         def read() -> Plan:
             self._digest = digest_of(self._payload)
-            return examine(self._policy, self._context, self._action)
+            plan = examine(self._policy, self._context, self._action)
+            if refused := exposure_in(credentials.scrubber, self._action, self._payload, plan):
+                self._exposure = refused.finding
+            return plan
 
+        credentials = self._services.credentials
+        if isinstance(self._action, Mail):
+            self._action = await credentials.with_placeholder(self._policy, self._context.server, self._action)
         plan = await self._compute(read)
         if self._is_large:
             await self._attribute_again()
@@ -136,6 +144,8 @@ class Steps:
 
     async def _step_5_gate(self, plan: Plan) -> None:
         self._decision = judge(self._policy, self._context, self._action, plan)
+        if self._exposure:
+            self._decision.findings.insert(0, self._exposure)
         if self._decision.asks and not self._observed:
             await self._ask(plan)
 
@@ -240,7 +250,7 @@ class Steps:
     def _entry(self) -> Entry:
         decision, context, plan = self._decision, self._context, self._decision.plan
         kind, line = summary(self._action, plan)
-        return Entry(
+        entry = Entry(
             self._id,
             context.now,
             kind,
@@ -266,3 +276,4 @@ class Steps:
             plan.read_as,
             left_out(plan),
         )
+        return fit_for_log(self._services.credentials.scrubber, entry) if entry.findings else entry

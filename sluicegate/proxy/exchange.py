@@ -216,7 +216,7 @@ class Exchange:
             await still_permitted(permit)
             await wire.send(head)
             while not self._body.done:
-                piece = await self._next_piece(limits.QUIET_SECONDS)
+                piece = await permit.cleared(await self._next_piece(limits.QUIET_SECONDS), last=self._body.done)
                 await still_permitted(permit)
                 await wire.send(chunk(piece) + LAST_CHUNK * self._body.done if chunked else piece)
         except Exception as error:

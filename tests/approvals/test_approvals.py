@@ -198,12 +198,12 @@ def test_a_session_cannot_flood_the_queue(gate, upstream, session):
 
 
 def test_no_secret_is_stored_with_an_action(gate, upstream, session):
-    body = {"text": f"The token is {ENV['MAIL_TOKEN']}.", ENV["MAIL_TOKEN"]: 1, "*" * len(ENV["MAIL_TOKEN"]): 2}
+    body = {"text": f"The token is {ENV['AWS_SECRET']}.", ENV["AWS_SECRET"]: 1, "*" * len(ENV["AWS_SECRET"]): 2}
     options = {"json": body, "headers": {"Authorization": "Bearer the-servers-own-key"}}
     approval = asked(request(gate, session, "POST", COMMENTS, **options))
     stored = b"".join(path.read_bytes() for path in gate.state.path.iterdir() if path.is_file())
     assert b"The token is " in stored
-    assert ENV["MAIL_TOKEN"].encode() not in stored and b"the-servers-own-key" not in stored
+    assert ENV["AWS_SECRET"].encode() not in stored and b"the-servers-own-key" not in stored
     assert len(shown(gate, approval)["subject"]["body"]) == 3
     decide(gate, approval)
     assert asked(request(gate, session, "POST", COMMENTS, json=body, headers={"Authorization": "Bearer x"})) != approval
