@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
+from types import SimpleNamespace
 
 from secrets_broker.http import Request, Response, values_of, without
 from session_tagging import SESSION_HEADER, new_id, proxy_token
@@ -57,6 +58,8 @@ class Enforcer:
         self.own_traffic = OwnTraffic(credentials, dialer, lambda: rules.policy)
         self.masked = self.own_traffic.masked
         """For what the operator is shown. What goes to a server or an agent is released through its permit."""
+        self.credentials = SimpleNamespace(scrubber=self.masked)
+        """The name under which saved copies of an earlier addons/enforcer.py ask for `masked`."""
         self.listeners: dict[str, Address] = {}
         """Where each listener is bound, by its flag's name."""
         self.ready = False

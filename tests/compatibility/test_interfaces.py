@@ -15,6 +15,7 @@ from sluicegate.cli import main
 from tests.compatibility.versions import TODAY
 from tests.support.instance import Instance
 from tests.support.mail_rules import ENV, RULES, send
+from tests.support.mitmproxy_tools import MAIL, PLACEHOLDER, SEND, Stock
 
 pytestmark = pytest.mark.system
 
@@ -134,3 +135,11 @@ def requirements(version, *extras):
 def test_a_new_venv_can_still_run_the_release(release):
     missing = requirements(release, "postgres") - requirements(TODAY, "postgres", "dev")
     assert not missing, "add these to the dev extra"
+
+
+def test_a_saved_copy_of_its_addon_runs_todays_code(release, tmp_path, upstream):
+    stock = Stock(tmp_path, upstream)
+    stock.script.write_text((release.folder / "addons/enforcer.py").read_text())
+    with stock:
+        assert stock.client(stock.session()).post(SEND, json=MAIL, headers=PLACEHOLDER).ok
+    assert len(upstream.received) == 1
