@@ -16,11 +16,18 @@ async def until_over(limit: int, proc: int, scratch: Sequence[int]) -> None:
     """Takes descriptors of the sandbox's /proc, and of its folders that are kept in memory."""
     while True:
         await asyncio.sleep(_SECONDS)
-        room = limit - sum((each.f_blocks - each.f_bfree) * each.f_frsize for each in map(os.fstatvfs, scratch))
-        resident = {pid: _resident(proc, pid) for pid in os.listdir(proc) if pid.isdigit()}
-        # That counts a page once for each process that has it. The exact figure takes far longer to get.
-        if sum(resident.values()) > room and await asyncio.to_thread(_exact, proc, resident) > room:
-            return
+        with suppress(OSError):  # Such as too many open files, which may pass.
+            if await asyncio.to_thread(_is_over, limit, proc, scratch):
+                return
+
+
+def _is_over(limit: int, proc: int, scratch: Sequence[int]) -> bool:
+    room = limit - sum((each.f_blocks - each.f_bfree) * each.f_frsize for each in map(os.fstatvfs, scratch))
+    pids = [pid for pid in os.listdir(proc) if pid.isdigit()]
+    # This sum counts a page once for each process that has it. The exact one takes far longer to get.
+    if sum(_resident(proc, pid) for pid in pids) <= room:
+        return False
+    return sum(_size(proc, f"{pid}/smaps_rollup", _PROPORTIONAL) or _resident(proc, pid) for pid in pids) > room
 
 
 def _resident(proc: int, pid: str) -> int:
@@ -31,10 +38,6 @@ def _resident(proc: int, pid: str) -> int:
         threads = os.listdir(f"/proc/self/fd/{proc}/{pid}/task")
         return next(filter(None, (_size(proc, f"{pid}/task/{each}/status", _RESIDENT) for each in threads)), 0)
     return 0
-
-
-def _exact(proc: int, resident: dict[str, int]) -> int:
-    return sum(_size(proc, f"{pid}/smaps_rollup", _PROPORTIONAL) or _resident(proc, pid) for pid in resident)
 
 
 def _size(proc: int, path: str, fields: re.Pattern[bytes]) -> int:
