@@ -8,21 +8,17 @@ from contextlib import asynccontextmanager, suppress
 from ipaddress import ip_address
 from typing import Any, cast
 
-from dns import flags, message, opcode, rdataclass, rdatatype, rrset
-from dns.exception import DNSException
 from dns.rcode import Rcode
 
+from sluicegate.dns_queries import Query
 from sluicegate.enforcer import Caller, Enforcer, Permit
 from sluicegate.errors import OperatorError
 from sluicegate.policy.actions import Lookup
-from sluicegate.policy.patterns.hosts import normal_host
 from sluicegate.proxy import limits
 from sluicegate.quotas import Quota
 from sluicegate.reasons import Reason
 from sluicegate.settings import Address
 
-_TTL = 30
-_MAX_QUERY = 1024
 _OPEN_PER_CLIENT = 64
 _LENGTH = struct.Struct("!H")
 _REFUSALS = {Reason.DESTINATION_NOT_ALLOWED: Rcode.NXDOMAIN, Reason.UNKNOWN_SERVER: Rcode.REFUSED}
@@ -77,37 +73,12 @@ class Resolver(asyncio.DatagramProtocol):
 
     async def _answer(self, data: bytes, peer: tuple[str, int], own: str) -> bytes | None:
         """None for what isn't a query."""
-        try:
-            query = message.from_wire(data[:_MAX_QUERY])
-        except DNSException:
+        if (query := Query.read(data)) is None:
             return None
-        if query.flags & flags.QR:
-            return None
-        response = message.make_response(query, recursion_available=True, our_payload=_MAX_QUERY, pad=0)
-        code = _unsupported(query) or await self._judge(query.question[0].name.to_text(), peer)
-        response.set_rcode(code)
-        # Any other type, such as AAAA or HTTPS, has no records. To refuse it would fail some clients' whole look-up.
-        if code is Rcode.NOERROR and query.question[0].rdtype == rdatatype.A and ":" not in own:
-            response.answer.append(rrset.from_text(query.question[0].name, _TTL, "IN", "A", own))
-        return response.to_wire(prefer_truncation=True)
-
-    async def _judge(self, name: str, peer: tuple[str, int]) -> Rcode:
-        try:
-            lookup = Lookup(normal_host(name))
-        except ValueError:
-            return Rcode.NXDOMAIN
-        outcome = await self._enforcer.admit(Caller(*peer[:2]), lookup)
-        return Rcode.NOERROR if isinstance(outcome, Permit) else _REFUSALS.get(outcome.reason, Rcode.SERVFAIL)
-
-
-def _unsupported(query: message.Message) -> Rcode | None:
-    if query.edns > 0:
-        return Rcode.BADVERS
-    if query.opcode() != opcode.QUERY:
-        return Rcode.NOTIMP
-    if len(query.question) != 1:
-        return Rcode.FORMERR
-    return None if query.question[0].rdclass == rdataclass.IN else Rcode.REFUSED
+        if isinstance(host := query.host(), Rcode):
+            return query.answer(host)
+        outcome = await self._enforcer.admit(Caller(*peer[:2]), Lookup(host))
+        return query.answer(own if isinstance(outcome, Permit) else _REFUSALS.get(outcome.reason, Rcode.SERVFAIL))
 
 
 def _facing(bound: str, peer: tuple[str, int]) -> str:
