@@ -8,10 +8,11 @@ from typing import Any
 from secrets_broker.http import Request
 from sluicegate.payloads import forms, strict_json
 from sluicegate.payloads.encodings import check_charset, content, from_base64, media_type, to_base64, with_content
+from sluicegate.payloads.field_names import overlap
 from sluicegate.payloads.forms import Field
-from sluicegate.payloads.limits import duplicate, malformed, unreadable
+from sluicegate.payloads.limits import READ_BY_ALL, duplicate, malformed, too_large, unreadable
 from sluicegate.payloads.multiparts import Part, read_multipart
-from sluicegate.payloads.strict_json import fold, folded, loose, readings
+from sluicegate.payloads.strict_json import fold, folded
 
 
 class Encoding(StrEnum):
@@ -52,6 +53,17 @@ class BodyTree:
     """Where the body is a whole mail, not a field that holds one."""
 
 
+class Form(dict[str, Any]):
+    """A form's values by name. Unlike JSON, it has nothing but text."""
+
+    late: frozenset[str] = frozenset()
+    """The names that stand where some servers have stopped reading."""
+
+
+class FileText(str):
+    """What a form holds as a file."""
+
+
 def read_document(request: Request, accepted: Collection[Encoding]) -> BodyTree:
     data = content(request)
     if not data:
@@ -69,6 +81,8 @@ def read_document(request: Request, accepted: Collection[Encoding]) -> BodyTree:
 
 
 def read_query(request: Request) -> list[tuple[str, str]]:
+    if request.query.count("&") >= READ_BY_ALL:
+        raise too_large(f"{READ_BY_ALL:,} fields in a query that has to be read")
     return [(field.name, field.text) for field in query_fields(request)]
 
 
@@ -86,13 +100,17 @@ def read_body(request: Request) -> Any:
             folded(mapping)
         return document.tree
     values: dict[str, list[str]] = {}
-    for field in forms.from_names(document.tree):
-        values.setdefault(field.name, []).append(field.text if field.filename is None else _file_text(field))
+    fields = forms.from_names(document.tree)
+    for field in fields:
+        text = FileText(field.data.decode(errors="replace")) if field.is_file else field.text
+        values.setdefault(field.name, []).append(text)
     folded(values)
     for name in values:
         if "[" in name and name.partition("[")[0] in values:
             raise duplicate(name)
-    return {name: found if len(found) > 1 else found[0] for name, found in values.items()}
+    form = Form({name: found if len(found) > 1 else found[0] for name, found in values.items()})
+    form.late = frozenset(field.name for field in fields if field.position >= READ_BY_ALL)
+    return form
 
 
 def body_field(request: Request, name: str) -> list[str]:
@@ -102,9 +120,9 @@ def body_field(request: Request, name: str) -> list[str]:
 
 def body_field_settable(request: Request, name: str) -> tuple[list[str], bool]:
     """The values, and whether `with_body_field` would find the field: a mere look-alike is watched but never set."""
-    tree, wanted = read_document(request, _WITH_FIELDS).tree, loose(name)
+    tree = read_document(request, _WITH_FIELDS).tree
     objects = (each for each in (tree if isinstance(tree, list) else [tree]) if isinstance(each, dict))
-    found = [value for each in objects for key, value in each.items() if wanted in readings(key)]
+    found = [value for each in objects for key, value in each.items() if overlap(key, name)]
     items = [item for value in found for item in (value if isinstance(value, list) else [value]) if item is not None]
     values = [text_of(item) if isinstance(item, str | Field) else strict_json.dumps(item).decode() for item in items]
     return values, bool(_keys_named(tree, name))
@@ -152,10 +170,6 @@ def edited(tree: Any, changes: Mapping[Path, Any]) -> Any:
 
 def _keys_named(tree: Any, name: str) -> list[str]:
     return [key for key in tree if fold(key) == fold(name)] if isinstance(tree, dict) else []
-
-
-def _file_text(field: Field) -> str:
-    return field.data.decode(errors="replace")
 
 
 def _json(request: Request, data: bytes, _: Parameters) -> BodyTree:

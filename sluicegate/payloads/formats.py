@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from sluicegate.payloads.body_tree import Encoding
+from sluicegate.payloads.field_names import PROTOTYPE, loose
 from sluicegate.payloads.messages import Kind
 from sluicegate.payloads.strict_json import fold
 
@@ -52,6 +53,8 @@ class Shape:
     prefixed: "list[tuple[str, Meaning | Shape]]" = field(default_factory=list)
     """For names written with a closing *, longest first."""
     unread: frozenset[str] = frozenset()
+    read: frozenset[str] = frozenset()
+    """The loose names of the other fields, which a name that only a * covers may not pass for."""
     is_message: bool = False
     recipients: int = 0
     """How many fields for recipients it has, at any depth."""
@@ -84,6 +87,7 @@ def _compile(fields: Mapping[Any, Any], where: str = "") -> Shape:
     shape.recipients = inner_recipients + sum(meaning in _RECIPIENTS for meaning in own)
     shape.address = own[0] if len(own) == 1 and not inner_recipients else None
     shape.unread = frozenset(name for name, child in shape.named.items() if child in UNREAD)
+    shape.read = frozenset(map(loose, (shape.named.keys() - shape.unread) | {PROTOTYPE}))
     shape.has_name = Meaning.NAME in meanings
     if not shape.address and _BESIDE_AN_ADDRESS.intersection(meanings):
         raise ValueError(f"role and shown_to in {where[:-1] or 'fields'} need exactly one address field beside them")

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote_plus, unquote_to_bytes
 
 from sluicegate.payloads.encodings import check_charset, media_type, parameters, pieces, single_header, utf8
+from sluicegate.payloads.field_names import form_name
 from sluicegate.payloads.limits import MAX_DEPTH, MAX_FIELDS, PIECE, duplicate, malformed, too_deep, too_large
 from sluicegate.payloads.multiparts import Multipart, Part
 
@@ -17,6 +18,7 @@ _LOOKS_LIKE_JSON = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:[{\[#]|/[*/])")
 _PART_NAME = re.compile(r'[^\x00-\x1f\x7f"\\%]+')
 # Form parsers are simple, and some would find a second name in such headers, or none after a tab.
 _ODD_HEAD = re.compile(rb"(?<!\r)\n|\n[ \t]|; *+\t|[^\n]content-disposition:", re.IGNORECASE)
+_NAME_ENDS = (b"]=", b"%5D=", b"%5d=")
 _BASE64_SIGNS = ((b"+", b"%2B"), (b"/", b"%2F"), (b"=", b"%3D"))
 
 
@@ -43,6 +45,13 @@ class Field:
     def filename(self) -> str | None:
         return _disposition(self.source).get("filename") if isinstance(self.source, Part) else None
 
+    @property
+    def is_file(self) -> bool:
+        """Whether some framework would put it among the uploads, and not among the fields."""
+        if not isinstance(self.source, Part):
+            return False
+        return self.filename is not None or media_type(self.source.headers)[0] == "application/octet-stream"
+
     def with_data(self, data: bytes) -> "Field":
         if isinstance(self.source, Part):
             return replace(self, source=self.source.with_body(data))
@@ -57,6 +66,8 @@ def read_form(data: bytes) -> list[Field]:
     pairs = data.split(b"&", MAX_FIELDS)
     if len(pairs) > MAX_FIELDS:
         raise too_large(f"{MAX_FIELDS:,} fields")
+    if any(map(_ends_name_late, pairs)):
+        raise malformed("a value in a form or query holds ]= unescaped, which Express takes for the end of the name")
     return [Field(index, _name(_unquote(_raw_name(pair))), pair) for index, pair in enumerate(pairs) if pair]
 
 
@@ -148,16 +159,20 @@ def _disposition(part: Part) -> dict[str, str]:
     return dict(given)
 
 
+def _ends_name_late(pair: bytes) -> bool:
+    first = pair.find(b"=")
+    if pair.find(b"=", first + 1) < 0 or pair.endswith(_NAME_ENDS, 0, first + 1):
+        return False
+    return any(end in pair for end in _NAME_ENDS)
+
+
 def _raw_name(pair: bytes) -> bytes:
     end = pair.find(b"=")
     return pair if end < 0 else pair[:end]
 
 
 def _name(data: bytes) -> str:
-    name = utf8(data, "the name of a field")
-    if not name.isprintable():
-        raise malformed("the name of a field holds a control character", name)
-    return name
+    return form_name(utf8(data, "the name of a field"))
 
 
 def _unquote(data: bytes) -> bytes:

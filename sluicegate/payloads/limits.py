@@ -11,6 +11,8 @@ MAX_ITEMS = 12_000_000
 """Values of any kind. Resend's Python SDK sends an attachment as a list with one integer for each byte."""
 MAX_FIELDS = 50_000
 """In a form, a query or a multipart body."""
+READ_BY_ALL = 1000
+"""PHP and Express drop the fields of a form or a query that come after this many."""
 MAX_HEADER_BYTES = 256 * 1024
 """For the headers of a mail or a part, and for one list of addresses."""
 MAX_RECIPIENTS = 50_000

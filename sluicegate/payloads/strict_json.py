@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 import string
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
@@ -23,7 +22,6 @@ from sluicegate.payloads.limits import (
 )
 
 _BASE64 = f"{string.ascii_letters}{string.digits}+/-_=".encode()
-_BETWEEN_WORDS = re.compile(r"(?<=[^\W_])[_ -](?=[^\W_])")
 
 
 class Number(float):
@@ -46,17 +44,6 @@ def fold(key: str) -> str:
     if key.isascii():
         return key.lower().strip()
     return unicodedata.normalize("NFKC", key).upper().casefold().replace("\u0307", "").strip()
-
-
-def loose(key: str) -> str:
-    """Folded, and with its words run together: protobuf takes hookUrl for hook_url, and PHP takes hook.url."""
-    return fold(key) if key.isalnum() else _BETWEEN_WORDS.sub("", fold(key).replace(".", "_"))
-
-
-def readings(key: str) -> set[str]:
-    """The loose names of the fields that a key could set. Frameworks read a[b] and a.b as a part of a."""
-    stem = key.partition("[")[0]
-    return {loose(each) for each in {key, stem, stem.partition(".")[0]}}
 
 
 def folded(mapping: Mapping[str, Any]) -> dict[str, str]:

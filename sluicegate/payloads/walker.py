@@ -7,12 +7,14 @@ from sluicegate.payloads import mime
 from sluicegate.payloads.addresses import check_name, read_targets
 from sluicegate.payloads.body_tree import Path, bytes_of, text_of
 from sluicegate.payloads.encodings import from_base64
+from sluicegate.payloads.field_names import paths
 from sluicegate.payloads.formats import ADDRESSES, MAILS, UNREAD, Meaning, MessageFormat, Shape
 from sluicegate.payloads.forms import Field
 from sluicegate.payloads.limits import MAX_RECIPIENTS, excerpt, malformed, too_large
 from sluicegate.payloads.messages import Kind, Risk
 from sluicegate.payloads.recipients import Entry, Found, Place
 from sluicegate.payloads.strict_json import fold, folded
+from sluicegate.reasons import Reason, Refused
 
 _PLACES = {
     Meaning.TO: Place.TO,
@@ -88,6 +90,9 @@ class Walker:
             if item is None or name in shape.unread:
                 continue
             meaning = shape.named.get(name) or shape.find(name)
+            if meaning and name not in shape.named and any(steps[0] in shape.read for steps in paths(key)):
+                message = "A field could be taken for another, in which the message's recipients are read."
+                raise Refused(Reason.AMBIGUOUS_REQUEST, message, "Spell it as in the rules.", detail=excerpt(key))
             if meaning is None:
                 if not _is_empty(item):
                     found.risks.append((Risk.UNKNOWN_FIELDS, _dotted((*path, key))))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from secrets_broker.http import Headers, Request, has_type
 from sluicegate.payloads import body_field, read_body, read_query
+from sluicegate.payloads.overrides import is_untyped_form, stray_field
 from sluicegate.policy.models.repositories import Repositories
 from sluicegate.policy.patterns.paths import SESSION_PREFIX, readings
 
@@ -47,6 +48,8 @@ class Arguments:
 
     def has_body_field(self, name: str) -> bool:
         """Many frameworks merge a form or a JSON body with the query."""
+        if self.request is not None and is_untyped_form(self.request):
+            return bool(stray_field(whole(self.request), name))
         if self.request is None or not has_type(self.headers, r"urlencoded|form-data|[/+]json|amz-json"):
             return False
         return bool(body_field(whole(self.request), name))

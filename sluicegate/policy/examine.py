@@ -6,7 +6,7 @@ from secrets_broker.http import Request
 from sluicegate.payloads.messages import Message
 from sluicegate.policy.actions import Action, Call, Context, Lookup, Mail, Stream, Tunnel
 from sluicegate.policy.arguments import Arguments, whole
-from sluicegate.policy.conditions import unmet
+from sluicegate.policy.conditions import applies, unmet
 from sluicegate.policy.credential_check import check_credential, check_no_other, token_answer
 from sluicegate.policy.models.destinations import Destination, Route
 from sluicegate.policy.models.labels import Rule
@@ -199,7 +199,7 @@ def _call(plan: Plan, policy: Policy, context: Context, call: Call, payloads: Pa
     server = policy.rules.servers.get(context.server or "")
     arguments = payloads.arguments(None, dict(call.arguments), server.mcp if server else None)
     cases = _cases(policy, context, call)
-    tool = next((each for each in cases if not any(unmet(each.when, arguments, context.sessions, context.now))), None)
+    tool = next((each for each in cases if applies(each.when, arguments, context.sessions, context.now)), None)
     if tool is None:
         what = call.kind.replace("_", " ")
         message = f"The rules don't list this {what}, or no case of it fits these arguments."

@@ -1,15 +1,21 @@
 """Step 2 for HTTP: which route a request takes."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import dropwhile
+from operator import is_not
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from secrets_broker.http import Request
+from sluicegate.payloads.overrides import must_hold, stray_field
 from sluicegate.policy.actions import Context
-from sluicegate.policy.arguments import Arguments
-from sluicegate.policy.conditions import unmet
+from sluicegate.policy.arguments import Arguments, whole
+from sluicegate.policy.conditions import applies, unmet
 from sluicegate.policy.models.destinations import Destination, Route
-from sluicegate.policy.patterns.paths import SESSION_PREFIX, readings
+from sluicegate.policy.models.labels import Effect
+from sluicegate.policy.patterns.paths import SESSION_PREFIX, PathPattern, aliases, readings
 from sluicegate.policy.policy import Place
 from sluicegate.policy.selectors import select
 from sluicegate.reasons import Reason, Refused
@@ -24,6 +30,15 @@ _QUERY_OVERRIDE = re.compile(
 )
 _ESCAPED_SEPARATOR = re.compile("%26|%3b", re.IGNORECASE)
 
+type _Captures = dict[str, str]
+type _Matcher = Callable[[PathPattern], Iterator[_Captures | None]]
+
+
+class _Match(NamedTuple):
+    route: Route
+    reader: Route
+    captures: _Captures
+
 
 def find_route(place: Place, request: Request, arguments: Arguments, context: Context) -> tuple[Route, Route]:
     """The route that wins, and the one whose checks apply as well. Leaves the captures in `arguments`.
@@ -31,9 +46,9 @@ def find_route(place: Place, request: Request, arguments: Arguments, context: Co
     They differ when a team's route comes before a preset's: new labels must not turn the preset's checks off.
     """
     _refuse_overrides(request)
-    destination = place.destination
-    routes = [route for route in destination.routes if route.takes(request.method)]
-    found = [_first(destination, routes, path, arguments, context) for path in readings(request.path)]
+    destination, paths = place.destination, readings(request.path)
+    routes = _taking(destination, request.method)
+    found = [_first(routes, partial(_exactly, destination, request, path), arguments, context) for path in paths]
     if not any(found):
         raise Refused(
             Reason.ROUTE_NOT_ALLOWED,
@@ -43,31 +58,127 @@ def find_route(place: Place, request: Request, arguments: Arguments, context: Co
         )
     matches = [match for match in found if match]
     route, reader, _ = matches[0]
-    if len(matches) < len(found) or any(other[0] is not route or other[1] is not reader for other in matches):
+    if len(matches) < len(found) or any(other.route is not route or other.reader is not reader for other in matches):
         raise Refused(
             Reason.AMBIGUOUS_REQUEST,
             "The path leads to another route once it is decoded and normalised.",
             "Send it with no dot segments, doubled slashes or needless escapes.",
             destination.origin,
         )
-    arguments.captures = [captures for _, _, captures in matches]
-    return route, reader
+    labelled = route
+    for other in _also_served(destination, request, paths, route, arguments, context):
+        if other.route is not route or other.reader is not reader:
+            _check_as(other, matches[0], arguments, context)
+            labelled = _with_stricter_labels(labelled, other.route)
+    arguments.captures = [match.captures for match in matches]
+    return labelled, labelled if reader is route else reader
 
 
-def _first(
-    destination: Destination, routes: Sequence[Route], path: str, arguments: Arguments, context: Context
-) -> tuple[Route, Route, dict[str, str]] | None:
+def _taking(destination: Destination, method: str) -> list[Route]:
+    return [route for route in destination.routes if route.takes(method)]
+
+
+def _exactly(destination: Destination, request: Request, path: str, pattern: PathPattern) -> Iterator[_Captures | None]:
+    yield pattern.match(path, ignore_case=destination.ignore_path_case, as_sent=request.path.removesuffix("/") == path)
+
+
+def _leniently(path: str, own: Sequence[PathPattern], pattern: PathPattern) -> Iterator[_Captures | None]:
+    """`own` are the winner's patterns. Rules that name both /a and /a.json, or /a and /A, say that they differ."""
+    exact = pattern.match(path, as_sent=False)
+    yield exact
+    if exact is not None or not any(map(pattern.is_alias_of, own)):
+        for alias in aliases(path):
+            yield from (each.match(alias, ignore_case=True, as_sent=False) for each in {pattern, pattern.lenient})
+
+
+def _also_served(
+    destination: Destination, request: Request, paths: Sequence[str], won: Route, arguments: Arguments, context: Context
+) -> Iterator[_Match]:
+    """The routes whose handlers a framework might run for this request, in place of the winner's."""
+    overrides = _body_overrides(destination, request)
+    for path in paths:
+        own = [each for each in won.patterns if each.match(path, ignore_case=True, as_sent=False) is not None]
+        for method in (request.method, *overrides, *["GET"] * (request.method == "HEAD")):
+            routes, last = _taking(destination, method), won
+            if method != request.method:
+                exact = _first(routes, partial(_exactly, destination, request, path), arguments, context)
+                if exact is None and method in overrides:
+                    message = "The body has a _method field, which names a method that no route allows here."
+                    raise Refused(Reason.AMBIGUOUS_REQUEST, message, "Leave the field out.", destination.origin)
+                last = exact.route if exact else won
+            # Frameworks are lenient in different ways, so each route that stands before the exact one counts.
+            while match := _first(routes, partial(_leniently, path, own), arguments, context):
+                yield match
+                if match.route is last:
+                    break
+                routes = list(dropwhile(partial(is_not, match.route), routes))[1:]
+            if match is None and method == request.method:
+                raise _served_as(won)
+
+
+def _body_overrides(destination: Destination, request: Request) -> set[str]:
+    """Rack, Laravel and Symfony serve a POST as the method that its `_method` field names."""
+    if request.method != "POST" or all(route.methods is None for route in destination.routes):
+        return set()
+    named = stray_field(whole(request) if must_hold(request) else request, "_method")
+    return {method.upper() for method in named} - {"POST", ""}
+
+
+def _check_as(other: _Match, won: _Match, arguments: Arguments, context: Context) -> None:
+    """The other route's requirements have to hold as well. What else it checks can't be added, so that refuses."""
+    theirs, ours = other.route, won.route
+    is_gated = Effect.READ_ONLY not in (theirs.effect, ours.effect)
+    opens_gate = bool(ours.ungated or ours.targets or won.reader.message)
+    if (
+        (_reads(other.reader) and other.reader is not won.reader)
+        or (theirs.secret and theirs.secret != ours.secret)
+        or (theirs.targets and _dump(theirs, "targets") != _dump(ours, "targets"))
+        or (is_gated and opens_gate and _dump(theirs, "ungated", "targets") != _dump(ours, "ungated", "targets"))
+        or (is_gated and won.reader.message and other.reader is not won.reader)
+    ):
+        raise _served_as(theirs)
+    arguments.captures = [other.captures]
+    if any(unmet(other.reader.require | theirs.require, arguments, context.sessions, context.now)):
+        raise _served_as(theirs)
+
+
+def _dump(route: Route, *fields: str) -> object:
+    return route.model_dump(include=set(fields))
+
+
+def _served_as(route: Route) -> Refused:
+    return Refused(
+        Reason.AMBIGUOUS_REQUEST,
+        "The service may take this for a request to another route, which has checks of its own.",
+        "Write the method and the path as that route does, in the same letter case and with the same ending.",
+        route.origin or None,
+    )
+
+
+def _with_stricter_labels(route: Route, other: Route) -> Route:
+    stricter: dict[str, object] = {
+        "effect": max(route.effect, other.effect, key=lambda effect: effect.strength),
+        "output": "untrusted" if other.output == "untrusted" else route.output,
+        "private": route.private or other.private,
+    }
+    if other.effect is not Effect.READ_ONLY and other.when_gated != route.when_gated:
+        stricter["when_gated"] = other.when_gated if route.effect is Effect.READ_ONLY else "deny"
+    changed = {name: value for name, value in stricter.items() if getattr(route, name) != value}
+    return route.model_copy(update=changed) if changed else route
+
+
+def _first(routes: Sequence[Route], matcher: _Matcher, arguments: Arguments, context: Context) -> _Match | None:
     passed_over: list[Route] = []
-    fitting = _fitting(destination, routes, path, arguments, context, passed_over)
+    fitting = _fitting(routes, matcher, arguments, context, passed_over)
     for route, captures in fitting:
         if _reads(route) or not route.origin:
-            return route, route, captures
+            return _Match(route, route, captures)
         if behind := next((later for later, _ in fitting if _reads(later) or not later.origin), None):
-            return route, behind if _reads(behind) or behind.require else route, captures
+            return _Match(route, behind if _reads(behind) or behind.require else route, captures)
         # An API with one path for every action: what no case fits may still be a send, which nobody would read.
         choosers = {selector for each in passed_over if each.message and not each.origin for selector in each.when}
         if all(route.names(selector) and len(select(selector, arguments)) == 1 for selector in choosers):
-            return route, route, captures
+            return _Match(route, route, captures)
     return None
 
 
@@ -76,23 +187,15 @@ def _reads(route: Route) -> bool:
 
 
 def _fitting(
-    destination: Destination,
-    routes: Sequence[Route],
-    path: str,
-    arguments: Arguments,
-    context: Context,
-    passed_over: list[Route],
-) -> Iterator[tuple[Route, dict[str, str]]]:
+    routes: Sequence[Route], matcher: _Matcher, arguments: Arguments, context: Context, passed_over: list[Route]
+) -> Iterator[tuple[Route, _Captures]]:
     """`passed_over` gets the routes whose path fits and whose `when` doesn't."""
-    assert arguments.request is not None
-    as_sent = arguments.request.path.removesuffix("/") == path
     for route in routes:
-        for pattern in route.patterns:
-            captures = pattern.match(path, ignore_case=destination.ignore_path_case, as_sent=as_sent)
+        for captures in (each for pattern in route.patterns for each in matcher(pattern)):
             if captures is None or not _are_own(captures, context):
                 continue
             arguments.captures = [captures]
-            if not route.when or not any(unmet(route.when, arguments, context.sessions, context.now)):
+            if not route.when or applies(route.when, arguments, context.sessions, context.now):
                 yield route, captures
                 break
             passed_over.append(route)

@@ -108,10 +108,10 @@ def test_a_presets_requirement_holds_unless_ones_own_route_has_another(own, quer
         ("when_gated: ask", "Action=SendEmail&Destination.ToAddresses.member.1=a@corp.example", "allow"),
         ("when_gated: ask", "Action=SendEmail&Destination.ToAddresses.member.1=a@x.example", "recipient_not_allowed"),
         ("when_gated: ask", "Action=GetSendQuota", "allow"),
-        ("when_gated: ask", "Action=SendEmail&Action=x", "route_not_allowed"),
+        ("when_gated: ask", "Action=SendEmail&Action=x", "argument_not_allowed"),
         ("when_gated: ask", "Action=SendCustomVerificationEmail", "route_not_allowed"),
         ("when: {$.Action: {one_of: [CreateTemplate]}}", "Action=CreateTemplate", "allow"),
-        ("when: {$.Action: {matches: '.*'}}", "Action=SendEmail&Action=x", "route_not_allowed"),
+        ("when: {$.Action: {matches: '.*'}}", "Action=SendEmail&Action=x", "argument_not_allowed"),
     ],
 )
 def test_a_route_of_ones_own_opens_no_action_that_it_does_not_name(own, form, expected):

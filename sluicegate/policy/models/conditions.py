@@ -61,6 +61,8 @@ class Condition(Model):
     """The URLs, URL patterns or hosts that it may name."""
     absent: bool = False
     """It must not be there. Beside another condition: it may be left out."""
+    text: bool = False
+    """The server takes it as one piece of text. It may then look like JSON, and may not be a list."""
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:

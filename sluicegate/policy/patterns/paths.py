@@ -2,15 +2,20 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from urllib.parse import unquote
 
 import re2
+
+from sluicegate.payloads.strict_json import fold
 
 SESSION_PREFIX = "session."
 _CAPTURE = re.compile(r"\{((?:session\.)?[A-Za-z_][\w-]*)\}")
 _PLAIN = re.compile(r"(/[\w~@:+=,$-][\w~@:+=,$.-]*)+", re.ASCII)
 _MAX_DECODINGS = 3
 _EITHER_SLASH = "(?:/|%2[Ff])"
+_FORMAT = re.compile(r"(?<=[^/])\.(?:json|xml|html?|csv|txt|ya?ml|atom|rss|php|mime)$", re.IGNORECASE)
+_SCRIPT = re.compile(r"(.*?)(/[^/]*\.php)(/.*)", re.IGNORECASE | re.DOTALL)
 _ESCAPED = re.compile(r"((?:%[0-9A-Fa-f]{2})+|[^!-~]|@)")
 """What clients send escaped and servers read decoded, so that a pattern has to fit both spellings."""
 
@@ -24,6 +29,20 @@ def readings(path: str) -> tuple[str, ...]:
         found.append(_resolved(path))
         path = unquote(path)
         found += [_resolved(path), _resolved(re.sub(r";[^/]*|[?#\x00].*", "", path.replace("\\", "/"), flags=re.S))]
+    return tuple(dict.fromkeys(found))
+
+
+def aliases(path: str) -> tuple[str, ...]:
+    """The path, and others that some frameworks serve for it. Letter case is left to the pattern."""
+    if "." not in path and path.isascii() and not path.endswith(" "):
+        return (path,)
+    # Windows drops the dots and spaces that end a name.
+    trimmed = "/".join(segment.rstrip(". ") for segment in (path if path.isascii() else fold(path)).split("/"))
+    folder, _, last = trimmed.rpartition("/")
+    # Rails and Django REST framework take what follows a dot for a format.
+    found = [path, trimmed, *(f"{folder}/{stem}" for stem in (last.partition(".")[0], last.rpartition(".")[0]) if stem)]
+    if script := _SCRIPT.fullmatch(path):  # PHP runs the script, which may then route by the rest.
+        found += [script[1] + script[2], script[1] + script[3]]
     return tuple(dict.fromkeys(found))
 
 
@@ -62,6 +81,15 @@ class PathPattern:
             self._compiled[key] = re2.compile(("(?is)" if ignore_case else "(?s)") + source)
         match = self._compiled[key].fullmatch(path)
         return None if match is None else dict(zip(self.names, map(unquote, match.groups()), strict=True))
+
+    @cached_property
+    def lenient(self) -> "PathPattern":
+        """Without a closing format such as .json, which frameworks let a client leave out or change."""
+        return PathPattern(_FORMAT.sub("", self.text.rstrip("/")) or "/")
+
+    def is_alias_of(self, other: "PathPattern") -> bool:
+        """Whether it would cover `other` if letter case and formats didn't count."""
+        return _covers(*([segment.lower() for segment in each.lenient.segments] for each in (self, other)))
 
     def covers(self, other: "PathPattern") -> bool:
         """Whether every path that fits `other` is sure to fit this one."""
