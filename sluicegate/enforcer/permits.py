@@ -20,6 +20,7 @@ from sluicegate.enforcer.services import Services
 from sluicegate.payloads.messages import Envelope
 from sluicegate.policy.actions import Action
 from sluicegate.policy.decide import Decision, decide
+from sluicegate.policy.github.links import with_named_pages
 from sluicegate.policy.models.labels import Effect, Labelled
 from sluicegate.policy.open_call import OpenCall
 from sluicegate.policy.policy import Policy
@@ -111,13 +112,13 @@ class Permit:
 
     async def release_http(self, head: ResponseHead, body: bytes) -> tuple[ResponseHead, bytes]:
         self._note(head)
-        return await self._releasing().http(head, body)
+        return await self._releasing().http(self._with_named_pages(head), body)
 
     async def release_http_stream(
         self, head: ResponseHead, body: AsyncIterable[bytes]
     ) -> tuple[ResponseHead, AsyncIterator[bytes]]:
         self._note(head)
-        return await self._releasing().http_stream(head, body)
+        return await self._releasing().http_stream(self._with_named_pages(head), body)
 
     def release_stream(self, pieces: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
         return self._releasing().stream(pieces)
@@ -186,6 +187,12 @@ class Permit:
             for location in values_of(head.headers, "location"):
                 with suppress(ValueError):
                     call.redirected(urljoin(action.origin + action.target, location))
+
+    def _with_named_pages(self, head: ResponseHead) -> ResponseHead:
+        place, action = self._judged.decision.plan.place, self._judged.action
+        if place and place.destination.preset == "github" and isinstance(action, Request):
+            return replace(head, headers=with_named_pages(action, head.headers))
+        return head
 
     def _releasing(self) -> Release:
         if self._release is None:
