@@ -120,9 +120,6 @@ class Permit:
         self._note(head)
         return await self._releasing().http_stream(self._with_named_pages(head), body)
 
-    def release_stream(self, pieces: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
-        return self._releasing().stream(pieces)
-
     async def release_json(self, message: dict[str, Any]) -> dict[str, Any]:
         return await self._releasing().json(message)
 

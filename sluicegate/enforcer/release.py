@@ -65,11 +65,6 @@ class Release:
                     await scan("\n".join(texts).encode(errors="replace"))
         return masked(self._scrubber, message)
 
-    async def stream(self, pieces: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
-        """For a protocol that isn't read. No byte is held back for the next piece, since the peer may wait for it."""
-        async for piece in pieces:
-            yield await self.text(piece)
-
     async def http(self, head: ResponseHead, body: bytes) -> tuple[ResponseHead, bytes]:
         """A compressed body leaves as it came, unless it holds a secret. Then it leaves decoded."""
         head = await self._head(head)

@@ -176,7 +176,6 @@ async def _as_json(release, text):
 WAYS = {
     "http": _as_http,
     "http stream": _as_http_stream,
-    "stream": lambda release, text: _all(release.stream(each_of([text]))),
     "json": _as_json,
     "text": lambda release, text: release.text(text),
 }
