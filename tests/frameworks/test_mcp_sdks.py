@@ -85,7 +85,8 @@ def clean(random):
 
 
 def changes_nothing(read):
-    return not read["force"] and read["queue"] != 7 and "drop" not in read["mode"]
+    modes = read["mode"] if isinstance(read["mode"], list) else [read["mode"]]
+    return not read["force"] and read["queue"] != 7 and "drop" not in modes
 
 
 KINDS = {

@@ -86,7 +86,7 @@ def test_routes_that_divert_mail_or_give_out_keys_are_refused(gate, upstream, me
 @pytest.mark.parametrize(
     ("url", "body", "reason"),
     [
-        (f"{SES}/", {"Action": "CreateReceiptRule"}, "argument_not_allowed"),
+        (f"{SES}/", {"Action": "CreateReceiptRule"}, "route_not_allowed"),
         (f"{SES}/", {"Action": ["GetSendQuota", "SendEmail"]}, "argument_not_allowed"),
         (f"{SES}/?Action=SendEmail", {"Action": "GetSendQuota"}, "ambiguous_request"),
         ("https://slack.com/api/chat.postMessage?channel=C0OUT", {"channel": "C0CORP00001"}, "ambiguous_request"),
