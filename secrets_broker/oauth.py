@@ -1,30 +1,19 @@
 """Gets OAuth access tokens by the client credentials or the refresh token grant."""
 
-import asyncio
-import base64
-import math
+import hmac
+import json
+import time
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
-from urllib.parse import quote_plus
 
-from secrets_broker.errors import Unavailable
 from secrets_broker.outbound import Outbound
-from secrets_broker.sources import Cached, Source, cleaned
+from secrets_broker.sources import Cached, Source
+from secrets_broker.token_endpoint import Client, Tokens, request_tokens
+from secrets_broker.token_store import RENEWAL_SECONDS, Record, Slot, TokenStore
 
 MINTED_LIFETIME = 300.0
 """The longest that a token for one audience is used, and what is assumed of a token that states no lifetime."""
-_TIMEOUT = 15.0
-_ERRORS = (
-    "invalid_request",
-    "invalid_client",
-    "invalid_grant",
-    "unauthorized_client",
-    "unsupported_grant_type",
-    "invalid_scope",
-    "invalid_target",
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,29 +26,18 @@ class Grant:
     basic_auth: bool = False
 
 
-@dataclass(slots=True, repr=False)
-class _Lineage:
-    """The latest in a line of refresh tokens. A server that rotates them takes a second use of one for theft."""
-
-    latest: str
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
-
-
-type Lineages = dict[tuple[str, str], _Lineage]
-"""By token URL and configured refresh token. Clients share this, so that it outlives a change to their settings."""
-
-
 class OAuthClient:
     """One client's tokens. `learn(owner, value)` is told of every token before anyone else gets it."""
 
     def __init__(
-        self, grant: Grant, outbound: Outbound, lineages: Lineages, learn: Callable[[Hashable, str], None]
+        self, grant: Grant, outbound: Outbound, store: TokenStore, learn: Callable[[Hashable, str], None]
     ) -> None:
         self._grant = grant
         self._outbound = outbound
+        self._store = store
         self._learn = learn
         self._tokens: dict[tuple[str | None, tuple[str, ...]], Cached[str]] = {}
-        self._lineages = lineages
+        self._rejected: str | None = None
 
     async def get(self) -> str:
         """A token with the configured scopes."""
@@ -69,6 +47,12 @@ class OAuthClient:
         """A token for one audience alone (RFC 8707)."""
         return await self._cached(resource, scopes or self._grant.scopes).get()
 
+    def reject(self, token: str) -> None:
+        """Its audience has answered 401, so it isn't given out again."""
+        self._rejected = token
+        for cached in self._tokens.values():
+            cached.forget(token)
+
     async def close(self) -> None:
         for token in self._tokens.values():
             await token.close()
@@ -76,56 +60,52 @@ class OAuthClient:
     def _cached(self, resource: str | None, scopes: Sequence[str]) -> Cached[str]:
         key = (resource, tuple(sorted(set(scopes))))
         if key not in self._tokens:
-            self._tokens[key] = Cached(partial(self._fetch, *key), _TIMEOUT)
+            self._tokens[key] = Cached(partial(self._fetch, *key), RENEWAL_SECONDS)
         return self._tokens[key]
 
     async def _fetch(self, resource: str | None, scopes: tuple[str, ...]) -> tuple[str, float]:
         form = {name: value for name, value in (("resource", resource), ("scope", " ".join(scopes))) if value}
         if self._grant.refresh_token is None:
-            answer = await self._ask({"grant_type": "client_credentials", **form})
+            tokens = await self._ask({"grant_type": "client_credentials", **form})
+            token, lifetime = tokens.access, _lifetime(tokens, form)
         else:
-            answer = await self._refresh(await self._grant.refresh_token.get(), form)
-        token = answer.get("access_token")
-        if not isinstance(token, str):
-            raise Unavailable("the token endpoint's answer has no access_token")
-        token = cleaned(token, "the access token")
+            token, lifetime = await self._refresh(await self._grant.refresh_token.get(), form)
         self._learn((self, resource, scopes), token)
-        lifetime = _usable_lifetime(answer.get("expires_in"))
-        return token, lifetime if resource is None else min(lifetime, MINTED_LIFETIME)
+        return token, lifetime
 
-    async def _refresh(self, configured: str, form: dict[str, str]) -> dict[str, Any]:
-        key = (self._grant.token_url, configured)
-        lineage = self._lineages.setdefault(key, _Lineage(configured))
-        async with lineage.turn:
-            answer = await self._ask({"grant_type": "refresh_token", "refresh_token": lineage.latest, **form})
-            if isinstance(rotated := answer.get("refresh_token"), str) and rotated.strip():
-                lineage.latest = cleaned(rotated, "the new refresh token")
-                self._learn(key, lineage.latest)
-            return answer
+    async def _refresh(self, configured: str, form: dict[str, str]) -> tuple[str, float]:
+        """The record is named and encrypted by the configured token, which every replica has.
 
-    async def _ask(self, form: dict[str, str]) -> dict[str, Any]:
-        client_id = await self._grant.client_id.get()
-        secret = await self._grant.client_secret.get() if self._grant.client_secret else None
-        headers = {}
-        if secret and self._grant.basic_auth:
-            pair = f"{quote_plus(client_id)}:{quote_plus(secret)}"
-            headers["Authorization"] = "Basic " + base64.b64encode(pair.encode()).decode()
-        else:
-            form = {**form, "client_id": client_id, **({"client_secret": secret} if secret else {})}
-        status, answer = await self._outbound.call("POST", self._grant.token_url, headers, form)
-        if status != 200:
-            # Only the standard codes are repeated: anything else in the answer might quote the request.
-            code = f" ({answer['error']})" if answer.get("error") in _ERRORS else ""
-            raise Unavailable(f"the token endpoint answered {status}{code}")
-        return answer
+        It holds the access tokens too, since some servers withdraw those at each refresh.
+        """
+        slot = Slot(f"oauth/{hmac.digest(configured.encode(), b'name', 'sha256').hex()}", configured)
+        purpose = json.dumps([self._grant.token_url, await self._grant.client_id.get(), form])
+
+        def is_due(record: Record | None) -> bool:
+            token, until = record["access"].get(purpose, (None, 0)) if record else (None, 0)
+            return until <= time.time() or token == self._rejected
+
+        async def renew(record: Record | None) -> Record:
+            latest, now = record["refresh"] if record else configured, time.time()
+            self._learn(slot.name, latest)
+            tokens = await self._ask({"grant_type": "refresh_token", "refresh_token": latest, **form})
+            live = {name: pair for name, pair in record["access"].items() if pair[1] > now} if record else {}
+            live[purpose] = tokens.access, now + _lifetime(tokens, form)
+            return {"refresh": tokens.refresh or latest, "access": live}
+
+        record = await self._store.current(slot, is_due, renew)
+        assert record is not None
+        self._learn(slot.name, record["refresh"])
+        token, until = record["access"][purpose]
+        return token, until - time.time()
+
+    async def _ask(self, form: dict[str, str]) -> Tokens:
+        grant = self._grant
+        secret = await grant.client_secret.get() if grant.client_secret else None
+        client = Client(await grant.client_id.get(), secret, grant.basic_auth)
+        return await request_tokens(self._outbound, grant.token_url, client, form)
 
 
-def _usable_lifetime(expires_in: Any) -> float:
-    """The stated lifetime, less a margin for the request that is about to use the token."""
-    try:
-        seconds = float(expires_in)
-    except (TypeError, ValueError, OverflowError):
-        seconds = MINTED_LIFETIME
-    if not math.isfinite(seconds):
-        seconds = MINTED_LIFETIME
-    return seconds - min(60, seconds / 4)
+def _lifetime(tokens: Tokens, form: dict[str, str]) -> float:
+    lifetime = MINTED_LIFETIME - 60 if tokens.lifetime is None else tokens.lifetime
+    return min(lifetime, MINTED_LIFETIME) if "resource" in form else lifetime

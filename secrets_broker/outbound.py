@@ -3,6 +3,7 @@
 import json
 import ssl
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from secrets_broker.errors import Unavailable
@@ -11,6 +12,14 @@ type Dial = Callable[[str, int], Awaitable[tuple[str, int] | str]]
 """Gives the address at which to reach a host and port, or the URL of a proxy to go through."""
 
 _MAX_ANSWER = 1024 * 1024
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Answer:
+    status: int
+    headers: Mapping[str, str]
+    fields: dict[str, Any]
+    """The JSON object in its body. Empty if there is none."""
 
 
 class Outbound:
@@ -28,6 +37,19 @@ class Outbound:
         content: bytes | None = None,
     ) -> tuple[int, dict[str, Any]]:
         """The status, and the JSON object in the answer, which is empty if there is none."""
+        answer = await self.send(method, url, headers, form, content=content)
+        return answer.status, answer.fields
+
+    async def send(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        form: Mapping[str, str] | None = None,
+        *,
+        content: bytes | None = None,
+        head_only: bool = False,
+    ) -> Answer:
         import httpx2  # Slow to import, and most rule files never need it.
 
         target = httpx2.URL(url)
@@ -52,12 +74,13 @@ class Outbound:
                 ) as response,
             ):
                 body = b""
-                async for chunk in response.aiter_raw():
+                chunks = response.aiter_raw()
+                while not head_only and (chunk := await anext(chunks, None)) is not None:
                     if len(body := body + chunk) > _MAX_ANSWER:
                         raise Unavailable(f"{host} answered with more than 1 MB")
         except (httpx2.HTTPError, OSError, UnicodeError) as error:
             raise Unavailable(f"{host} {_cause(error)}") from None
-        return response.status_code, _json_object(body)
+        return Answer(response.status_code, response.headers, _json_object(body))
 
 
 def _cause(error: BaseException | None) -> str:

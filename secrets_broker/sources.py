@@ -93,8 +93,13 @@ class Cached[T]:
         if self._fetching is None or self._fetching.done():
             self._fetching = asyncio.create_task(self._refresh())
             self._fetching.add_done_callback(lambda task: task.cancelled() or task.exception())
-        # A caller who gives up mustn't cancel the others, nor lose a refresh token that has just been rotated.
+        # A caller who gives up mustn't cancel the others.
         return await asyncio.shield(self._fetching)
+
+    def forget(self, value: T) -> None:
+        """If it still holds that value, the next caller fetches another."""
+        if time.monotonic() < self._expires and self._value == value:
+            self._expires = float("-inf")
 
     async def _refresh(self) -> T:
         started = time.monotonic()

@@ -45,7 +45,7 @@ _TLS_PORT = 443
 class Enforcer:
     def __init__(self, settings: Settings, rules: LiveRules, store: Store) -> None:
         journal, labels, dialer = Journal(store), Labels(store), Dialer(settings.connect_to)
-        credentials = Credentials(settings.upstream_ca, self._dial_for_secret)
+        credentials = Credentials(settings.upstream_ca, self._dial_for_secret, store)
         self.settings = settings
         self.rules = rules
         self.store: StoreReader = store

@@ -12,10 +12,11 @@ from typing import Any
 from secrets_broker.errors import Unavailable
 from secrets_broker.http import Request, values_of
 from secrets_broker.key import Key
-from secrets_broker.oauth import Grant, Lineages, OAuthClient
+from secrets_broker.oauth import Grant, OAuthClient
 from secrets_broker.outbound import Dial, Outbound
 from secrets_broker.scrubbing import Scrubber
 from secrets_broker.sources import Cached, File, Fixed, Source, read_env, run_command
+from secrets_broker.token_store import Documents, TokenStore
 from secrets_broker.vault import Fields, VaultField, VaultPath
 from sluicegate.errors import OperatorError
 from sluicegate.payloads import BatchFormat, body_field, read_batch, with_body_field
@@ -29,12 +30,12 @@ _LARGE_BODY = 128 * 1024
 
 
 class Credentials:
-    def __init__(self, upstream_ca: Path | None, dial: Dial) -> None:
+    def __init__(self, upstream_ca: Path | None, dial: Dial, documents: Documents | None = None) -> None:
         self.scrubber = Scrubber()
         self.tls = cache(lambda: _client_context(upstream_ca))
         """Gives the context that verifies every upstream to which a secret is sent from here."""
         self.outbound = Outbound(self.tls, dial)
-        self._lineages: Lineages = {}
+        self.tokens = TokenStore(documents)
         self._held: dict[str, _HeldSecret] = {}
 
     async def load(self, secrets: Mapping[str, rules.Secret]) -> None:
@@ -92,17 +93,20 @@ class Credentials:
                     return replace(mail, password=placeholder)
         return mail
 
-    async def mint(self, name: str, resource: str, scopes: Sequence[str]) -> str:
-        """An OAuth access token for that audience alone."""
+    async def mint(self, name: str, resource: str, scopes: Sequence[str], rejected: str | None = None) -> str:
+        """An OAuth access token for that audience alone, in place of one that it has `rejected`."""
         secret = self._secret(name)
         try:
             if secret.oauth is None:
                 raise Unavailable("it has no oauth settings to get a token with")
+            if rejected:
+                secret.oauth.reject(rejected)
             return await secret.oauth.mint(resource, scopes)
         except Unavailable as error:
             raise _unavailable(name, error, secret.rule) from None
 
     async def close(self) -> None:
+        await self.tokens.close()
         for secret in self._held.values():
             await secret.close()
 
@@ -110,7 +114,7 @@ class Credentials:
         old = self._held.get(name)
         if old is not None and old.rule.model_dump() == rule.model_dump():
             return old
-        return _HeldSecret(rule, self.outbound, self._lineages, self.scrubber)
+        return _HeldSecret(rule, self.outbound, self.tokens, self.scrubber)
 
     def _secret(self, name: str) -> "_HeldSecret":
         if name not in self._held:
@@ -136,14 +140,14 @@ class _Learning:
 class _HeldSecret:
     """One entry under `secrets:`, with its live sources."""
 
-    def __init__(self, rule: rules.Secret, outbound: Outbound, lineages: Lineages, scrubber: Scrubber) -> None:
+    def __init__(self, rule: rules.Secret, outbound: Outbound, tokens: TokenStore, scrubber: Scrubber) -> None:
         self.rule = rule
         self._outbound = outbound
         self._scrubber = scrubber
         self._local: list[Callable[[], str]] = []
         self._caches: list[Cached[Any]] = []
         self._vault_answers: dict[tuple[str, ...], Cached[Fields]] = {}
-        self.oauth = self._oauth_client(rule.oauth, lineages) if rule.oauth else None
+        self.oauth = self._oauth_client(rule.oauth, tokens) if rule.oauth else None
         self._value = self.oauth or self._hidden(rule.value)
         self._key_id = self._public(rule.key_id) if rule.key_id else None
         self._session_token = self._hidden(rule.session_token)
@@ -175,7 +179,7 @@ class _HeldSecret:
         for source in self._caches:
             await source.close()
 
-    def _oauth_client(self, rule: rules.OAuth, lineages: Lineages) -> OAuthClient:
+    def _oauth_client(self, rule: rules.OAuth, tokens: TokenStore) -> OAuthClient:
         grant = Grant(
             rule.token_url,
             self._public(rule.client_id),
@@ -184,7 +188,7 @@ class _HeldSecret:
             rule.scopes,
             basic_auth=rule.client_auth == "basic",
         )
-        return OAuthClient(grant, self._outbound, lineages, self._scrubber.learn)
+        return OAuthClient(grant, self._outbound, tokens, self._scrubber.learn)
 
     def _public(self, rule: rules.Source | str) -> Source:
         """An identifier isn't scrubbed: responses need it, and it may be as common as a mail address."""

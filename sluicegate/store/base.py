@@ -108,6 +108,10 @@ class Documents(ABC):
         """Stores it only if the key is new. True for exactly one caller."""
 
     @abstractmethod
+    async def replace_document(self, kind: str, key: str, old: Any | None, new: Any) -> bool:
+        """Stores `new` only if `document` would still give `old`. True for exactly one caller."""
+
+    @abstractmethod
     async def remove_document(self, kind: str, key: str) -> None: ...
 
 

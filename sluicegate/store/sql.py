@@ -249,5 +249,11 @@ class SqlStore(Store):
         add = "INSERT INTO documents VALUES (?, ?, ?) ON CONFLICT DO NOTHING RETURNING name"
         return bool(await self._write(add, _key(kind), _key(key), codec.dump(value)))
 
+    async def replace_document(self, kind: str, key: str, old: Any | None, new: Any) -> bool:
+        if old is None:
+            return await self.add_document(kind, key, new)
+        replace = "UPDATE documents SET body = ? WHERE kind = ? AND name = ? AND body = ? RETURNING name"
+        return bool(await self._write(replace, codec.dump(new), _key(kind), _key(key), codec.dump(old)))
+
     async def remove_document(self, kind: str, key: str) -> None:
         await self._write("DELETE FROM documents WHERE kind = ? AND name = ?", _key(kind), _key(key))

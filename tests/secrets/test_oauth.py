@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from secrets_broker import sources
+from secrets_broker import oauth, sources
 from sluicegate.policy.credential_check import token_answer
 from sluicegate.policy.models.secrets import Credential
 from sluicegate.reasons import Reason, Refused
@@ -37,7 +37,9 @@ def server(running, monkeypatch):
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(ahead=0, monotonic=lambda: time.monotonic() + clock.ahead)
+    clock.time = lambda: time.time() + clock.ahead
     monkeypatch.setattr(sources, "time", clock)
+    monkeypatch.setattr(oauth, "time", clock)
     return clock
 
 
