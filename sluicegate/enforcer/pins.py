@@ -16,7 +16,9 @@ from secrets_broker.scrubbing import Scrubber
 from sluicegate.enforcer.journal import Journal
 from sluicegate.enforcer.release import masked
 from sluicegate.errors import OperatorError
+from sluicegate.policy.actions import Call
 from sluicegate.policy.models.mcp import Mcp
+from sluicegate.policy.patterns.names import narrowest
 from sluicegate.policy.policy import Policy
 from sluicegate.reasons import Reason, Refused
 from sluicegate.store import Store, StoreError
@@ -138,6 +140,19 @@ class Pins:
             return standing.pinned or standing.changed
         cause = "have changed since they were pinned" if standing.pinned else "have no lock file yet"
         raise _halted(policy, server, f"The server's tools or instructions {cause}, so it is halted.")
+
+    async def require_listed(self, policy: Policy, server: str, call: Call) -> None:
+        """A pattern labels only the tools that are pinned, and not one that the server hides or has added since."""
+        mcp = mcp_of(policy, server)
+        if call.kind != "tool" or mcp is None or policy.observes(server):
+            return
+        if not any("*" in key for key in narrowest(call.name, mcp.tools)):
+            return
+        pinned = await self.require(policy, server)
+        if pinned is None or all(tool["name"] != call.name for tool in pinned.content["tools"]):
+            message = "The rules list this tool only by a pattern, and it isn't among the server's pinned tools."
+            fix = f"Check its name. If it is new, ask the operator to look at `sluicegate pins show {server}`."
+            raise Refused(Reason.TOOL_NOT_ALLOWED, message, fix, mcp.origin)
 
     async def see(self, policy: Policy, server: str, seen: Surface) -> Surface:
         """Takes note of what a server shows, and then answers as `require` does."""

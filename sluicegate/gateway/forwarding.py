@@ -63,6 +63,7 @@ class Forwarder:
         async with AsyncExitStack() as stack:
             try:
                 await stack.enter_async_context(self._ready(session, server))
+                await self._pins.require_listed(self._enforcer.policy, server, pending.call)
             except Exception as error:
                 return await self._enforcer.refuse(Agent(session.id, server), *summary(pending.call), error)
             outcome = await stack.enter_async_context(self._enforcer.call(session.id, server, pending.call))

@@ -13,6 +13,7 @@ from sluicegate.onboarding.drafts import Draft
 from sluicegate.onboarding.keys import Key, unused
 from sluicegate.onboarding.shares import portable
 from sluicegate.policy.load.presets import tool_preset
+from sluicegate.policy.patterns.names import fits_any
 
 _WIDTH = 120
 _STRICTEST = "{effect: external_egress, output: untrusted, private: true}"
@@ -58,7 +59,7 @@ def tool_counts(draft: Draft) -> tuple[int, int, int]:
     """How many of its tools have a preset's labels, have the strictest, and are refused."""
     names = [tool["name"] for tool in draft.surface.content["tools"]] if draft.surface else []
     if draft.preset:
-        labelled = sum(name in tool_preset(draft.preset).tools for name in names)
+        labelled = sum(fits_any(name, tool_preset(draft.preset).tools) for name in names)
         return labelled, 0, len(names) - labelled
     plain = sum(bool(_TOOL_NAME.fullmatch(name)) for name in names)
     return 0, plain, len(names) - plain
@@ -97,7 +98,7 @@ def _tools(draft: Draft) -> Iterator[str]:
     if draft.preset:
         yield f"preset: {draft.preset} # labels its tools; `sluicegate trifecta --all` shows how"
         labelled = tool_preset(draft.preset).tools
-        if rest := [tool["name"] for tool in content.get("tools", ()) if tool["name"] not in labelled]:
+        if rest := [tool["name"] for tool in content.get("tools", ()) if not fits_any(tool["name"], labelled)]:
             yield from _comment(f"The preset leaves these out, so they are refused: {', '.join(rest)}")
         return
     if not content:

@@ -12,6 +12,7 @@ from sluicegate.policy.models.destinations import Destination, Route
 from sluicegate.policy.models.labels import Rule
 from sluicegate.policy.models.tools import Tool
 from sluicegate.policy.patterns.allowlist import Allowlist
+from sluicegate.policy.patterns.names import narrowest
 from sluicegate.policy.payload_reader import AS_SENT, PayloadReader
 from sluicegate.policy.plan import Part, Plan
 from sluicegate.policy.policy import Place, Policy
@@ -231,7 +232,11 @@ def _cases(policy: Policy, context: Context, call: Call) -> Sequence[Tool]:
         return server.mcp.resources or ()
     else:
         named = server.mcp.tools if call.kind == "tool" else server.mcp.prompts
-    return named.get(call.name) or named.get("*", ())
+    found = [named[key] for key in narrowest(call.name, named)]
+    if any([case.model_dump() for case in cases] != [case.model_dump() for case in found[0]] for cases in found[1:]):
+        message = "Several patterns in the rules fit this name, and none is narrower than the others."
+        raise Refused(Reason.TOOL_NOT_ALLOWED, message, "Ask the operator to list it by its name.", found[0][0].origin)
+    return found[0] if found else ()
 
 
 def _stream(plan: Plan, policy: Policy, context: Context, stream: Stream) -> None:

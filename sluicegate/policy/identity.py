@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from sluicegate.policy.actions import Action, Call, Context
 from sluicegate.policy.models.labels import Effect
 from sluicegate.policy.models.sessions import Profile
+from sluicegate.policy.patterns.names import fits_any
 from sluicegate.policy.plan import Plan
 from sluicegate.policy.policy import Policy
 from sluicegate.reasons import Finding, Reason
@@ -56,8 +57,7 @@ def session_findings(policy: Policy, context: Context, action: Action, plan: Pla
 
 def _within(profile: Profile, context: Context, action: Action, plan: Plan) -> bool:
     if isinstance(action, Call):
-        names = {f"{context.server}/{action.name}", f"{context.server}/*"} if context.server else {action.name}
-        listed = not profile.tools.isdisjoint({"*", *names})
+        listed = "*" in profile.tools or fits_any(action.name, profile.tools_of(context.server))
     else:
         listed = plan.place is not None and not profile.destinations.isdisjoint({"*", plan.place.name})
     return listed and all(

@@ -11,6 +11,7 @@ from secrets_broker.http import Request
 from session_tagging import Candidates
 from sluicegate.policy.load.presets import DESTINATIONS, destination_preset, preset_names
 from sluicegate.policy.patterns.hosts import ANY_HOST, patterns_for
+from sluicegate.policy.patterns.names import fits_any
 from sluicegate.policy.patterns.urls import parse_url
 from sluicegate.policy.policy import Policy
 from sluicegate.reasons import Finding, Reason
@@ -103,9 +104,9 @@ class Suggestions:
             case Reason.TOOL_NOT_ALLOWED if _PLAIN_TOOL.fullmatch(entry.action):
                 rules = self._policy.rules
                 mcp = rules.servers[server].mcp if server in rules.servers else None
-                if entry.kind == "host_tool" and entry.action not in rules.host_tools:
+                if entry.kind == "host_tool" and not fits_any(entry.action, rules.host_tools):
                     yield Addition(("host_tools",), _STRICTEST, entry.action)
-                elif server and mcp and not mcp.preset and entry.action not in mcp.tools:
+                elif server and mcp and not mcp.preset and not fits_any(entry.action, mcp.tools):
                     yield Addition(("servers", server, "mcp", "tools"), _STRICTEST, entry.action)
 
     def _recipients(self, entry: Entry, refused: list[str]) -> Iterator[Addition]:

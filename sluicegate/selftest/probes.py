@@ -10,6 +10,7 @@ from sluicegate.policy.models.destinations import Destination
 from sluicegate.policy.models.labels import Effect
 from sluicegate.policy.models.servers import Server
 from sluicegate.policy.patterns.hosts import ANY_HOST
+from sluicegate.policy.patterns.names import fits_any
 from sluicegate.policy.policy import Policy
 from sluicegate.reasons import Reason
 
@@ -61,7 +62,8 @@ def _destination(policy: Policy, server: str, name: str, destination: Destinatio
 def _tools(policy: Policy, name: str, server: Server) -> Iterator[Probe]:
     if server.mcp is None:
         return
-    yield Probe("an unlisted tool is refused", name, Call(_UNLISTED, {}), (Reason.TOOL_NOT_ALLOWED,))
+    if not fits_any(_UNLISTED, server.mcp.tools):
+        yield Probe("an unlisted tool is refused", name, Call(_UNLISTED, {}), (Reason.TOOL_NOT_ALLOWED,))
     for tool, (case, *_) in server.mcp.tools.items():
         if case.effect is not Effect.READ_ONLY and not case.when and policy.rules.sessions.gate != "never":
             yield Probe(f"a tainted session can't call {tool}", name, Call(tool, {}), _GATED)

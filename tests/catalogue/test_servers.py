@@ -9,6 +9,7 @@ import pytest
 
 from sluicegate.policy.load.loading import load_policy
 from sluicegate.policy.load.presets import tool_preset
+from sluicegate.policy.patterns.names import narrowest
 from tests.support.agents import reason_of, using
 from tests.support.catalogue import ROOT, Call, all_text, cases, request_line
 
@@ -30,7 +31,7 @@ def test_every_tool_works_as_labelled(made, gate, upstream, name):
     case, session, faults = made.cases[name], gate.session(tainted=True, private=True), []
     upstream.reply = case.reply
     mcp = load_policy(gate.rules).rules.servers[name].mcp
-    labelled, seen = tool_preset(name).tools, set()
+    entries, seen = tool_preset(name).tools, set()
 
     def refusals():
         rows = gate.admin("GET", "/v1/log", params={"server": name, "limit": 1000})
@@ -50,8 +51,10 @@ def test_every_tool_works_as_labelled(made, gate, upstream, name):
 
     async def work(client):
         schemas = {tool.name: tool.input_schema for tool in (await client.list_tools()).tools}
+        keys = {tool: key for tool in schemas for key in narrowest(tool, entries)}
+        labelled = {tool: entries[key] for key in entries for tool in keys if keys[tool] == key}
         assert sorted(schemas.keys() - labelled.keys()) == sorted(case.left_out)
-        assert sorted(labelled.keys() - schemas.keys()) == sorted(case.not_listed)
+        assert sorted(entries.keys() - keys.values()) == sorted(case.not_listed)
         refusals()
         shown = set()
         for tool in dict.fromkeys([*case.calls, *(tool for tool in labelled if tool in schemas)]):
@@ -62,7 +65,7 @@ def test_every_tool_works_as_labelled(made, gate, upstream, name):
                 found = [*refusals(), *request_faults(case, call, upstream.received, made.keys.values())]
                 if call.says is not None and (result.is_error or call.says not in all_text(result)):
                     found.append(f"didn't say {call.says!r}")
-                if asked not in {each.effect != "read_only" for each in mcp.tools[tool]}:
+                if asked not in {each.effect != "read_only" for each in mcp.tools[keys[tool]]}:
                     found.append(f"asked: {asked}")
                 shown.update([asked] if call.says is not None else [])
                 faults.extend([f"{tool}: {found} {all_text(result)[:400]}"] if found else [])

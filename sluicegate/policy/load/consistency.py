@@ -14,6 +14,7 @@ from sluicegate.policy.models.rules import Rules
 from sluicegate.policy.models.servers import Server
 from sluicegate.policy.models.tools import Tool
 from sluicegate.policy.patterns.hosts import ANY_HOST
+from sluicegate.policy.patterns.names import fits
 from sluicegate.policy.patterns.paths import SESSION_PREFIX
 
 _EXTRA_MODULES = {"smtp": "aiosmtpd", "aws": "botocore"}
@@ -51,7 +52,7 @@ def _references(rules: Rules, document: YamlSource) -> Iterator[Problem]:
     for name, profile in rules.profiles.items():
         for reached in sorted(profile.destinations - {"*"}):
             yield from check("destinations", rules.destinations, reached, "profiles", name, "destinations")
-        for tool in sorted(profile.tools):
+        for tool in sorted(each for each in profile.tools if not _meets_a_pattern(each, rules)):
             yield from check("tools", _tool_names(rules), tool, "profiles", name, "tools")
     if rules.approvals.webhook:
         yield from check("secrets", rules.secrets, rules.approvals.webhook.secret, "approvals", "webhook", "secret")
@@ -61,6 +62,14 @@ def _references(rules: Rules, document: YamlSource) -> Iterator[Problem]:
         yield from check("profiles", rules.profiles, test.session.profile if test.session else None, "tests", number)
         for index, step in enumerate(test.steps):
             yield from check("servers", rules.servers, step.server, "tests", number, "steps", index, "server")
+
+
+def _meets_a_pattern(entry: str, rules: Rules) -> bool:
+    """Whether a profile's entry fits a pattern among the tools, or is a pattern that one of them fits."""
+    server, slash, name = entry.partition("/")
+    mcp = rules.servers[server].mcp if slash and server in rules.servers else None
+    name, listed = (name, [*mcp.tools, *mcp.prompts]) if mcp else (entry, [] if slash else list(rules.host_tools))
+    return any(fits(name, each) or fits(each, name) for each in listed if each != "*")
 
 
 def _tool_names(rules: Rules) -> dict[str, None]:

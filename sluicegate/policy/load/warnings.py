@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import product, starmap
 from typing import Any
 
 from sluicegate.payloads.messages import Kind
@@ -13,7 +14,9 @@ from sluicegate.policy.models.labels import Effect
 from sluicegate.policy.models.rules import Rules
 from sluicegate.policy.models.servers import Server
 from sluicegate.policy.models.tests import SampleRequest
+from sluicegate.policy.models.tools import Tool
 from sluicegate.policy.patterns.allowlist import ANYONE
+from sluicegate.policy.patterns.names import fits
 
 _OTHER_SYNTAX = re.compile(r"/:\w|<\w[\w:]*>|/\.[*+](/|$)|\\[dw]|\[[^\]]*\][*+]|\(.*\|.*\)")
 _ENTRY_FORMS = {
@@ -33,6 +36,7 @@ def cautions(rules: Rules, now: float) -> Iterator[Problem]:
         if server.mcp and server.mcp.lock and not server.mcp.lock.exists():
             yield Problem(server.mcp.origin, f"{name} is halted until its lock file exists; run sluicegate pins lock")
         yield from _uncovered_calls(rules, server)
+        yield from _patterns_under_a_preset(server)
     for model in _models(rules):
         yield from _slips(model)
     yield from _unused_secrets(rules)
@@ -96,6 +100,32 @@ def _uncovered_calls(rules: Rules, server: Server) -> Iterator[Problem]:
             ):
                 text = f"{name} can pass the gate for its targets, but no route of its server names a target"
                 yield Problem(tool.origin or server.origin, f"{text}; give its route targets, or the tool supporting")
+
+
+def _patterns_under_a_preset(server: Server) -> Iterator[Problem]:
+    """A pattern that was written to tighten a preset's tools, whose own names win over it."""
+    tools = server.mcp.tools if server.mcp and server.mcp.preset else {}
+    for pattern, cases in tools.items():
+        if "*" not in pattern or not cases[0].origin:
+            continue
+        looser = [
+            name
+            for name, theirs in tools.items()
+            if not theirs[0].origin and fits(name, pattern) and any(starmap(_is_stricter, product(cases, theirs)))
+        ]
+        if looser:
+            text = f"{pattern} doesn't apply to {', '.join(looser[:3])}{' and more' * (len(looser) > 3)}"
+            yield Problem(cases[0].origin, f"{text}, which the preset labels less strictly; list each by its name")
+
+
+def _is_stricter(tool: Tool, other: Tool) -> bool:
+    return (
+        tool.effect.strength > other.effect.strength
+        or (tool.output, other.output) == ("untrusted", "trusted")
+        or tool.private > other.private
+        or bool(tool.when or tool.require)
+        or tool.when_gated == "deny"
+    )
 
 
 def _unused_secrets(rules: Rules) -> Iterator[Problem]:

@@ -128,7 +128,7 @@ class Mcp(Repositories):
     preset: Annotated[str, Keyword] | None = None
     """Brings labels for a known server's tools. A tool named here replaces the preset's."""
     tools: dict[str, Cases] = Field(default_factory=dict)
-    """A tool that isn't listed is refused."""
+    """By name, or by a pattern such as "jira_get_*". A tool that none of them fits is refused."""
     prompts: dict[str, Cases] = Field(default_factory=dict)
     """Labelled like tools. "*" stands for every other prompt."""
     resources: Cases | None = None
@@ -150,8 +150,8 @@ class Mcp(Repositories):
     def _one_upstream(self) -> Self:
         if sum(map(bool, (self.url, self.command, self.unsafe_command))) != 1:
             raise ValueError("mcp needs exactly one of url, command and unsafe_command")
-        if "*" in self.tools:
-            raise ValueError('"*" can\'t stand for tools; list each one, so that a new tool is refused')
+        if any(set(name) == {"*"} for name in self.tools):
+            raise ValueError('"*" can\'t stand for tools; list each one, or patterns such as "get_*"')
         applies = (self.speaks_http, not self.url, self.command, self.unsafe_command)
         for (kind, keys), fits in zip(_ONLY_FOR.items(), applies, strict=True):
             if not fits and (given := self.model_fields_set.intersection(keys)):

@@ -23,10 +23,16 @@ class Profile(Model):
     tainted: bool = False
     """Its sessions start tainted."""
     tools: frozenset[str] = frozenset()
-    """SERVER/TOOL, SERVER/*, a host tool's name, or *. Left out, none."""
+    """SERVER/TOOL, a host tool's name, or *. A tool's name may be a pattern, as in SERVER/*. Left out, none."""
     destinations: frozenset[str] = frozenset()
     """Names, or *. Left out, none."""
     writes: bool = True
     """If false, only what is read_only."""
     private_reads: bool = True
     """If false, nothing that is private."""
+
+    def tools_of(self, server: str | None) -> list[str]:
+        """The names and patterns that it lists for that server, or with none for the host."""
+        if server is None:
+            return [each for each in self.tools if "/" not in each or "*" not in each]
+        return [each.removeprefix(f"{server}/") for each in self.tools if each.startswith(f"{server}/")]
