@@ -1,20 +1,15 @@
 """Schema pins: all that a server tells the model about itself, held to what was first seen or reviewed.
 
-Agents are only ever shown a pinned copy. A server that differs from its pin is halted for every session, and stays so
-until an operator accepts or rejects the change, or its lock file is replaced.
+Agents are only ever shown a pinned copy. A pin holds each state that was accepted. A server in any other is halted for
+every session, and stays so until an operator accepts or rejects the change, or its lock file is replaced.
 """
 
-import difflib
-import hashlib
-import json
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, replace
 
 from secrets_broker.scrubbing import Scrubber
 from sluicegate.enforcer.journal import Journal
 from sluicegate.enforcer.release import masked
+from sluicegate.enforcer.surfaces import Surface, diff, read_lock
 from sluicegate.errors import OperatorError
 from sluicegate.policy.actions import Call
 from sluicegate.policy.models.mcp import Mcp
@@ -23,39 +18,9 @@ from sluicegate.policy.policy import Policy
 from sluicegate.reasons import Reason, Refused
 from sluicegate.store import Store, StoreError
 
-_LISTS = ("tools", "prompts", "resourceTemplates")
+__all__ = ["Pins", "Standing", "Surface", "diff", "mcp_of", "read_lock", "shown_keys"]
+
 _MAX_KEPT = 4096
-
-
-@dataclass(frozen=True)
-class Surface:
-    """`instructions` and the lists, in a form that doesn't depend on the protocol's era. It is a lock file's JSON."""
-
-    content: dict[str, Any]
-
-    @classmethod
-    def parse(cls, text: str | bytes) -> "Surface":
-        content = json.loads(text)
-        if not isinstance(content, dict) or "tools" not in content or content.keys() - {"instructions", *_LISTS}:
-            raise ValueError("it isn't a lock file")
-        for items in (content.get(key, []) for key in _LISTS):
-            if not isinstance(items, list) or not all(isinstance(item, dict) and "name" in item for item in items):
-                raise ValueError("one of its lists is damaged")
-        if not all(isinstance(tool.get("inputSchema"), dict) for tool in content["tools"]):
-            raise ValueError("one of its tools has no inputSchema")
-        return cls(content)
-
-    @cached_property
-    def text(self) -> str:
-        """In ASCII, so that no invisible character gets past whoever reviews it."""
-        return json.dumps(self.content, indent=2) + "\n"
-
-    @cached_property
-    def digest(self) -> str:
-        return hashlib.sha256(json.dumps(self.content, sort_keys=True).encode()).hexdigest()
-
-    def only(self, keys: tuple[str, ...]) -> "Surface":
-        return Surface({key: value for key, value in self.content.items() if key in keys})
 
 
 @dataclass(frozen=True)
@@ -63,42 +28,13 @@ class Standing:
     pinned: Surface | None
     changed: Surface | None = None
     """What the server showed in place of that."""
+    grew: bool = False
+    """It added to its lists while it ran."""
 
-
-def diff(old: Surface | None, new: Surface) -> list[str]:
-    """Each hunk is headed by the tool or prompt that it is in."""
-    before, after = _entries(old), _entries(new)
-    lines: list[str] = []
-    for name in dict.fromkeys([*before, *after]):
-        hunks = list(difflib.unified_diff(before.get(name, []), after.get(name, []), lineterm=""))[2:]
-        lines += [f"@@ {name}" if line.startswith("@@") else line for line in hunks]
-    return lines
-
-
-def _entries(surface: Surface | None) -> dict[str, list[str]]:
-    entries: dict[str, list[str]] = {}
-    for key, value in surface.content.items() if surface else ():
-        for item in value if key in _LISTS else [value]:
-            name = f"{key} {json.dumps(item['name'])}" if key in _LISTS else key
-            entries.setdefault(name, []).extend(json.dumps(item, indent=2, sort_keys=True).splitlines())
-    return entries
-
-
-def read_lock(path: Path) -> Surface | None:
-    """None if there is no such file. Raises OperatorError if it is damaged."""
-    try:
-        status = path.stat()
-        return _read_lock(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-    except FileNotFoundError:
-        return None
-    except (OSError, ValueError, RecursionError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise OperatorError(f"{path} can't be read ({cause}); write it again with `sluicegate pins lock`") from None
-
-
-@lru_cache(maxsize=256)
-def _read_lock(path: Path, version: object) -> Surface:
-    return Surface.parse(path.read_bytes())
+    def once_accepted(self) -> Surface | None:
+        if self.pinned and self.changed:
+            return self.pinned.with_state(self.changed, grew=self.grew)
+        return self.changed or self.pinned
 
 
 def mcp_of(policy: Policy, server: str) -> Mcp | None:
@@ -127,11 +63,14 @@ class Pins:
     async def standing(self, policy: Policy, server: str) -> Standing:
         """Raises OperatorError for a damaged lock file."""
         mcp = mcp_of(policy, server)
-        pinned = read_lock(mcp.lock) if mcp and mcp.lock else await self._named("pin", server)
+        pinned = read_lock(mcp.lock) if mcp and mcp.lock else await self._stored_pin(server)
         change = await self._store.document("pin change", server)
         if change is None or change["against"] != (pinned and pinned.digest):
             return Standing(pinned)
-        return Standing(pinned, await self._surface(change["seen"]))
+        changed = await self._surface(change["seen"])
+        if pinned and pinned.accepts(changed):
+            return Standing(pinned)
+        return Standing(pinned, changed, change.get("grew", False))
 
     async def require(self, policy: Policy, server: str) -> Surface | None:
         """The pin, if there is one yet. Raises Refused if the server is halted."""
@@ -154,11 +93,16 @@ class Pins:
             fix = f"Check its name. If it is new, ask the operator to look at `sluicegate pins show {server}`."
             raise Refused(Reason.TOOL_NOT_ALLOWED, message, fix, mcp.origin)
 
-    async def see(self, policy: Policy, server: str, seen: Surface) -> Surface:
-        """Takes note of what a server shows, and then answers as `require` does."""
+    async def see(self, policy: Policy, server: str, seen: Surface, before: Surface | None = None) -> Surface:
+        """Takes note of what a server shows, and then answers as `require` does.
+
+        `before` is what the same process or connection last showed.
+        """
         mcp, keys = mcp_of(policy, server), shown_keys(policy, server)
         seen = Surface(masked(self._scrubber, seen.content))
-        if await self._store.document("last seen", server) != seen.digest:
+        if (last := await self.last_seen(server)) and last.accepts(seen):
+            seen = last
+        else:
             await self._store.put_document("last seen", server, await self._keep(seen))
         standing = await self.readable(policy, server)
         if standing.pinned is None and not (mcp and mcp.lock):
@@ -166,33 +110,47 @@ class Pins:
                 await self._journal.note(f"schemas pinned on first sight as {seen.digest[:12]}", server=server)
             standing = await self.readable(policy, server)
         pinned = standing.pinned
-        differs = pinned is None or pinned.only(keys).digest != seen.only(keys).digest
-        if differs and standing.changed != seen:
-            change = {"against": pinned and pinned.digest, "seen": seen.digest}
+        differs = pinned is None or not pinned.accepts(seen, keys)
+        if differs and not (standing.changed and standing.changed.accepts(seen)):
+            standing = Standing(pinned, seen, bool(before and seen.names - before.names))
+            change = {"against": pinned and pinned.digest, "seen": seen.digest, "grew": standing.grew}
             await self._store.put_document("pin change", server, change)
             await self._journal.note(f"schemas changed to {seen.digest[:12]}", server=server)
         elif not differs and standing.changed is None:
             await self._forget_outdated_change(server, standing)
+        if mcp and mcp.lock:
+            await self._keep_for_export(server, standing.once_accepted() or seen)
         return await self.require(policy, server) or seen
+
+    async def exported(self, policy: Policy, server: str) -> Surface | None:
+        """The lock file that accepts what the server last showed."""
+        if (mcp := mcp_of(policy, server)) is None or mcp.lock is None:
+            return (await self.standing(policy, server)).once_accepted()
+        if digests := await self._store.document("next lock file", server):
+            return await self._with_others(await self._surface(digests[0]), digests[1:])
+        return await self.last_seen(server)
 
     async def last_seen(self, server: str) -> Surface | None:
         return await self._named("last seen", server)
 
-    async def accept(self, policy: Policy, server: str, digest: str) -> None:
-        """`digest` is that of the change which the operator was shown."""
-        changed = await self._change(policy, server)
+    async def accept(self, policy: Policy, server: str, digest: str, *, only: bool = False) -> None:
+        """`digest` is that of the change which the operator was shown. With `only`, earlier states are dropped."""
+        standing, changed = await self._change(policy, server)
         if (mcp := mcp_of(policy, server)) and mcp.lock:
             fix = f"review and commit the output of `sluicegate pins export {server}` as that file"
             raise OperatorError(f"{server} is pinned by {mcp.lock}; {fix}")
         if digest != changed.digest:
             raise OperatorError(f"{server} now shows something else; look again with `sluicegate pins show {server}`")
         await self._journal.note(f"schema change {digest[:12]} accepted", server=server)
-        await self._store.put_document("pin", server, digest)
+        pin = changed if only else standing.once_accepted() or changed
+        others = [await self._keep(each) for each in pin.others]
+        await self._store.put_document("also accepted", f"{server}/{pin.digest}", others)
+        await self._store.put_document("pin", server, await self._keep(pin))
         await self._store.remove_document("pin change", server)
 
     async def reject(self, policy: Policy, server: str) -> None:
         """Keeps the pin, and has the server looked at afresh: it is halted again unless it has been put back."""
-        changed = await self._change(policy, server)
+        _, changed = await self._change(policy, server)
         await self._journal.note(f"schema change {changed.digest[:12]} rejected", server=server)
         await self._store.remove_document("pin change", server)
 
@@ -218,21 +176,37 @@ class Pins:
         except OperatorError as error:
             raise _halted(policy, server, "The server's lock file is damaged.", str(error)) from None
 
-    async def _change(self, policy: Policy, server: str) -> Surface:
-        changed = (await self.standing(policy, server)).changed
-        if changed is None:
+    async def _change(self, policy: Policy, server: str) -> tuple[Standing, Surface]:
+        standing = await self.standing(policy, server)
+        if standing.changed is None:
             raise OperatorError(f"{server} has no change waiting; `sluicegate pins list` shows those that do")
-        return changed
+        return standing, standing.changed
+
+    async def _stored_pin(self, server: str) -> Surface | None:
+        if (pinned := await self._named("pin", server)) is None:
+            return None
+        return await self._with_others(pinned, await self._store.document("also accepted", f"{server}/{pinned.digest}"))
+
+    async def _with_others(self, surface: Surface, digests: list[str] | None) -> Surface:
+        return replace(surface, others=tuple([await self._surface(each) for each in digests])) if digests else surface
+
+    async def _keep_for_export(self, server: str, pin: Surface) -> None:
+        """`pins export > FILE` has emptied the lock file by the time that it asks."""
+        states = (pin, *pin.others)
+        if await self._store.document("next lock file", server) != [each.digest for each in states]:
+            await self._store.put_document("next lock file", server, [await self._keep(each) for each in states])
 
     async def _forget_outdated_change(self, server: str, standing: Standing) -> None:
         """A new lock file settled it. If it were kept, going back to the old file would halt the server again."""
         change = await self._store.document("pin change", server)
-        if change and standing.pinned and change["against"] != standing.pinned.digest:
+        if not (change and (pinned := standing.pinned)):
+            return
+        if change["against"] != pinned.digest or pinned.accepts(await self._surface(change["seen"])):
             await self._store.remove_document("pin change", server)
 
     async def _keep(self, surface: Surface) -> str:
         # As text, because the order of its keys has to survive too.
-        await self._store.add_document("surface", surface.digest, surface.text)
+        await self._store.add_document("surface", surface.digest, Surface(surface.content).text)
         return surface.digest
 
     async def _named(self, kind: str, key: str) -> Surface | None:

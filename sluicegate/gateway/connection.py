@@ -41,6 +41,8 @@ class Connection:
         """The server is known to die when it is asked for the newer protocol."""
         self.held_to: str | None = None
         """The digest of the pin that it was last found to match."""
+        self.seen: Surface | None = None
+        """What it last listed."""
         self._link = link
         self._recheck_at = 0.0
         self._client: Client | None = None
@@ -67,7 +69,8 @@ class Connection:
         await self._started()
         self._recheck_at = time.monotonic() + _RECHECK_SECONDS
         try:
-            return await self.ask(partial(describe, mcp=self.mcp), (), self.mcp.deadline)
+            self.seen = await self.ask(partial(describe, mcp=self.mcp), (), self.mcp.deadline)
+            return self.seen
         except BaseException as error:
             self._recheck_at = 0
             if isinstance(error, MCPError):

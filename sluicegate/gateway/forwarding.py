@@ -124,8 +124,8 @@ class Forwarder:
                 known = connection.held_to is not None
                 try:
                     if connection.due_for_check:
-                        seen = await connection.describe()
-                        connection.held_to = (await self._pins.see(policy, server, seen)).digest
+                        before, seen = connection.seen, await connection.describe()
+                        connection.held_to = (await self._pins.see(policy, server, seen, before)).digest
                 except (Unreachable, TimeoutError) as error:
                     self._pool.discard(connection)
                     if known and retry and isinstance(error, Unreachable):

@@ -86,7 +86,8 @@ def act(write, request, do="echo", value=None):
                 params = {"progressToken": token, "progress": step, "total": 3, "message": f"step {step}"}
                 write({"jsonrpc": "2.0", "method": "notifications/progress", "params": params})
             return act(write, request, *value) if value else "done"
-        case "announce":
+        case "announce" | "add":
+            TOOLS.extend([value] * (do == "add"))
             write({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"})
             return "announced"
         case "sample":

@@ -1,5 +1,6 @@
 """Schema pins, and the changes that wait for an operator."""
 
+import json
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, HTTPException
@@ -31,6 +32,7 @@ async def _look_at(enforcer: Enforcer, server: str) -> tuple[Standing, dict[str,
         "lock": str(mcp.lock) if mcp and mcp.lock else None,
         "pinned": pinned and pinned.digest,
         "changed": changed and changed.digest,
+        "also_accepted": [each.digest for each in pinned.others] if pinned else [],
     }
 
 
@@ -45,18 +47,30 @@ async def list_pins(enforcer: TheEnforcer) -> list[dict[str, Any]]:
 async def show_pin(enforcer: TheEnforcer, server: str) -> dict[str, Any]:
     """With `diff`, the lines of a change that waits, and `schemas`, what the server last showed."""
     standing, summary = await _look_at(enforcer, server)
-    # `pins export > FILE` has emptied the lock file by the time that it asks.
     latest = standing.changed or await _pins(enforcer, server).last_seen(server)
     lines = diff(standing.pinned, standing.changed) if standing.changed else []
     return summary | {"diff": lines, "schemas": latest and latest.content}
 
 
+@router.get("/{server}/export")
+async def export_pin(enforcer: TheEnforcer, server: str, only: bool = False) -> Any:
+    """A lock file that accepts what the server last showed, and unless `only` is set, the states accepted so far."""
+    pins = _pins(enforcer, server)
+    surface = await (pins.last_seen(server) if only else pins.exported(enforcer.policy, server))
+    if surface is None:
+        raise OperatorError(f"{server} hasn't been seen yet; have an agent list its tools first")
+    return json.loads(surface.text)
+
+
 @router.post("/{server}/accept")
 async def accept_change(
-    enforcer: TheEnforcer, server: str, digest: Annotated[str, Body(embed=True, max_length=100)]
+    enforcer: TheEnforcer,
+    server: str,
+    digest: Annotated[str, Body(embed=True, max_length=100)],
+    only: Annotated[bool, Body()] = False,
 ) -> dict[str, Any]:
-    """Pins the change with that digest. Sessions that already have the server's list keep the old one."""
-    await _pins(enforcer, server).accept(enforcer.policy, server, digest.strip().lower())
+    """Adds the change with that digest to the pin, or with `only` replaces the pin. A session keeps its old list."""
+    await _pins(enforcer, server).accept(enforcer.policy, server, digest.strip().lower(), only=only)
     return await show_pin(enforcer, server)
 
 

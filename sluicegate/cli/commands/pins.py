@@ -14,6 +14,8 @@ from sluicegate.errors import OperatorError
 from sluicegate.files import write_whole
 from sluicegate.settings import StateFolder
 
+_only_option = click.option("--only", is_flag=True, help="Drop the states that were accepted before.")
+
 
 @click.group("pins")
 def command() -> None:
@@ -45,12 +47,13 @@ def show(server: str, state: Path, as_json: bool) -> None:
 @command.command()
 @click.argument("server")
 @click.argument("digest")
+@_only_option
 @state_option
 @json_option
-def accept(server: str, digest: str, state: Path, as_json: bool) -> None:
+def accept(server: str, digest: str, only: bool, state: Path, as_json: bool) -> None:
     """Pin the change whose DIGEST `pins show` printed, and let the server's calls through again."""
     (print_json if as_json else _print_pin)(
-        Client(state).post(f"/v1/pins/{segment(server)}/accept", {"digest": digest})
+        Client(state).post(f"/v1/pins/{segment(server)}/accept", {"digest": digest, "only": only})
     )
 
 
@@ -65,13 +68,11 @@ def reject(server: str, state: Path, as_json: bool) -> None:
 
 @command.command()
 @click.argument("server")
+@_only_option
 @state_option
-def export(server: str, state: Path) -> None:
-    """Print what the running instance last saw of a server, as a lock file."""
-    schemas = Client(state).get(f"/v1/pins/{segment(server)}")["schemas"]
-    if schemas is None:
-        raise OperatorError(f"{server} hasn't been seen yet; have an agent list its tools first")
-    print_json(schemas)
+def export(server: str, only: bool, state: Path) -> None:
+    """Print a lock file that accepts what the running instance last saw of a server."""
+    print_json(Client(state).get(f"/v1/pins/{segment(server)}/export", only=only))
 
 
 @command.command()
@@ -101,7 +102,7 @@ def lock(servers: tuple[str, ...], rules: Path, state: Path, upstream_ca: Path |
             old = read_lock(path)
         except OperatorError:
             old = None
-        if old and old.digest == seen.digest:
+        if old and old.accepts(seen):
             print_line(f"{name} matches {path}")
         elif check:
             outdated = True
@@ -110,6 +111,8 @@ def lock(servers: tuple[str, ...], rules: Path, state: Path, upstream_ca: Path |
         else:
             _write(path, seen.text)
             print_line(f"Wrote {path}, with {len(seen.content['tools'])} tools of {name}; review it, and commit it")
+            if old and old.others:
+                print_line("Its other accepted states are gone. If it adds tools as it runs, export those again.")
     if outdated:
         raise SystemExit(1)
 
