@@ -8,11 +8,14 @@ import random
 import resource
 import time
 import zlib
+from dataclasses import replace
 
 from secrets_broker.http import Request
+from sluicegate.enforcer.exposure import exposure_in
 from sluicegate.enforcer.secret_swap import Credentials
 from sluicegate.policy.credential_check import check_credential
 from sluicegate.policy.models.secrets import Credential, Secret
+from sluicegate.policy.plan import Plan
 from tests.support.releases import each_of, head_of, release_of
 
 ROUNDS = 5000
@@ -67,6 +70,11 @@ async def measure(count):
         check_credential(credential, secrets["s7"], request)
 
     figures["check, µs"] = await microseconds(check)
+
+    async def search():
+        exposure_in(credentials.scrubber, replace(request, body=text[:1024]), None, Plan())
+
+    figures["search 1 KB, µs"] = await microseconds(search)
     figures["swap, µs"] = await microseconds(lambda: credentials.swap("s7", credential, request, None))
     figures["release 200 bytes, µs"] = await microseconds(
         lambda: release_of(credentials.scrubber).http(head_of(HEADERS), text[:200])

@@ -40,15 +40,23 @@ class Needle:
             self._forms |= {self.value.hex().encode(), self.value.lower()}  # Hosts and addresses lose their case.
 
     def anchors(self) -> set[bytes]:
-        anchors = {anchor for form in self._forms for anchor in _anchors(form)}
+        return {anchor for form in self._forms for anchor in _anchors(form)} | self._escaped_anchors
+
+    @cached_property
+    def _escaped_anchors(self) -> set[bytes]:
         letters = max(_RUN.findall(self.value), key=len, default=b"")[-4:]
         if not letters:
-            return anchors | {b"%", b"\\", b"&"}
-        return anchors | {b"".join(how % code for code in letters).removesuffix(b"\0") for how in _ESCAPED_LETTERS}
+            return {b"%", b"\\", b"&"}
+        return {b"".join(how % code for code in letters).removesuffix(b"\0") for how in _ESCAPED_LETTERS}
 
     def spans(self, text: bytes) -> set[Span]:
         """Where the whole of it stands in `text`."""
-        found = set()
+        found: set[Span] = set()
+        # Unescaping is slow, and the anchor of a password may be a common word.
+        if not any(_could_hold(text, form) for form in self._forms) and not any(
+            anchor in text for anchor in self._escaped_anchors
+        ):
+            return found
         for reading in readings(text):
             exact = [span for form in self._forms for span in _occurrences(form, reading.text)]
             loose = [match.span() for runs in self._runs_in_order for match in runs.finditer(reading.text)]
@@ -69,7 +77,7 @@ def is_distinctive(value: bytes) -> bool:
     if len(value) < 12 or len(set(value)) < 8:
         return False
     if len(value) < 16:
-        return syllables >= 5
+        return syllables >= 6
     if re.fullmatch(rb"[A-Za-z ]+", value) and (syllables < 4 or b" " in value):
         letters = value.lower().replace(b" ", b"")
         vowels = len(letters) - len(letters.translate(None, b"aeiouy"))
@@ -97,6 +105,12 @@ def _anchors(form: bytes) -> list[bytes]:
     size = min(8, max(6, len(form) // 3))
     parts = sorted(re.findall(rb"[A-Za-z0-9]{1,%d}" % size, form), key=len)[-3:] or [form]
     return [part for part in parts if len(part) >= min(4, len(parts[-1]))]
+
+
+def _could_hold(text: bytes, form: bytes) -> bool:
+    """Each stretch of letters is there, or else the half of it that a line break has spared."""
+    parts = re.findall(rb"[A-Za-z0-9]{2,8}", form)
+    return all(part[: len(part) // 2] in text or part[len(part) // 2 :] in text for part in parts)
 
 
 def _occurrences(form: bytes, text: bytes) -> Iterator[Span]:

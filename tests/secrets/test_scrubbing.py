@@ -215,7 +215,7 @@ def test_what_is_public_in_a_key_is_neither_masked_nor_a_start_for_guessing(publ
 
 @pytest.mark.parametrize(
     "password",
-    ["admin", "Summer2024!", "password12345", "internationalization", "correct horse battery staple", "0" * 32],
+    ["admin", "Summer2024!", "P@ssw0rd1234!", "internationalization", "correct horse battery staple", "0" * 32],
 )
 def test_an_ordinary_password_is_masked_but_is_no_sign_of_a_leak(password):
     assert set(scrubber_of(password).text(password)) == {"*"}
