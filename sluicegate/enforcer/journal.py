@@ -113,9 +113,10 @@ def left_out(plan: Plan) -> tuple[str, ...]:
 
 def _targets(plan: Plan) -> Iterator[tuple[str, Target]]:
     for part in plan.parts:
-        yield from ((role.value, target) for message in part.messages for role, target in message.recipients)
+        messages = (*part.messages, part.beside)
+        yield from ((role.value, target) for message in messages for role, target in message.recipients)
         yield from (("argument", target) for target in part.targets)
-        yield from (("risk", Target(Kind.TEXT, risk.value)) for message in part.messages for risk, _ in message.risks)
+        yield from (("risk", Target(Kind.TEXT, risk.value)) for message in messages for risk, _ in message.risks)
     yield from ((Role.BLIND.value, target) for target in plan.removed)
 
 

@@ -90,7 +90,7 @@ def _gate_steps(entry: Entry, finding: Finding, now: float) -> Iterator[Step]:
     roles: tuple[str, ...] = ("visible", "reply")
     key = ("destinations", entry.destination, "recipients", "ungated") if entry.destination else None
     if entry.kind == "tool" and entry.server:
-        roles, key = ("argument",), ("servers", entry.server, "mcp", "ungated")
+        roles, key = ("argument", "reply"), ("servers", entry.server, "mcp", "ungated")
     named = [value for role, _, value in entry.targets if role in roles]
     risky = any(role == "risk" for role, _, _ in entry.targets)  # No list lets such a send through a closed gate.
     if key and not risky and (values := _plain(entry, named)):

@@ -210,6 +210,8 @@ def _call(plan: Plan, policy: Policy, context: Context, call: Call, payloads: Pa
         )
     plan.parts.append(tool_part(policy, context.server, tool))
     _check_arguments(plan, plan.parts[0], tool, arguments, context, payloads)
+    if tool.ungated_arguments is not None:
+        plan.parts[0].beside = payloads.beside_targets(tool, arguments)
 
 
 def tool_part(policy: Policy, server_name: str | None, tool: Tool) -> Part:

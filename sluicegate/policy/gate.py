@@ -23,8 +23,9 @@ def is_ungated(part: Part, context: Context) -> bool:
     if not named and not getattr(part.rule, "targets", ()) and part.url:
         named = [part.url]
     # A permitted callback or remote attachment is a way out that no list has vouched for.
-    if not named or any(message.risks for message in part.messages):
+    if not named or any(message.risks for message in (*part.messages, part.beside)):
         return False
+    named += [target for _, target in part.beside.recipients]
     return all(is_listed(target, part, context) for target in named)
 
 
@@ -36,6 +37,8 @@ def gate_finding(rules: SessionRules, held: Sequence[Part], *, may_ask: bool, be
     """An approval lifts the gate alone, so nobody is asked about an action that fails another check too."""
     cause = "untrusted content" if rules.gate == "tainted" else "both untrusted content and private data"
     message = f"This session has read {cause}, so its writes and sends are stopped."
+    if any(part.beside.risks for part in held):
+        message += " Even to ungated targets, this tool passes only with the arguments in its ungated_arguments."
     if beyond_call:
         message += (
             " The open call has passed the gate, but only for its own targets. If its server needs this request, the"

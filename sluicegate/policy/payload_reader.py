@@ -5,12 +5,14 @@ from typing import Any
 from secrets_broker.http import Request
 from sluicegate.payloads import BatchFormat, MessageFormat, read_batch, read_envelope, read_messages
 from sluicegate.payloads.batches import Batch
-from sluicegate.payloads.messages import Envelope, Reading, Target
+from sluicegate.payloads.messages import Envelope, Message, Reading, Target
 from sluicegate.policy.arguments import Arguments, whole
 from sluicegate.policy.models.labels import Rule
 from sluicegate.policy.models.repositories import Repositories
+from sluicegate.policy.models.tools import Tool
 from sluicegate.policy.patterns.targets import targets_in
 from sluicegate.policy.selectors import select
+from sluicegate.policy.ungated_arguments import beside_targets
 
 
 class PayloadReader:
@@ -24,6 +26,9 @@ class PayloadReader:
             for value in select(named.path, arguments)
             for target in targets_in(value, named.kind)
         ]
+
+    def beside_targets(self, tool: Tool, arguments: Arguments) -> Message:
+        return beside_targets(tool, arguments)
 
     def messages(self, format: MessageFormat, request: Request) -> Reading[Request]:
         return read_messages(format, whole(request))

@@ -7,9 +7,12 @@ from secrets_broker.http import Request, Response
 from sluicegate.payloads.messages import Envelope, Kind, Message, Target
 from sluicegate.policy.models.destinations import Route
 from sluicegate.policy.models.labels import Labelled, Rule
+from sluicegate.policy.models.tools import Tool
 from sluicegate.policy.patterns.allowlist import Allowlist
 from sluicegate.policy.policy import Place
 from sluicegate.reasons import Finding
+
+_NOTHING = Message((), ())
 
 
 @dataclass(slots=True)
@@ -24,6 +27,8 @@ class Part:
     """Those that its arguments name."""
     request: Request | None = None
     ungated: Sequence[Allowlist] = ()
+    beside: Message = _NOTHING
+    """For a tool with ungated_arguments, what the call says beside its targets. Only the gate reads it."""
 
     @property
     def url(self) -> Target | None:
@@ -57,4 +62,5 @@ class Plan:
         if not isinstance(rule, Rule):
             return None
         message = [self.reader.message_digest] if self.reader and self.reader.message else []
-        return " ".join([*(f"{each.path}:{each.kind or ''}" for each in rule.targets), *message]) or None
+        paths = [*rule.targets, *(rule.ungated_arguments or () if isinstance(rule, Tool) else ())]
+        return " ".join([*(f"{each.path}:{each.kind or ''}" for each in paths), *message]) or None

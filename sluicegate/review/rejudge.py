@@ -13,6 +13,7 @@ from sluicegate.policy.arguments import Arguments
 from sluicegate.policy.decide import Decision, decide, judge
 from sluicegate.policy.models.labels import Effect, Rule
 from sluicegate.policy.models.repositories import Repositories
+from sluicegate.policy.models.tools import Tool
 from sluicegate.policy.patterns.urls import parse_url
 from sluicegate.policy.payload_reader import PayloadReader
 from sluicegate.policy.plan import Plan
@@ -58,6 +59,9 @@ class _LoggedPayload(PayloadReader):
         logged = [(kind, value) for role, kind, value in self._entry.targets if role == "argument"]
         return [self._target(kind, value) for kind, value in logged] if rule.targets else []
 
+    def beside_targets(self, tool: Tool, arguments: Arguments) -> Message:
+        return self._logged_message()
+
     def messages(self, format: MessageFormat, request: Request) -> Reading[Request]:
         return Reading((self._message(),), lambda _: request)
 
@@ -67,15 +71,18 @@ class _LoggedPayload(PayloadReader):
     def batch(self, format: BatchFormat, request: Request) -> NoReturn:
         raise CannotJudge("the requests in a batch aren't logged one by one")
 
-    def _message(self) -> Message:
+    def _logged_message(self) -> Message:
         logged = self._entry.targets
         recipients = tuple((Role(role), self._target(kind, value)) for role, kind, value in logged if role in Role)
-        risks = tuple((Risk(value), "") for role, _, value in logged if role == "risk")
-        if not recipients and not risks:
+        return Message(recipients, tuple((Risk(value), "") for role, _, value in logged if role == "risk"))
+
+    def _message(self) -> Message:
+        message = self._logged_message()
+        if not message.recipients and not message.risks:
             raise CannotJudge("its recipients weren't read at the time")
         if "grouping" in self._entry.left_out:
             raise CannotJudge("which recipient belongs to which of its messages isn't logged")
-        return Message(recipients, risks)
+        return message
 
     def _target(self, kind: str, value: str) -> Target:
         return Target(Kind(kind), value + self.query if kind == Kind.URL else value, self._doubtful)

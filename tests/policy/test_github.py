@@ -134,7 +134,7 @@ TOOLS = policy_of("""
         ("issue_read", {"method": "get_comments"}, PUBLIC),
         ("get_teams", {"user": "stranger"}, ANYTHING),
         ("create_or_update_file", {"repo": "other", "sha": "0a1b"}, ("external_egress", ["tainted", "private"])),
-        ("issue_write", {"repo": "payroll"}, ("internal_write", ["private"])),
+        ("issue_write", {"repo": "payroll", "method": "create"}, ("internal_write", ["private"])),
         ("delete_repository", {}, "tool_not_allowed"),
     ],
 )

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from session_tagging import Label
-from sluicegate.enforcer.calls import OpenCall
 from sluicegate.policy.actions import Call
 from sluicegate.policy.decide import decide
 from sluicegate.policy.load.yaml_source import read_yaml
+from sluicegate.policy.open_call import OpenCall
 from tests.support.rules import context, outcome, policy_of, request, session
 
 WORK = read_yaml("work", Path(__file__).with_name("github_server.yaml").read_bytes()).data
@@ -48,7 +48,7 @@ def judged(tool, way, service, repo, closed=False):
     who = session(tainted=closed, private=closed)
     before = context("coder", who, approved=closed)
     call = decide(POLICY, before, Call(tool, {"owner": "corp", "repo": repo} | way.get("with", {})))
-    during = context("coder", who, calls=(OpenCall.of(who.id, before, call).bounds(),))
+    during = context("coder", who, calls=(OpenCall("c", who.id, before, call).bounds,))
     return call, {text: decide(POLICY, during, sent(text, service, repo)) for text in way["sends"]}
 
 

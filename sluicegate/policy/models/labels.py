@@ -56,14 +56,15 @@ def _target_path(value: Any) -> Any:
     return {"path": value} if isinstance(value, str) else value
 
 
+TargetPaths = tuple[Annotated[TargetPath, BeforeValidator(_target_path, json_schema_input_type=str | TargetPath)], ...]
+
+
 class Rule(Labelled):
     when: Conditions = Field(default_factory=dict)
     """It applies only if these hold. Otherwise the next one is tried."""
     require: Conditions = Field(default_factory=dict)
     """The action is refused unless these hold."""
-    targets: tuple[
-        Annotated[TargetPath, BeforeValidator(_target_path, json_schema_input_type=str | TargetPath)], ...
-    ] = ()
+    targets: TargetPaths = ()
     """The arguments that name whom or what it reaches."""
     ungated: Entries = ()
     """Targets that it may still reach once the gate has closed."""

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from sluicegate.policy.models.base import Duration, Model
 from sluicegate.policy.models.destinations import Methods, Paths, listed
-from sluicegate.policy.models.labels import Rule
+from sluicegate.policy.models.labels import Rule, TargetPaths
 from sluicegate.policy.patterns.hosts import host_pattern
 from sluicegate.policy.patterns.paths import PathPattern
 
@@ -35,12 +35,25 @@ class Supporting(Model):
 
 
 class Tool(Rule):
+    ungated_arguments: TargetPaths | None = None
+    """The arguments that an ungated call may have beside its targets. One with a kind has to be ungated too. Left out,
+    any."""
     supporting: tuple[Supporting, ...] = ()
     """Requests that a call needs, and whose routes don't name its targets. Its pass through the gate covers them."""
     scopes: tuple[str, ...] = ()
     """The OAuth scopes of the token that a call gets."""
     deadline: Duration | None = None
     """Overrides the server's."""
+
+    @model_validator(mode="after")
+    def _names_arguments(self) -> Self:
+        if self.ungated_arguments is None:
+            return self
+        if not self.targets:
+            raise ValueError("ungated_arguments is for a tool with targets; add targets: [$.ARGUMENT]")
+        if not all(each.path.startswith("$") for each in (*self.targets, *self.ungated_arguments)):
+            raise ValueError("with ungated_arguments, name each argument as in $.subject")
+        return self
 
 
 Cases = Annotated[

@@ -18,5 +18,6 @@ tools:
     output: untrusted
     private: false
     targets: [{path: $.url, kind: url}]
+    ungated_arguments: [$.max_length, $.start_index, $.raw]
 prompts:
   fetch: *fetch

@@ -99,7 +99,7 @@ tools:
   create_issue: *create
   issue_write:
     - *create-public
-    - {<<: *create-trusted, when: {<<: *trusted, $.state: {absent: true}}}
+    - {<<: *create-trusted, when: {<<: *trusted, $.method: {one_of: [create]}}}
     - *create-anywhere
   add_issue_comment: *create
   create_pull_request: *create

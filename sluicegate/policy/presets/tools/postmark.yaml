@@ -15,6 +15,10 @@ tools:
   sendEmail: &one
     <<: *send
     targets: [{path: $.to, kind: mail}, {path: $.cc, kind: mail}, {path: $.bcc, kind: mail}]
+    ungated_arguments:
+      - {path: $.replyTo, kind: mail}
+      - $['from','subject','textBody','htmlBody','tag','templateId','templateAlias','templateModel']
+      - $.attachments[*]['name','content','contentType','contentId']
   sendEmailWithTemplate: *one
   sendBatch:
     <<: *send
@@ -22,12 +26,22 @@ tools:
       - {path: "$.messages[*].to", kind: mail}
       - {path: "$.messages[*].cc", kind: mail}
       - {path: "$.messages[*].bcc", kind: mail}
+    ungated_arguments:
+      - {path: "$.messages[*].replyTo", kind: mail}
+      - $.messages[*]['from','subject','textBody','htmlBody','tag']
+      - $.messages[*].attachments[*]['name','content','contentType','contentId']
   sendBatchWithTemplate:
     <<: *send
     targets:
       - {path: "$.recipients[*].to", kind: mail}
       - {path: "$.recipients[*].cc", kind: mail}
       - {path: "$.recipients[*].bcc", kind: mail}
+    ungated_arguments:
+      - {path: "$.recipients[*].replyTo", kind: mail}
+      - $['from','tag','templateId','templateAlias']
+      - $.recipients[*]['from','tag','templateModel']
+      - $.recipients[*].attachments[*]['name','content','contentType','contentId']
+      - $.attachments[*]['name','content','contentType','contentId']
   listTemplates: *own
   getTemplate: *own
   getDeliveryStats:

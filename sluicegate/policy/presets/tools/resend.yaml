@@ -14,6 +14,12 @@ tools:
   send-email:
     <<: *send
     targets: [{path: $.to, kind: mail}, {path: $.cc, kind: mail}, {path: $.bcc, kind: mail}]
+    # Not an attachment's url, which Resend fetches, nor a header that could name someone.
+    ungated_arguments:
+      - {path: $.replyTo, kind: mail}
+      - $['from','subject','text','html','scheduledAt','tags','topicId','idempotencyKey']
+      - $.attachments[*]['filename','content','contentType','contentId']
+      - $.headers['In-Reply-To','References','X-Entity-Ref-ID']
     # This would have the server read one of its own files and send it, with no label on the session.
     require: {"$.attachments[*].filePath": {absent: true}}
   send-batch-emails:
@@ -22,6 +28,11 @@ tools:
       - {path: "$.emails[*].to", kind: mail}
       - {path: "$.emails[*].cc", kind: mail}
       - {path: "$.emails[*].bcc", kind: mail}
+    ungated_arguments:
+      - {path: "$.emails[*].replyTo", kind: mail}
+      - $.idempotencyKey
+      - $.emails[*]['from','subject','text','html','scheduledAt','tags','topicId']
+      - $.emails[*].headers['In-Reply-To','References','X-Entity-Ref-ID']
     require: {"$.emails[*].attachments[*].filePath": {absent: true}}
   cancel-email: {effect: internal_write, output: trusted, private: false}
   list-domains: *own

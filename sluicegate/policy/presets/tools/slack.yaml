@@ -10,7 +10,12 @@ destinations:
 
 x-read: &read {effect: read_only, output: untrusted, private: true}
 # The receipt repeats only what was sent.
-x-post: &post {effect: external_egress, output: trusted, private: false, targets: [{path: $.channel_id, kind: text}]}
+x-post: &post
+  effect: external_egress
+  output: trusted
+  private: false
+  targets: [{path: $.channel_id, kind: text}]
+  ungated_arguments: [$.text, $.thread_ts, $.timestamp, $.reaction]
 
 tools:
   slack_list_channels: *read
