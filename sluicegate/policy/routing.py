@@ -31,7 +31,7 @@ _QUERY_OVERRIDE = re.compile(
 _ESCAPED_SEPARATOR = re.compile("%26|%3b", re.IGNORECASE)
 
 type _Captures = dict[str, str]
-type _Matcher = Callable[[PathPattern], Iterator[_Captures | None]]
+type _Matcher = Callable[[PathPattern], Sequence[_Captures | None]]
 
 
 class _Match(NamedTuple):
@@ -48,7 +48,7 @@ def find_route(place: Place, request: Request, arguments: Arguments, context: Co
     _refuse_overrides(request)
     destination, paths = place.destination, readings(request.path)
     routes = _taking(destination, request.method)
-    found = [_first(routes, partial(_exactly, destination, request, path), arguments, context) for path in paths]
+    found = [_first(routes, _exactly(destination, request, path), arguments, context) for path in paths]
     if not any(found):
         raise Refused(
             Reason.ROUTE_NOT_ALLOWED,
@@ -78,17 +78,29 @@ def _taking(destination: Destination, method: str) -> list[Route]:
     return [route for route in destination.routes if route.takes(method)]
 
 
-def _exactly(destination: Destination, request: Request, path: str, pattern: PathPattern) -> Iterator[_Captures | None]:
-    yield pattern.match(path, ignore_case=destination.ignore_path_case, as_sent=request.path.removesuffix("/") == path)
+def _exactly(destination: Destination, request: Request, path: str) -> _Matcher:
+    as_sent, ignore_case = request.path.removesuffix("/") == path, destination.ignore_path_case
+
+    def match(pattern: PathPattern) -> Sequence[_Captures | None]:
+        return [pattern.match(path, ignore_case=ignore_case, as_sent=as_sent)] if pattern.may_fit(path) else ()
+
+    return match
 
 
-def _leniently(path: str, own: Sequence[PathPattern], pattern: PathPattern) -> Iterator[_Captures | None]:
+def _leniently(path: str, own: Sequence[PathPattern]) -> _Matcher:
     """`own` are the winner's patterns. Rules that name both /a and /a.json, or /a and /A, say that they differ."""
-    exact = pattern.match(path, as_sent=False)
-    yield exact
-    if exact is not None or not any(map(pattern.is_alias_of, own)):
-        for alias in aliases(path):
-            yield from (each.match(alias, ignore_case=True, as_sent=False) for each in {pattern, pattern.lenient})
+    others = aliases(path)
+
+    def match(pattern: PathPattern) -> Sequence[_Captures | None]:
+        if not pattern.may_fit(path):
+            return ()
+        forms = dict.fromkeys((pattern, pattern.lenient))
+        found = [form.match(other, ignore_case=True, as_sent=False) for other in others for form in forms]
+        fits = [each for each in found if each is not None]
+        is_told_apart = fits and any(map(pattern.is_alias_of, own)) and pattern.match(path, as_sent=False) is None
+        return () if is_told_apart else fits
+
+    return match
 
 
 def _also_served(
@@ -101,13 +113,13 @@ def _also_served(
         for method in (request.method, *overrides, *["GET"] * (request.method == "HEAD")):
             routes, last = _taking(destination, method), won
             if method != request.method:
-                exact = _first(routes, partial(_exactly, destination, request, path), arguments, context)
+                exact = _first(routes, _exactly(destination, request, path), arguments, context)
                 if exact is None and method in overrides:
                     message = "The body has a _method field, which names a method that no route allows here."
                     raise Refused(Reason.AMBIGUOUS_REQUEST, message, "Leave the field out.", destination.origin)
                 last = exact.route if exact else won
             # Frameworks are lenient in different ways, so each route that stands before the exact one counts.
-            while match := _first(routes, partial(_leniently, path, own), arguments, context):
+            while match := _first(routes, _leniently(path, own), arguments, context):
                 yield match
                 if match.route is last:
                     break

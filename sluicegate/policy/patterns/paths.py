@@ -16,6 +16,7 @@ _MAX_DECODINGS = 3
 _EITHER_SLASH = "(?:/|%2[Ff])"
 _FORMAT = re.compile(r"(?<=[^/])\.(?:json|xml|html?|csv|txt|ya?ml|atom|rss|php|mime)$", re.IGNORECASE)
 _SCRIPT = re.compile(r"(.*?)(/[^/]*\.php)(/.*)", re.IGNORECASE | re.DOTALL)
+_WORDS = re.compile(r"[a-z0-9]+")
 _ESCAPED = re.compile(r"((?:%[0-9A-Fa-f]{2})+|[^!-~]|@)")
 """What clients send escaped and servers read decoded, so that a pattern has to fit both spellings."""
 
@@ -68,7 +69,12 @@ class PathPattern:
         self._source = "".join(_segment_source(segment, text) for segment in self.segments)
         is_literal = not ("*" in text or self.names or _ESCAPED.search(text))
         self._literal = "".join(f"/{segment}" for segment in self.segments) if is_literal else None
+        self._words = _WORDS.findall(_ESCAPED.sub("/", _CAPTURE.sub("/", _FORMAT.sub("", text.rstrip("/")))).lower())
         self._compiled: dict[tuple[bool, bool], re2._Regexp] = {}
+
+    def may_fit(self, path: str) -> bool:
+        """A quick test that every path passes which fits, or whose alias does."""
+        return not path.isascii() or all(map(path.lower().__contains__, self._words))
 
     def match(self, path: str, *, ignore_case: bool = False, as_sent: bool = True) -> dict[str, str] | None:
         """The captured segments, decoded, or None if `path` doesn't fit. As sent, a slash isn't a %2F."""
@@ -85,7 +91,8 @@ class PathPattern:
     @cached_property
     def lenient(self) -> "PathPattern":
         """Without a closing format such as .json, which frameworks let a client leave out or change."""
-        return PathPattern(_FORMAT.sub("", self.text.rstrip("/")) or "/")
+        text, removed = _FORMAT.subn("", self.text.rstrip("/"))
+        return PathPattern(text) if removed else self
 
     def is_alias_of(self, other: "PathPattern") -> bool:
         """Whether it would cover `other` if letter case and formats didn't count."""
