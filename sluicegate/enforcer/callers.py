@@ -83,7 +83,9 @@ class Callers:
         dismissed = workload is not None and self._workloads.with_token(workload.token) is None
         calls = tuple(self._calls.at(lane)) if lane else ()
         bounds = tuple(call.bounds for call in calls) if lane else None
-        return Attribution(Context(server, sessions, time.time(), bounds, bad_token or dismissed), calls)
+        starting = workload is not None and workload.starting
+        context = Context(server, sessions, time.time(), bounds, bad_token or dismissed, starting=starting)
+        return Attribution(context, calls)
 
     def _lane(self, policy: Policy, server: str | None, workload: Workload | None) -> Lane | None:
         """None for a server that the gateway doesn't front."""

@@ -16,6 +16,8 @@ class Workload:
     server: str
     session: str | None
     token: str = field(default_factory=lambda: new_token("sgp"), repr=False)
+    starting: bool = True
+    """It has been given no call, and so holds nothing of its session's."""
 
 
 type Take = Callable[[socket.socket, Workload, Address | None], Awaitable[None]]
@@ -31,6 +33,12 @@ class Workloads:
         workload = Workload(server, session)
         self._by_token[workload.token] = workload
         return workload
+
+    def about_to_call(self, server: str, session: str) -> None:
+        """Comes before any byte of a call is sent to that session's process."""
+        for workload in self._by_token.values():
+            if (workload.server, workload.session) == (server, session):
+                workload.starting = False
 
     def dismiss(self, workload: Workload) -> None:
         self._by_token.pop(workload.token, None)

@@ -43,6 +43,9 @@ class Connection:
         """The digest of the pin that it was last found to match."""
         self.seen: Surface | None = None
         """What it last listed."""
+        self.called = False
+        """It has been sent a call."""
+        self.announced_change = False
         self._link = link
         self._recheck_at = 0.0
         self._client: Client | None = None
@@ -67,7 +70,7 @@ class Connection:
 
     async def describe(self) -> Surface:
         await self._started()
-        self._recheck_at = time.monotonic() + _RECHECK_SECONDS
+        self._recheck_at, self.announced_change = time.monotonic() + _RECHECK_SECONDS, False
         try:
             self.seen = await self.ask(partial(describe, mcp=self.mcp), (), self.mcp.deadline)
             return self.seen
@@ -144,7 +147,7 @@ class Connection:
 
     async def _notice(self, message: Any) -> None:
         if isinstance(message, _CHANGE_NOTICES):
-            self._recheck_at = 0
+            self._recheck_at, self.announced_change = 0, True
 
 
 def _first(error: Exception) -> Exception:

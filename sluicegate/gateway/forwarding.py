@@ -19,6 +19,7 @@ from sluicegate.gateway.progress import Progress, ProgressQueue
 from sluicegate.gateway.transports.links import Unreachable
 from sluicegate.policy.actions import Call
 from sluicegate.policy.models.tools import Tool
+from sluicegate.policy.start_up import starts_online
 from sluicegate.reasons import Reason, Refused
 
 type Result = dict[str, Any]
@@ -95,12 +96,14 @@ class Forwarder:
         deadline = tool.deadline or (mcp.deadline if mcp else 0)
 
         async def request(client: Client) -> Result:
+            self._enforcer.workloads.about_to_call(pending.server, pending.session.id)
             result = await pending.request(client, progress)
             if progress:
                 await progress.caught_up()
             return result
 
         async with self._ready(pending.session, pending.server, permit.pin) as connection:
+            connection.called = True
             try:
                 return await connection.ask(request, tool.scopes, deadline)
             except TimeoutError:
@@ -122,8 +125,13 @@ class Forwarder:
         for retry in (True, False):
             with self._pool.lease(policy, server, session, pin) as connection:
                 known = connection.held_to is not None
+                # Its start-up routes have closed, so only a new process could list its tools.
+                cannot_list = connection.called and starts_online(policy.rules, server)
+                if cannot_list and connection.announced_change and retry:
+                    self._pool.discard(connection)
+                    continue
                 try:
-                    if connection.due_for_check:
+                    if connection.due_for_check and not cannot_list:
                         before, seen = connection.seen, await connection.describe()
                         connection.held_to = (await self._pins.see(policy, server, seen, before)).digest
                 except (Unreachable, TimeoutError) as error:

@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from sluicegate.enforcer import without_instance
+from sluicegate.enforcer import Enforcer, without_instance
 from sluicegate.enforcer.pins import Surface
 from sluicegate.errors import OperatorError
 from sluicegate.gateway.connection import Connection
@@ -18,16 +18,22 @@ from sluicegate.reasons import Refused
 
 
 async def survey(
-    name: str, mcp: Mcp, off_limits: OffLimits, secret: Secret | None = None, upstream_ca: Path | None = None
+    name: str,
+    mcp: Mcp,
+    off_limits: OffLimits,
+    secret: Secret | None = None,
+    upstream_ca: Path | None = None,
+    enforcer: Enforcer | None = None,
 ) -> Surface:
-    """A `command` runs in its sandbox, with no network at all. `secret` is the one that `mcp.secret` names.
+    """A `command` runs in its sandbox, with no network unless `enforcer` is given.
 
-    Raises OperatorError.
+    `secret` is the one that `mcp.secret` names. Raises OperatorError.
     """
-    async with without_instance({mcp.secret: secret} if mcp.secret and secret else {}, upstream_ca) as traffic:
+    async with without_instance({mcp.secret: secret} if mcp.secret and secret else {}, upstream_ca) as alone:
+        traffic = enforcer.own_traffic if enforcer else alone
         link: Link
         if mcp.url is None:
-            link = ProcessLink(name, None, mcp, off_limits, None)
+            link = ProcessLink(name, None, mcp, off_limits, enforcer)
         elif mcp.speaks_http:
             link = HttpLink(mcp, traffic, oauth=bool(secret and secret.oauth), headers={})
         else:

@@ -85,3 +85,5 @@ class Context:
     bad_token: bool = False
     approved: bool = False
     """A person has approved this very action."""
+    starting: bool = False
+    """It comes from a process that the gateway started, and has given no call yet."""

@@ -13,9 +13,10 @@ from sluicegate.policy.models.labels import Effect
 from sluicegate.policy.payload_reader import AS_SENT, PayloadReader
 from sluicegate.policy.plan import Part, Plan
 from sluicegate.policy.policy import Policy
+from sluicegate.policy.start_up import is_start_up
 from sluicegate.reasons import Finding, Reason
 
-type Way = Literal["open", "ungated", "call", "approved"]
+type Way = Literal["open", "ungated", "call", "approved", "start"]
 
 
 @dataclass(slots=True)
@@ -48,6 +49,8 @@ class Decision:
     @property
     def labels(self) -> list[Label]:
         """What its result does to a session. Where no rule matched, which observe lets pass, the worst is assumed."""
+        if self.gate == "start":
+            return []
         rules = [part.rule for part in self.plan.parts]
         unknown = not rules or (self.plan.reader is not None and not self.plan.listed)
         untrusted = unknown or any(rule.output == "untrusted" for rule in rules)
@@ -62,11 +65,14 @@ def decide(policy: Policy, context: Context, action: Action, payloads: PayloadRe
 
 def judge(policy: Policy, context: Context, action: Action, plan: Plan) -> Decision:
     """The checks that turn on who acts and when, for an action that has been read."""
+    start_up = is_start_up(policy.rules, context, plan)
     findings = [
         *caller_findings(policy, context, action),
-        *session_findings(policy, context, action, plan),
+        *session_findings(policy, context, action, plan, start_up=start_up),
         *plan.findings,
     ]
+    if start_up and not findings:
+        return Decision(plan, findings, gate="start")
     decision = Decision(plan, findings)
     calls = context.calls or ()
     if calls and plan.parts:

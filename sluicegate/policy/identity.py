@@ -26,15 +26,19 @@ def caller_findings(policy: Policy, context: Context, action: Action) -> Iterato
         )
 
 
-def session_findings(policy: Policy, context: Context, action: Action, plan: Plan) -> Iterator[Finding]:
+def session_findings(
+    policy: Policy, context: Context, action: Action, plan: Plan, *, start_up: bool
+) -> Iterator[Finding]:
     if not plan.parts:
         return
-    if risky := next((part for part in plan.parts if not part.rule.harmless), None):
+    if risky := next((part for part in plan.parts if not (part.rule.harmless or start_up)), None):
         if context.calls == ():
             yield Finding(
                 Reason.NO_OPEN_CALL,
                 "The server did this outside any tool call.",
-                "Outside a call, only routes that are read_only, trusted and not private are open.",
+                "If it needs this in order to start, ask the operator to give a route for just this at_start: true."
+                if context.starting
+                else "Outside a call, only routes that are read_only, trusted and not private are open.",
                 risky.origin,
             )
         elif policy.rules.sessions.gate != "never" and not context.sessions.any_live(context.now):

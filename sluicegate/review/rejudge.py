@@ -128,7 +128,7 @@ def _context(entry: Entry, server: str | None, sessions: Candidates) -> Context:
     """The call that was open is taken to allow what it allowed then."""
     cleared: Literal["approved"] | None = "approved" if entry.gate == "call" else None
     calls = (CallBounds(entry.call, Effect.EXTERNAL_EGRESS, cleared),) if entry.call and entry.client else None
-    return Context(server, sessions, entry.at, calls, approved=entry.gate == "approved")
+    return Context(server, sessions, entry.at, calls, approved=entry.gate == "approved", starting=entry.gate == "start")
 
 
 def _action(policy: Policy, server: str | None, entry: Entry, query: str) -> Action:

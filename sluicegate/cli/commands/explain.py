@@ -26,6 +26,7 @@ _GATES = {
     "ungated": "closed, but every target is ungated",
     "approved": "closed, but a person approved this action",
     "call": "closed, but its tool call had passed for the same targets",
+    "start": "not met, since its route is at_start and its process had had no call",
 }
 _ROLES = {"visible": "To", "blind": "Blind copy", "reply": "Replies to", "argument": "Target", "risk": "Also has"}
 

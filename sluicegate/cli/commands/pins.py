@@ -3,7 +3,7 @@
 import asyncio
 import shlex
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,7 +12,10 @@ from sluicegate.cli.options import json_option, rules_option, state_option
 from sluicegate.cli.output import print_json, print_line, print_table
 from sluicegate.errors import OperatorError
 from sluicegate.files import write_whole
-from sluicegate.settings import StateFolder
+from sluicegate.settings import Address, ConnectTo, Settings, StateFolder
+
+if TYPE_CHECKING:
+    from sluicegate.store.records import Entry
 
 _only_option = click.option("--only", is_flag=True, help="Drop the states that were accepted before.")
 
@@ -80,14 +83,30 @@ def export(server: str, only: bool, state: Path) -> None:
 @rules_option
 @state_option
 @click.option("--upstream-ca", type=click.Path(exists=True, path_type=Path), help="A further CA to trust, as PEM.")
+@click.option(
+    "--connect-to",
+    type=ConnectTo.parse,
+    multiple=True,
+    metavar="HOST:PORT:ADDRESS:PORT",
+    help="As for serve, for what a server asks at its start.",
+)
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if a server differs from its lock file.")
-def lock(servers: tuple[str, ...], rules: Path, state: Path, upstream_ca: Path | None, check: bool) -> None:
+def lock(
+    servers: tuple[str, ...],
+    rules: Path,
+    state: Path,
+    upstream_ca: Path | None,
+    connect_to: tuple[ConnectTo, ...],
+    check: bool,
+) -> None:
     """Start or contact each server that has a lock key, and write its lock file. It needs no running instance."""
     # These are slow to load, and the other subcommands need none of them.
     from sluicegate.enforcer.pins import diff, read_lock
     from sluicegate.gateway.sandbox.mounts import OffLimits
     from sluicegate.gateway.survey import survey
     from sluicegate.policy.load.loading import load_policy
+    from sluicegate.policy.start_up import starts_online
+    from sluicegate.runtime.listing import survey_online
 
     loaded = load_policy(rules).rules
     locked = {name: (each.mcp, each.mcp.lock) for name, each in loaded.servers.items() if each.mcp and each.mcp.lock}
@@ -95,9 +114,16 @@ def lock(servers: tuple[str, ...], rules: Path, state: Path, upstream_ca: Path |
         cause = f"{unlocked[0]} lacks" if unlocked else "No server has"
         raise OperatorError(f"{cause} a lock file in the rules; add lock: NAME.lock.json under its mcp")
     off_limits, outdated = OffLimits.of(loaded, rules, StateFolder(state)), False
+    any_port = Address("127.0.0.1", 0)
+    settings = Settings(
+        rules, StateFolder(state), any_port, any_port, connect_to=connect_to, upstream_ca=upstream_ca, drain=0
+    )
     for name in servers or locked:
         mcp, path = locked[name]
-        seen = asyncio.run(survey(name, mcp, off_limits, loaded.secrets.get(mcp.secret or ""), upstream_ca))
+        if starts_online(loaded, name):
+            seen = asyncio.run(survey_online(name, settings, off_limits, _print_request))
+        else:
+            seen = asyncio.run(survey(name, mcp, off_limits, loaded.secrets.get(mcp.secret or ""), upstream_ca))
         try:
             old = read_lock(path)
         except OperatorError:
@@ -115,6 +141,10 @@ def lock(servers: tuple[str, ...], rules: Path, state: Path, upstream_ca: Path |
                 print_line("Its other accepted states are gone. If it adds tools as it runs, export those again.")
     if outdated:
         raise SystemExit(1)
+
+
+def _print_request(entry: "Entry") -> None:
+    print_line(f"{entry.server} at its start: {entry.action}: {entry.reason or entry.verdict}")
 
 
 def _write(path: Path, text: str) -> None:

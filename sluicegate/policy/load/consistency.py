@@ -100,6 +100,8 @@ def _destination(name: str, destination: Destination) -> Iterator[Problem]:
         yield problem("has recipients, but no route says where a body keeps them; add a preset, or message to a route")
     if has_secret and any(host == ANY_HOST for host, _ in destination.endpoints):
         yield problem("would give its secret to any host; name its hosts in place of *")
+    if any(route.at_start for route in routes) and any(host == ANY_HOST for host, _ in destination.endpoints):
+        yield problem("would let a starting server reach any host; name its hosts in place of *, or remove at_start")
     # A preset's routes have no origin, and overriding one of them is no fault.
     own = [route for route in routes if route.origin]
     for index, route in enumerate(own):

@@ -105,6 +105,8 @@ def with_tool_preset(own: Mcp) -> Mcp:
         raise _unknown(own.preset, preset_names(TOOLS), own.origin)
     preset = tool_preset(own.preset)
     filled: dict[str, Any] = {"tools": preset.tools | own.tools, "prompts": preset.prompts | own.prompts}
+    if preset.legacy and "legacy" not in own.model_fields_set:
+        filled["legacy"] = True
     if preset.resources and not own.resources:
         filled["resources"] = preset.resources
     return own.model_copy(update=filled)

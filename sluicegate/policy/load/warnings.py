@@ -17,6 +17,7 @@ from sluicegate.policy.models.tests import SampleRequest
 from sluicegate.policy.models.tools import Tool
 from sluicegate.policy.patterns.allowlist import ANYONE
 from sluicegate.policy.patterns.names import fits
+from sluicegate.policy.start_up import has_start_routes
 
 _OTHER_SYNTAX = re.compile(r"/:\w|<\w[\w:]*>|/\.[*+](/|$)|\\[dw]|\[[^\]]*\][*+]|\(.*\|.*\)")
 _ENTRY_FORMS = {
@@ -35,6 +36,10 @@ def cautions(rules: Rules, now: float) -> Iterator[Problem]:
             yield Problem(server.mcp.origin, f"{name} runs unconfined (unsafe_command); use command where you can")
         if server.mcp and server.mcp.lock and not server.mcp.lock.exists():
             yield Problem(server.mcp.origin, f"{name} is halted until its lock file exists; run sluicegate pins lock")
+        reached = (rules.destinations[each] for each in server.may_reach)
+        if server.mcp and server.mcp.share_writable and has_start_routes(reached):
+            text = f"{name} could keep a session's data in share_writable, so at_start doesn't count for it"
+            yield Problem(server.mcp.origin, f"{text}; use share in its place")
         yield from _uncovered_calls(rules, server)
         yield from _patterns_under_a_preset(server)
     for model in _models(rules):

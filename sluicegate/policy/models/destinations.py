@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from sluicegate.payloads import BatchFormat, ErrorShape, MessageFormat
 from sluicegate.payloads.messages import Risk
 from sluicegate.policy.models.base import Keyword, Name
-from sluicegate.policy.models.labels import Labelled, Output, Rule
+from sluicegate.policy.models.labels import Effect, Labelled, Output, Rule
 from sluicegate.policy.models.lists import Recipients
 from sluicegate.policy.models.repositories import Repositories
 from sluicegate.policy.models.secrets import Credential
@@ -86,6 +86,15 @@ class Route(Rule):
     """The body wraps other requests, each of which is judged by its own route."""
     opt_in: Annotated[Risk, Keyword] | None = None
     """The route is refused unless recipients.permit names this."""
+    at_start: bool = False
+    """A process that the gateway starts may also use it before its first call, which labels no session."""
+
+    @model_validator(mode="after")
+    def _narrow_at_start(self) -> Self:
+        narrow = self.methods and self.effect is Effect.READ_ONLY and not any("**" in each for each in self.path)
+        if self.at_start and (not narrow or self.message or self.batch or self.opt_in):
+            raise ValueError("at_start is for one read; give it methods, a path with no **, and effect: read_only")
+        return self
 
     @cached_property
     def patterns(self) -> tuple[PathPattern, ...]:
