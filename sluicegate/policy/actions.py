@@ -16,6 +16,8 @@ class Mail:
     envelope: Envelope
     password: str | None = field(default=None, repr=False)
     """What the client logged in with, if it did."""
+    service: tuple[str, int] | None = None
+    """The host and port that the client dialled, if it was intercepted."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -170,7 +170,7 @@ def _check_requirements(plan: Plan, part: Part, rule: Rule, arguments: Arguments
 
 
 def _mail(plan: Plan, policy: Policy, context: Context, mail: Mail, payloads: PayloadReader) -> None:
-    relays = policy.relays(context.server)
+    relays = [each for each in policy.relays(context.server) if mail.service in (None, *each.destination.endpoints)]
     if not relays:
         raise _unreachable(policy, context, "an SMTP service")
     chosen = [place for place in relays if _logs_in(policy, place, mail.password)]

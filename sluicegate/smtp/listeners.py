@@ -50,9 +50,8 @@ class _ImplicitTls(asyncio.Protocol):
 class _Intercepted:
     """Answers as the service that the client dialled would, with its name and its kind of TLS."""
 
-    def __init__(self, instance: Instance, relay: Relay, connections: Connections) -> None:
+    def __init__(self, instance: Instance, connections: Connections) -> None:
         self._instance = instance
-        self._relay = relay
         self._connections = connections
 
     async def take(self, accepted: socket.socket, workload: Workload, dialled: Address | None) -> None:
@@ -60,9 +59,8 @@ class _Intercepted:
         smtp = next(each for each in services if each and (each.host, each.port) == dialled)
         tls = self._instance.authority.server_context((smtp.host,))
         starttls = None if smtp.implicit_tls else tls
-        connect = partial(
-            Connection, self._relay, self._connections, starttls=starttls, caller=Caller.intercepted(workload)
-        )
+        relay, caller = Relay(self._instance.enforcer, dialled), Caller.intercepted(workload)
+        connect = partial(Connection, relay, self._connections, starttls=starttls, caller=caller)
         accept = connect if starttls else partial(_ImplicitTls, connect, tls, self._connections.handshakes, workload)
         await asyncio.get_running_loop().connect_accepted_socket(accept, accepted)
 
@@ -73,7 +71,7 @@ async def serve(instance: Instance) -> AsyncIterator[dict[str, tuple[str, int]]]
     logging.getLogger("mail.log").disabled = True
     settings, authority = instance.settings, instance.authority
     relay, connections, bound = Relay(instance.enforcer), Connections(), {}
-    instance.enforcer.workloads.adapters["smtp"] = _Intercepted(instance, relay, connections).take
+    instance.enforcer.workloads.adapters["smtp"] = _Intercepted(instance, connections).take
     async with AsyncExitStack() as stack:
         stack.push_async_callback(connections.drain, settings.drain)
         for flag, address in (("smtp", settings.smtp), ("smtps", settings.smtps)):

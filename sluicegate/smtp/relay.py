@@ -30,8 +30,10 @@ _TRY_LATER = frozenset(
 
 
 class Relay:
-    def __init__(self, enforcer: Enforcer) -> None:
+    def __init__(self, enforcer: Enforcer, service: tuple[str, int] | None = None) -> None:
+        """`service` is the host and port that its clients dialled, if they were intercepted."""
         self._enforcer = enforcer
+        self._service = service
 
     async def submit(self, caller: Caller, sent: Envelope, password: str | None) -> str:
         """The reply to the end of DATA. It is 250 only once the service has said so."""
@@ -39,7 +41,8 @@ class Relay:
             tokens, data = await self._unpack(caller, sent.data)
         except Exception as error:
             return await self.refuse(caller, error)
-        outcome = await self._enforcer.admit(replace(caller, tokens=tokens), Mail(replace(sent, data=data), password))
+        mail = Mail(replace(sent, data=data), password, self._service)
+        outcome = await self._enforcer.admit(replace(caller, tokens=tokens), mail)
         if isinstance(outcome, Refusal):
             return _refused(outcome)
         try:

@@ -259,6 +259,13 @@ def test_mail_goes_through_the_relay_under_the_services_own_name(gate, session, 
     assert set(site.mail.logins) == {("bot", "the-real-mail-password")}
 
 
+def test_a_mail_goes_only_to_the_service_that_was_dialled(run, site):
+    site.mail.reset()
+    other_login = SMTPLIB.replace('"bot", host', '"bot", "starttls.test"')
+    assert "foreign_credential" in run(PYTHON, "-c", other_login, "implicit.test", 465, "ann@corp.example", tool="send")
+    assert site.mail.connections == 0
+
+
 def test_tcp_destinations_on_one_port_are_told_apart(evaluate):
     assert [evaluate(dial(host)) for host in ("one.test", "two.test", "ONE.test.")] == ["hello\n", "two\n", "hello\n"]
 
