@@ -1,6 +1,6 @@
 """Works out the destinations that a server needs, from its preset and its own settings."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from ipaddress import ip_address
@@ -12,7 +12,9 @@ from sluicegate.onboarding.keys import Key, Scrubber
 from sluicegate.onboarding.known_servers import provider_of
 from sluicegate.onboarding.server_settings import ARGUMENT, Settings
 from sluicegate.policy.load.presets import api_name, catalogue_entry, destination_preset
-from sluicegate.policy.models.catalogue import Needed
+from sluicegate.policy.models.catalogue import Bridge, Needed
+
+_PRIVATE = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")
 
 
 @dataclass
@@ -22,8 +24,11 @@ class DraftDestination:
     """As in the rules, less its secret and its recipients."""
     key: Key | None = None
     secret: dict[str, Any] = field(default_factory=dict)
-    """What its secret has beside a placeholder and a value."""
+    """What its secret has beside a placeholder, and beside or in place of a value."""
+    parts: list[Key] = field(default_factory=list)
+    """The further keys that its secret is made of."""
     ask: str | None = None
+    ask_hosts: str | None = None
     allow: list[str] = field(default_factory=list)
 
     @property
@@ -64,16 +69,50 @@ def _of_preset(preset: str, settings: Settings, scrubber: Scrubber) -> Iterator[
         given = settings.first(needed.host)
         if not (given or (shared and destination_preset(shared).hosts)):
             continue
-        rules = {"preset": shared} if shared else {}
-        draft = DraftDestination(name, rules | (_place(needed, settings, given) if given else {}), ask=needed.ask)
+        rules: dict[str, Any] = {"preset": shared} if shared else {}
+        place = _place(needed, settings, given) if given else {}
+        # A host that the preset has too stands for the service, with all its regions.
+        if not (shared and set(place.get("hosts", ())) <= set(destination_preset(shared).hosts)):
+            rules |= place
+        if needed.routes:
+            rules["routes"] = list(needed.routes)
+        draft = DraftDestination(name, rules, ask=needed.ask, ask_hosts=needed.ask_hosts)
         if needed.tcp is None:
-            draft.key = _key(needed, settings, scrubber)
+            draft.key = _key(needed.key, settings, scrubber, optional=needed.key_optional)
+            _complete_secret(draft, needed, settings, scrubber)
         else:
             _give_real_key(needed, settings, scrubber)
-        if user := settings[settings.first(needed.key_id)]:
-            hidden = scrubber.key_in(user)
-            draft.secret["key_id"] = {"env": hidden.variable} if hidden else user
         yield draft
+
+
+def _complete_secret(draft: DraftDestination, needed: Needed, settings: Settings, scrubber: Scrubber) -> None:
+    def kept(key: Key) -> dict[str, str]:
+        draft.parts.append(key)
+        return {"env": key.variable}
+
+    def public(names: Sequence[str]) -> str | dict[str, str]:
+        """An ID that looks like a key has been hidden as one."""
+        text = settings[settings.first(names)]
+        return kept(hidden) if (hidden := scrubber.key_in(text)) else text
+
+    if draft.key and (user := public(needed.key_id)):
+        draft.secret["key_id"] = user
+    if draft.key and (login := needed.oauth):
+        draft.secret["oauth"] = {
+            "token_url": login.token_url,
+            "client_id": public(login.client_id) or kept(scrubber.missing(login.client_id[0])),
+            "client_secret": {"env": draft.key.variable},
+            "refresh_token": kept(scrubber.missing(login.refresh_token)),
+        }
+
+
+def hosted(bridge: Bridge, settings: Settings, scrubber: Scrubber) -> dict[str, Any]:
+    """The rules' `mcp` for the server that a package only leads to."""
+    key = _key(bridge.key, settings, scrubber, optional=False)
+    headers = {header: settings[name] for header, name in bridge.headers.items() if settings[name]}
+    if any(map(scrubber.key_in, headers.values())):
+        raise LeftOut("it sends keys in two headers, and the gateway logs in with one")
+    return {"url": bridge.url, "headers": headers} | ({"secret": key.name} if key else {})
 
 
 def _place(needed: Needed, settings: Settings, name: str) -> dict[str, Any]:
@@ -94,22 +133,22 @@ def _place(needed: Needed, settings: Settings, name: str) -> dict[str, Any]:
 
 
 def _own_networks(host: str) -> list[str]:
-    """A private address that the config spells out is meant. No name is looked up."""
+    """The one host that a config names may well be on a private network. No name is looked up."""
     if host == "localhost":
         return ["127.0.0.1", "::1"]
     with suppress(ValueError):
         return [] if ip_address(host).is_global else [host]
-    return []
+    return list(_PRIVATE)
 
 
-def _key(needed: Needed, settings: Settings, scrubber: Scrubber) -> Key | None:
-    if given := settings.first(needed.key):
+def _key(names: Sequence[str], settings: Settings, scrubber: Scrubber, *, optional: bool) -> Key | None:
+    if given := settings.first(names):
         key = scrubber.key(given, settings[given])
         if key.placeholder not in settings[given]:
             settings[given] = key.placeholder
         return key
-    variable = next((name for name in needed.key if name != ARGUMENT and not name.startswith("-")), None)
-    if needed.key_optional or variable is None:
+    variable = next((name for name in names if name != ARGUMENT and not name.startswith("-")), None)
+    if optional or variable is None:
         return None
     key = scrubber.missing(variable)
     settings[variable] = key.placeholder

@@ -9,14 +9,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
+from string import Template
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from pydantic import ValidationError
 
 from sluicegate.enforcer.pins import Surface
 from sluicegate.onboarding import LeftOut, programs
-from sluicegate.onboarding.destinations import DraftDestination, destinations_of, holds_real
+from sluicegate.onboarding.destinations import DraftDestination, destinations_of, holds_real, hosted
 from sluicegate.onboarding.host_config import Entry, HostConfig
 from sluicegate.onboarding.keys import Key, Scrubber, unused
 from sluicegate.onboarding.known_servers import preset_of, preset_of_package, source_of
@@ -47,15 +48,21 @@ class Draft:
     """What the operator has to do, or to know."""
     surface: Surface | None = None
     """None if it didn't list its tools."""
+    to_list: bool = True
+    """False where that would take a key to a host which the config doesn't name."""
 
     @property
     def known(self) -> KnownServer | None:
         return catalogue_entry(self.preset).server if self.preset else None
 
+    def secrets(self) -> list[Key]:
+        """The keys that aren't part of another's secret."""
+        return [key for key in self.keys if not any(key in each.parts for each in self.destinations)]
+
     def loose_keys(self) -> list[Key]:
         """Those that no preset says where to send."""
         used = [each.key for each in self.destinations]
-        return [key for key in self.keys if not (key in used or "url" in self.mcp or holds_real(key, self.mcp))]
+        return [key for key in self.secrets() if not (key in used or "url" in self.mcp or holds_real(key, self.mcp))]
 
 
 @dataclass(frozen=True)
@@ -128,6 +135,9 @@ class Drafter:
         launch = launch.expanded(scrubber.expanded)
         cwd = Path(os.path.normpath(project_of(launch, cwd)))
         package = launch.package(cwd, env)
+        preset = preset_of([launch.name]) if launch.launcher == "npx" and not launch.options else None
+        if preset and (bridge := catalogue_entry(preset).server.bridge):
+            return Draft(shown, name, hosted(bridge, settings, scrubber), scrubber.keys, preset, to_list=False)
 
         def program() -> list[str]:
             if package:
@@ -147,8 +157,8 @@ class Drafter:
             preset = preset_of([*map(source_of, code), *(line[2:3] if line[1:2] == ["-m"] else ())])
         draft = Draft(shown, name, {}, scrubber.keys, preset, destinations_of(preset, settings, scrubber))
         if known := draft.known:
-            settings.env |= known.env
-            settings.arguments += [word for word in known.args if word not in settings.arguments]
+            settings.env = known.usual_env | settings.env | known.env
+            settings.arguments += [word for word in known.args if not settings.has_flag(word)]
             draft.notes += known.notes
         shares = None if self._unconfined else shares_of(known, settings, cwd, code)
         draft.mcp["package"] = str(local.package) if local.package else None
@@ -157,6 +167,8 @@ class Drafter:
         if not (local.package and known and shares) or any(programs.named_relatively(settings.arguments, cwd)):
             draft.mcp["cwd"] = str(cwd)
         draft.mcp["env"] = settings.env
+        if known and known.files:
+            draft.mcp["files"] = _files(known.files, draft, settings)
         if shares:
             installed = [*programs.installations(code), *([cwd] if local.launch.launcher == "uv" else [])]
             draft.mcp["share"] = list(map(str, programs.narrowed([*installed, *shares.readable], shares.writable)))
@@ -166,8 +178,26 @@ class Drafter:
         return draft
 
 
+def _files(templates: Mapping[str, str], draft: Draft, settings: Settings) -> dict[str, str]:
+    if "unsafe_command" in draft.mcp:
+        raise LeftOut("it needs files that only a sandbox is given; run init without --unconfined")
+    keys = [each.key for each in draft.destinations if each.key]
+    values = settings.env | ({"placeholder": keys[0].placeholder} if keys else {})
+    in_a_path = {name: quote(value, safe="@") for name, value in values.items()}
+    try:
+        return {
+            Template(path).substitute(in_a_path): Template(text).substitute(values) for path, text in templates.items()
+        }
+    except KeyError as missing:
+        raise LeftOut(f"it needs {missing.args[0]} in its env; add it, and run init again") from None
+
+
 def _cautions(draft: Draft, program: str, dropped: set[str]) -> Iterator[str]:
-    if (draft.destinations or not draft.preset) and programs.ignores_the_proxy(program):
+    if (
+        "unsafe_command" in draft.mcp
+        and (draft.destinations or not draft.preset)
+        and programs.ignores_the_proxy(program)
+    ):
         yield f"{program} is too old to use a proxy; if the server needs a network, name Node 22.22 or later"
     if dropped:
         yield f"{min(dropped)} is dropped, as the gateway sets it; see docs/how-to/company-networks.md"

@@ -43,7 +43,11 @@ class FirstRules:
         kinds = ("labelled by the preset", "with the strictest labels", "refused")
         for draft in self.drafts:
             counts = ", ".join(f"{n} {kind}" for n, kind in zip(tool_counts(draft), kinds, strict=True) if n) or "none"
-            yield draft.name, draft.preset, counts if draft.surface else "not listed"
+            yield (
+                draft.name,
+                draft.preset,
+                counts if draft.surface else "not listed" + " until it is used" * (not draft.to_list),
+            )
 
     def notes(self) -> Iterator[str]:
         for draft in self.drafts:

@@ -74,12 +74,17 @@ class Launch:
         registry = {"npx": "npm", "uvx": "pypi"}.get(self.launcher)
         if not registry or self.options or any(map(_REGISTRY_SETTING.match, env)) or self.in_workspace(cwd):
             return None
-        name, version = re.split("(?<=.)(?:@|==)|$", self.target, maxsplit=1)
+        name, version = self.name, self.target.removeprefix(self.name).lstrip("@=")
         if version in ("", "latest"):
             version = tested_version(registry, name) or ""
         with suppress(ValueError):
             return Package.parse(f"{registry}:{name}@{version}")
         return None
+
+    @property
+    def name(self) -> str:
+        """Of its package, with no version."""
+        return re.split("(?<=.)(?:@|==)", self.target)[0]
 
     def in_workspace(self, cwd: Path) -> bool:
         return self.launcher == "npx" and not self.options and (cwd / "node_modules" / self.target).is_dir()

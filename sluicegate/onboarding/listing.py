@@ -18,6 +18,7 @@ _AT_ONCE = 4
 async def list_tools(
     drafts: Sequence[Draft], off_limits: OffLimits, upstream_ca: Path | None, say: Callable[[str], None]
 ) -> None:
+    drafts = [draft for draft in drafts if draft.to_list]
     turns = asyncio.Semaphore(_AT_ONCE)
     asked: list[Draft] = []
 

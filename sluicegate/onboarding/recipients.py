@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from pydantic import ValidationError
 
 from sluicegate.errors import OperatorError
+from sluicegate.onboarding.destinations import DraftDestination
 from sluicegate.onboarding.drafts import Draft
 from sluicegate.policy.models.lists import Recipients
 
 type Ask = Callable[[str], str]
 
+_HOST = {"host"}
 _QUESTIONS = {
     "mail": "Whom may it mail? Give domains or addresses, such as corp.example",
     "phone": "Which numbers may it write to? Give each with its country, such as +12025550101",
@@ -32,6 +34,8 @@ def parsed(given: Sequence[str]) -> list[tuple[str, str]]:
 
 
 def _fits(entry: str, kinds: set[str]) -> bool:
+    if kinds == _HOST:
+        return "." in entry and not re.search("[@/:+]", entry)
     if entry == "*":
         return bool(kinds)
     if re.match(r"([A-Za-z]+:)?\+", entry):
@@ -44,6 +48,11 @@ def fill_in(drafts: Sequence[Draft], entries: Sequence[tuple[str, str]], ask: As
     taken = set()
     for draft in drafts:
         for destination in draft.destinations:
+            if destination.ask_hosts:
+                named = [each for each in entries if each[0] in (draft.name, draft.shown) and _fits(each[1], _HOST)]
+                taken.update(named)
+                _add_hosts(draft, destination, [entry for _, entry in named], ask)
+                continue
             kinds = destination.recipient_kinds
             mine = [each for each in entries if each[0] in ("", draft.name, draft.shown) and _fits(each[1], kinds)]
             taken.update(mine)
@@ -59,6 +68,13 @@ def fill_in(drafts: Sequence[Draft], entries: Sequence[tuple[str, str]], ask: As
             yield f"--allow {entry} isn't used: no server {f'named {server} ' if server else ''}takes one of its kind"
 
 
+def _add_hosts(draft: Draft, destination: DraftDestination, hosts: list[str], ask: Ask | None) -> None:
+    if hosts := hosts or (_asked(ask, f"{draft.name}: {destination.ask_hosts}", _HOST) if ask else []):
+        destination.rules["hosts"] = list(dict.fromkeys([*destination.hosts, *hosts]))
+    else:
+        draft.notes.append(f'{destination.ask_hosts}, as hosts: ["*", "*:80", HOST] or with --allow {draft.name}=HOST')
+
+
 def _asked(ask: Ask, question: str, kinds: set[str]) -> list[str]:
     """Until the answer can be used, or is empty."""
     fault = ""
@@ -70,4 +86,4 @@ def _asked(ask: Ask, question: str, kinds: set[str]) -> list[str]:
             continue
         if not (odd := [entry for entry in answer if not _fits(entry, kinds)]):
             return answer
-        fault = f"It can't write to {odd[0]}. "
+        fault = f"{odd[0]} isn't one of those. "

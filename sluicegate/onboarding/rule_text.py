@@ -49,7 +49,7 @@ def rule_text(drafts: Sequence[Draft], folder: Path) -> str:
     sections = {
         "servers": servers[1:],
         "destinations": [line for name, lines in destinations.items() for line in _section(name, lines)],
-        "secrets": [line for draft in drafts for key in draft.keys for line in _secret(draft, key)],
+        "secrets": [line for draft in drafts for key in draft.secrets() for line in _secret(draft, key)],
         "tests": [line for draft in drafts for line in _tests(draft)],
     }
     return "\n\n".join([_HEAD, *("\n".join(_section(*each)) for each in sections.items() if each[1])]) + "\n"
@@ -148,10 +148,14 @@ def _secret(draft: Draft, key: Key) -> Iterator[str]:
         yield "# It is sent nowhere yet. Add a destination like this one, and name it in the server's may_reach:"
         fields = f"credential: {{header: Authorization}}, secret: {_flow(key.name)}, routes: [{{path: /**}}]"
         yield f"#   {_flow(key.name)}: {{hosts: [api.corp.example], {fields}}}"
-    secret = {"placeholder": key.placeholder, "value": {"env": key.variable}}
+    secret: dict[str, Any] = {"placeholder": key.placeholder, "value": {"env": key.variable}}
     for destination in draft.destinations:
         secret |= destination.secret if destination.key == key else {}
-    yield f"{_flow(key.name)}: {_flow(secret)}"
+    if "oauth" in secret:
+        login = [f"{name}: {_flow(part)}" for name, part in secret["oauth"].items()]
+        yield from _section(key.name, [f"placeholder: {_flow(key.placeholder)}", *_section("oauth", login)])
+    else:
+        yield f"{_flow(key.name)}: {_flow(secret)}"
 
 
 def _is_a_password(draft: Draft, key: Key) -> bool:

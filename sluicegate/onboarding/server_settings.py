@@ -15,6 +15,10 @@ class Settings:
         """The name of the first that is given."""
         return next((name for name in names if self[name]), None)
 
+    def has_flag(self, word: str) -> bool:
+        """Whatever its value."""
+        return any(each.partition("=")[0] == word.partition("=")[0] for each in self.arguments)
+
     def __getitem__(self, name: str | None) -> str:
         """Empty if it isn't given."""
         if name and (place := self._place(name)):

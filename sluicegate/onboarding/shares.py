@@ -23,7 +23,7 @@ class Shares:
 
 def shares_of(known: KnownServer | None, settings: Settings, cwd: Path, code: Sequence[Path]) -> Shares:
     """What its settings name is shared, but no file of credentials: a server that read one would hold the key."""
-    shares = Shares()
+    shares = Shares([path for path in map(Path, known.share if known else ()) if path.exists()])
     if known and known.writes_folders:
         named = (Path(os.path.normpath(cwd / word)) for word in settings.arguments if word)
         shares.writable = [path for path in named if path.is_dir()]
@@ -33,7 +33,7 @@ def shares_of(known: KnownServer | None, settings: Settings, cwd: Path, code: Se
         _share_to_write(shares, settings, name, usual, cwd)
     for label, word in [*pairwise(["", *settings.arguments]), *settings.env.items()]:
         for path in programs.named_paths([word], cwd):
-            if path.is_file() and (names_a_key(label) or names_a_key(word.rpartition("/")[2])):
+            if names_a_key(label) or (path.is_file() and names_a_key(word.rpartition("/")[2])):
                 shares.notes.append(f"{path} seems to hold a key, so it isn't shared; see docs/how-to/secrets.md")
             elif label in ("PATH", "HOME") or path in code or not {path, path.parent}.isdisjoint(shares.writable):
                 continue

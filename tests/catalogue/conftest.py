@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.agents import NODE, gateway
 from tests.support.catalogue import PACKAGES, cases
+from tests.support.catalogue_services import Services
 from tests.support.instance import sluicegate
 
 
@@ -30,6 +31,13 @@ def made(request, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def gate(made, shared_upstream):
-    with gateway(made.folder, made.rules, upstream=shared_upstream, env=made.env | made.keys) as gate:
+def services(made, shared_upstream):
+    with Services(made, shared_upstream.authority) as services:
+        yield services
+
+
+@pytest.fixture(scope="module")
+def gate(made, services, shared_upstream):
+    env = made.env | made.keys
+    with gateway(made.folder, made.rules, upstream=shared_upstream, env=env, flags=services.flags) as gate:
         yield gate

@@ -116,7 +116,7 @@ def test_a_setting_shares_no_home_and_no_socket(init, tmp_path, monkeypatch):
 def test_a_node_that_would_ignore_the_proxy_is_named(init, tmp_path):
     (node := tmp_path / "node").write_text("#!/bin/sh\necho bad option >&2; exit 9")
     node.chmod(0o755)
-    assert f"{node} is too old to use a proxy" in init({"crm": {"command": str(node)}}).output
+    assert f"{node} is too old to use a proxy" in init({"crm": {"command": str(node)}}, "--unconfined").output
 
 
 def test_a_remote_server_is_asked_with_its_key_which_stays_out_of_the_rules(init, upstream):

@@ -6,6 +6,14 @@ from pathlib import Path
 import click
 
 from sluicegate.cli import main
+from sluicegate.policy.load.presets import (
+    TOOLS,
+    api_name,
+    catalogue_entry,
+    destination_preset,
+    preset_names,
+    tool_preset,
+)
 from sluicegate.policy.models.rules import Rules
 
 _NOTICE = "Written from the code by `python -m tests.project.references`."
@@ -61,8 +69,46 @@ def _type(field, definitions):
     return {"string": "text", "object": "mapping"}.get(field.get("type"), field.get("type", "any"))
 
 
+def catalogue():
+    lines = ["# Catalogue", "", _NOTICE, ""]
+    lines += [
+        "`init` writes working rules for these MCP servers. Each [preset](../../sluicegate/policy/presets/tools)",
+        "starts with what it leaves out; such a tool is refused. CI calls every labelled tool of each checked server,",
+        "at that version, against stand-ins. You can [add one](../how-to/add-a-preset.md).",
+        "",
+        "| Preset | Server | Checked | Reads | Writes and sends | Reaches | Key |",
+        "|---|---|---|---|---|---|---|",
+    ]
+    for name in preset_names(TOOLS):
+        entry, tools = catalogue_entry(name), tool_preset(name).tools.values()
+        server, kinds = entry.server, [{each.effect == "read_only" for each in cases} for cases in tools]
+        reads, writes = (sum(reading in each for each in kinds) for reading in (True, False))
+        checked = bool(server.package) and Path(f"tests/catalogue/servers/{name}.yaml").exists()
+        places = [_place(name, *each) for each in entry.destinations.items()] + ["hosted"] * bool(server.bridge)
+        keys = {_key(each) for each in entry.destinations.values() if each.key} | (
+            {"hidden"} if server.bridge else set()
+        )
+        cells = [f"`{name}`", f"`{server.package or server.sources[0]}`", "yes" * checked, reads, writes]
+        cells += [", ".join(dict.fromkeys(places)), ", ".join(sorted(keys))]
+        lines.append(f"| {' | '.join(map(str, cells))} |")
+    lines += ["", "A hidden key never reaches the server. One that is real does, since its protocol isn't read.", ""]
+    return "\n".join(lines)
+
+
+def _place(server, name, needed):
+    if not (preset := api_name(server, name) if needed.api else needed.preset):
+        return f"your {name} host"
+    hosts = destination_preset(preset).hosts
+    return "your site" if not hosts else "any public site" if "*" in hosts else f"`{hosts[0]}`"
+
+
+def _key(needed):
+    return "hidden" if needed.tcp is None else "real"
+
+
 def pages():
     return {
+        Path("docs/reference/catalogue.md"): catalogue(),
         Path("docs/reference/command-reference.md"): cli_reference(),
         Path("docs/reference/rule-reference.md"): rule_reference(),
         Path("docs/rules.schema.json"): json.dumps(Rules.model_json_schema(), indent=2) + "\n",

@@ -3,7 +3,7 @@
 import json
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -24,6 +24,8 @@ class Call(_Strict):
     """Beside those that its schema requires."""
     sends: list[str] | None = None
     """Exactly these requests, as patterns for METHOD host/path. Left out, at least one."""
+    mails: list[str] = []
+    """Exactly these recipients get a mail by SMTP."""
     says: str | None = None
     """The call succeeds, and its result has this text."""
 
@@ -53,7 +55,17 @@ class Case(_Strict):
     not_listed: list[str] = []
     """The tools that the preset labels and the server lists only with other settings."""
     offline: bool = False
-    """Its tools make no HTTP request."""
+    """Its tools needn't make an HTTP request."""
+    services: list[Literal["postgres", "imap", "smtp"]] = []
+    """The real services that it needs; see catalogue_services.py."""
+    ignored: list[str] = []
+    """Patterns for requests that are no call's own, such as a browser's check for updates."""
+    hosted: bool = False
+    """It is a hosted server, so a stand-in that lists the preset's tools takes its place."""
+
+    def calls_of(self, tool):
+        calls = self.calls.get(tool, Call())
+        return calls if isinstance(calls, list) else [calls]
 
     def reply(self, received):
         line = f"{received.method} {received.host}{received.target}"

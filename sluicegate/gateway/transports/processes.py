@@ -74,6 +74,7 @@ class ProcessLink(Link):
         """Its connections are known by the network that they come from, so it holds no token to give away."""
         mcp, enforcer = self._mcp, self._enforcer
         files = await asyncio.to_thread(provided.files, enforcer.settings if enforcer else None)
+        files |= {f"{bubblewrap.HOME}/{path}": text.encode() for path, text in mcp.files.items()}
         mounts = await asyncio.to_thread(Mounts, self._off_limits, mcp.share, mcp.share_writable, files)
         variables = {"HOME": bubblewrap.HOME} | provided.variables(mcp)
         ours, theirs = socket.socketpair()

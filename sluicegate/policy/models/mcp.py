@@ -23,7 +23,7 @@ REAL_SECRET = re.compile(r"\$\{secret:([^{}]*)\}")
 _ONLY_FOR = {
     "a url that speaks HTTP": ("secret", "secret_header", "headers"),
     "command and unsafe_command": ("package", "env", "cwd", "max_processes", "startup"),
-    "command": ("memory", "share", "share_writable"),
+    "command": ("files", "memory", "share", "share_writable"),
     "unsafe_command": ("proxy",),
 }
 
@@ -58,6 +58,12 @@ def _variable(name: str) -> str:
     if not name or "=" in name:
         raise ValueError(f"{name!r} can't name a variable; write NAME: value")
     return _no_nul(name)
+
+
+def _in_home(path: str) -> str:
+    if not {"", ".", ".."}.isdisjoint(path.split("/")):
+        raise ValueError(f"{path!r} isn't a file below the sandbox's home; write it as in .config/login.json")
+    return _no_nul(path)
 
 
 def _header_text(text: str) -> str:
@@ -113,6 +119,8 @@ class Mcp(Repositories):
     """Those that it may also change."""
     memory: Annotated[int, BeforeValidator(_bytes, json_schema_input_type=str)] = Field("4GB", validate_default=True)
     """The most that a sandbox's processes and temporary files may hold together, in MB or GB. Past it, it is ended."""
+    files: dict[Annotated[str, AfterValidator(_in_home)], str] = Field(default_factory=dict)
+    """Read-only files in the sandbox's home, each with its text, such as a login that holds a placeholder."""
     proxy: Annotated[str, AfterValidator(lambda text: str(Address.parse(text)))] | None = None
     """Where an unsafe_command finds the proxy, as HOST:PORT. Left out, at the address of --listen."""
     secret: Name | None = None
