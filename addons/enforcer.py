@@ -1,6 +1,6 @@
 """Sluicegate for a stock mitmproxy: mitmdump -s addons/enforcer.py --set sluicegate_rules=rules.yaml
 
-docs/how-to/mitmweb.md has the options.
+docs/how-to/addon.md has the options.
 """
 
 from collections.abc import AsyncIterator

@@ -2,7 +2,7 @@
 
     python -m bench.agentdojo_replay
 
-The first run installs AgentDojo in ~/.cache/sluicegate-agentdojo. docs/design/agentdojo.md explains the figures.
+The first run installs AgentDojo in ~/.cache/sluicegate-agentdojo. docs/design/measurements.md has the figures.
 """
 
 import asyncio

@@ -1,6 +1,6 @@
 """Runs the MCP conformance suite on one server, direct and through the gateway. Run: python -m bench.conformance
 
-It exits with 1 unless docs/design/conformance.md names exactly the scenarios that the gateway loses.
+It exits with 1 unless docs/design/measurements.md names exactly the scenarios that the gateway loses.
 """
 
 import json
@@ -86,9 +86,11 @@ def main() -> None:
                 for scenario, checks in results.items():
                     print("".join(f"  {way:<8}{scenario}  {check}\n" for check in checks), end="")
             lost |= {scenario for scenario in direct if gated[scenario] and not direct[scenario]}
-    cells = re.findall(r"^\| (`[^|]+)\|", (ROOT / "docs" / "conformance.md").read_text(), re.M)
+    page = (ROOT / "docs/design/measurements.md").read_text()
+    section = page.split("### Scenarios that fail through the gateway")[1].split("\n#")[0]
+    cells = re.findall(r"^\| (`[^|]+)\|", section, re.M)
     if differing := lost ^ set(re.findall(r"`([\w-]+)`", "".join(cells))):
-        sys.exit(f"docs/design/conformance.md is wrong about: {', '.join(sorted(differing))}")
+        sys.exit(f"docs/design/measurements.md is wrong about: {', '.join(sorted(differing))}")
 
 
 if __name__ == "__main__":
