@@ -84,3 +84,30 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_readme_lists_every_page():
     assert [page for page in PAGES[1:] if f"({page})" not in PAGES[0].read_text()] == []
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", re.sub(r"^```.*?^```", "", page.read_text(), flags=re.S | re.M), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=str)
+def test_every_link_to_a_section_finds_its_heading(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)\)", page.read_text())
+    assert [(file, name) for file, name in links if name not in anchors_of(page.parent / (file or page.name))] == []
+
+
+def test_the_table_of_promises_names_real_files_and_tests():
+    page = Path("docs/design/promises.md")
+    sections = dict(re.findall(r"^## (Promise .*?)\n(.*?)(?=^## |\Z)", page.read_text(), re.S | re.M))
+    assert list(sections) == re.findall(r"^### (Promise .*)", Path("docs/design/threat-model.md").read_text(), re.M)
+    for section in sections.values():
+        rows = [line.split(" | ") for line in section.splitlines() if line.startswith("| ")][1:]
+        assert rows
+        for claim, kept_in, proved_by in rows:
+            files, tests = (re.findall(r"\[`?(.*?)`?\]\((.*?)\)", cell) for cell in (kept_in, proved_by))
+            assert files and tests, claim
+            for name, link in files:
+                assert link.endswith(name) and (page.parent / link).is_file(), name
+            for name, link in tests:
+                assert f"def {name}(" in (page.parent / link).read_text(), name
