@@ -51,6 +51,8 @@ def _judge(
     selector: str, condition: Condition, arguments: Arguments, sessions: Candidates, now: float, *, chooses: bool
 ) -> str | None:
     found = find(selector, arguments)
+    if condition.fits is not None:
+        return None if condition.shape(found.values) else "doesn't have the shape that the rules give"
     values, in_body = flat(found.values), selector.startswith("$")
     if not condition.on_value:
         if in_body and not condition.text and any(map(_spells_nothing, values)):

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from sluicegate.policy.models.base import Model, Name
 from sluicegate.policy.models.lists import Entries
 from sluicegate.policy.patterns.allowlist import Allowlist
+from sluicegate.policy.patterns.shapes import Shape, compile_shape
 from sluicegate.policy.selectors import check_selector
 
 
@@ -59,6 +60,8 @@ class Condition(Model):
     """The largest number that it may be."""
     url_in: Entries | None = None
     """The URLs, URL patterns or hosts that it may name."""
+    fits: Any = None
+    """A shape that the whole value has to fit. A field that the shape doesn't name doesn't fit. It stands alone."""
     absent: bool = False
     """It must not be there. Beside another condition: it may be left out."""
     text: bool = False
@@ -66,8 +69,12 @@ class Condition(Model):
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
-        if not (self.absent or self.on_value):
-            raise ValueError("this condition is empty; give one_of, matches, max, url_in or absent: true")
+        if self.fits is not None:
+            if len(self.model_fields_set) > 1:
+                raise ValueError("fits stands alone; remove the other keys of this condition")
+            _ = self.shape
+        elif not (self.absent or self.on_value):
+            raise ValueError("this condition is empty; give one_of, matches, max, url_in, fits or absent: true")
         return self
 
     @property
@@ -77,6 +84,10 @@ class Condition(Model):
     @cached_property
     def regex(self) -> Any:
         return compile_regex(self.matches or "")
+
+    @cached_property
+    def shape(self) -> Shape:
+        return compile_shape(self.fits, compile_regex)
 
     @cached_property
     def urls(self) -> Allowlist:
