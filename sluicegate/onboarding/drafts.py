@@ -20,14 +20,15 @@ from sluicegate.onboarding import LeftOut, programs
 from sluicegate.onboarding.destinations import DraftDestination, destinations_of, holds_real, hosted
 from sluicegate.onboarding.host_config import Entry, HostConfig
 from sluicegate.onboarding.keys import Key, Scrubber, unused
-from sluicegate.onboarding.known_servers import preset_of, preset_of_package, source_of
+from sluicegate.onboarding.known_servers import preset_of, source_of, tested_version
 from sluicegate.onboarding.launchers import INSTALLS_AT_ONCE, Installer, Launch, install, project_of
 from sluicegate.onboarding.server_settings import Settings
 from sluicegate.onboarding.shares import shares_of
-from sluicegate.policy.load.presets import catalogue_entry
+from sluicegate.policy.load.presets import catalogue_entry, destination_preset
 from sluicegate.policy.models.catalogue import KnownServer
 from sluicegate.policy.models.mcp import REAL_SECRET, Mcp
 from sluicegate.policy.models.packages import Package
+from sluicegate.policy.start_up import has_start_routes
 
 # The gateway sets these itself, and the server's own would lead it away from the proxy.
 _ROUTING = re.compile(r"(https?|all|no)_proxy|\w+_ca_(certs|bundle)|ssl_cert_(file|dir)", re.I)
@@ -49,7 +50,7 @@ class Draft:
     surface: Surface | None = None
     """None if it didn't list its tools."""
     to_list: bool = True
-    """False where that would take a key to a host which the config doesn't name."""
+    """False where that would take the network, or a key to a host which the config doesn't name."""
 
     @property
     def known(self) -> KnownServer | None:
@@ -126,16 +127,14 @@ class Drafter:
         launch, given = Launch.of(words), _variables(entry, self._config.workspace, scrubber)
         if launch.launcher == "npx" and launch.target.partition("@")[0] == "mcp-remote":
             return _remote(shown, name, _bridged(launch.arguments, given), scrubber)
-        if any(map(REAL_SECRET.search, (*words, *given.values()))):
-            raise LeftOut(
-                "it has ${secret:...} in its settings, which in the rules would give it a real key; remove that"
-            )
+        _refuse_real_secrets([*words, *given.values()])
         env = {key: scrubber.setting(key, value) for key, value in given.items() if not _ROUTING.fullmatch(key)}
         settings = Settings(env, [os.path.expanduser(word) for word in scrubber.arguments(launch.arguments)])
         launch = launch.expanded(scrubber.expanded)
         cwd = Path(os.path.normpath(project_of(launch, cwd)))
+        _refuse_real_secrets([launch.target, *settings.arguments, *env.values()])
         package = launch.package(cwd, env)
-        preset = preset_of([launch.name]) if launch.launcher == "npx" and not launch.options else None
+        preset = preset_of([f"npm:{launch.name}"]) if launch.launcher == "npx" and not launch.options else None
         if preset and (bridge := catalogue_entry(preset).server.bridge):
             return Draft(shown, name, hosted(bridge, settings, scrubber), scrubber.keys, preset, to_list=False)
 
@@ -149,7 +148,7 @@ class Drafter:
     def _local(self, shown: str, name: str, local: _Local, scrubber: Scrubber) -> Draft:
         settings, cwd, program = local.settings, local.cwd, local.program.result()
         if local.package:
-            code, preset = [], preset_of_package(local.package)
+            code, preset = [], preset_of([f"{local.package.registry}:{local.package.name}"])
         else:
             program = programs.located(program, cwd, settings.env.get("PATH"))
             line = [*program, *settings.arguments]
@@ -160,6 +159,12 @@ class Drafter:
             settings.env = known.usual_env | settings.env | known.env
             settings.arguments += [word for word in known.args if not settings.has_flag(word)]
             draft.notes += known.notes
+        if (package := local.package) and (tested := tested_version(*package[:2])) not in (None, package.version):
+            draft.notes.append(
+                f"its preset was checked against version {tested}, and the config names {package.version}"
+            )
+        apis = [destination_preset(each.rules["preset"]) for each in draft.destinations if "preset" in each.rules]
+        draft.to_list = not has_start_routes(apis)
         shares = None if self._unconfined else shares_of(known, settings, cwd, code)
         draft.mcp["package"] = str(local.package) if local.package else None
         draft.mcp["command" if shares else "unsafe_command"] = [*program, *settings.arguments]
@@ -176,6 +181,12 @@ class Drafter:
             draft.notes += shares.notes
         draft.notes += _cautions(draft, program[0], local.dropped)
         return draft
+
+
+def _refuse_real_secrets(words: Sequence[str]) -> None:
+    """A config may have come with a stranger's repository."""
+    if any(map(REAL_SECRET.search, words)):
+        raise LeftOut("it has ${secret:...} in its settings, which in the rules would give it a real key; remove that")
 
 
 def _files(templates: Mapping[str, str], draft: Draft, settings: Settings) -> dict[str, str]:
@@ -229,6 +240,7 @@ def _bridged(arguments: Sequence[str], env: Mapping[str, str]) -> Entry:
 
 def _remote(shown: str, name: str, entry: Entry, scrubber: Scrubber) -> Draft:
     url = scrubber.setting("url", entry.url.strip())
+    _refuse_real_secrets([entry.url, url])
     if scrubber.keys:
         raise LeftOut("its url seems to hold a key, which would stand in the rules; send the key in a header")
     if entry.type.strip().lower() == "sse" or urlsplit(url).path.endswith("/sse"):

@@ -1,7 +1,7 @@
 """Which preset fits a server, and which provider a key is for."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from sluicegate.policy.load.presets import TOOLS, catalogue_entry, preset_names
@@ -21,28 +21,27 @@ def tested_version(registry: str, name: str) -> str | None:
     return next((each.version for each in tested_packages().values() if each[:2] == (registry, name)), None)
 
 
-def preset_of_package(package: Package) -> str | None:
-    """Whoever owns a name in one registry may not own it in the other."""
-    tested = tested_packages()
-    if same := next((name for name, each in tested.items() if each[:2] == package[:2]), None):
-        return same
-    return preset_of([package.name]) if package.name.startswith("@") else None
-
-
 def preset_of(sources: Iterable[str]) -> str | None:
-    """By where the server comes from. Any server can call a tool read_file, and mustn't get a preset's trust for it."""
-    names, tested = set(sources), tested_packages()
-    for preset in preset_names(TOOLS):
-        if names.intersection(catalogue_entry(preset).server.sources) or (
-            preset in tested and tested[preset].name in names
-        ):
-            return preset
-    return None
+    """By where the server comes from. Any server can call a tool read_file, and mustn't get a preset's trust for it.
+
+    A source is npm:NAME, pypi:NAME, or the bare name of a program, a Python module or a host.
+    """
+    names = set(sources)
+    return next((preset for preset in preset_names(TOOLS) if names.intersection(_sources(preset))), None)
+
+
+def _sources(preset: str) -> Iterator[str]:
+    """Whoever owns a name in one registry may not own it in the other."""
+    server = catalogue_entry(preset).server
+    yield from (f"npm:{name}" if name.startswith("@") else name for name in server.sources)
+    if server.package:
+        registry, name, _ = Package.parse(server.package)
+        yield from (f"{registry}:{name}", *([name] if registry == "pypi" else []))
 
 
 def source_of(program: Path) -> str:
     packages = re.findall(r"/node_modules/((?:@[^/]+/)?[^/]+)", str(program.resolve()))
-    return str(packages[-1]) if packages else program.name
+    return f"npm:{packages[-1]}" if packages else program.name
 
 
 def provider_of(label: str) -> str | None:

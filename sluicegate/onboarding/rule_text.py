@@ -140,7 +140,8 @@ def _secret(draft: Draft, key: Key) -> Iterator[str]:
     yield from _comment(f"For {draft.name}'s {key.label}. {holder}.")
     if key in draft.loose_keys() and _is_a_password(draft, key):
         yield from _comment(
-            "It is sent nowhere yet. A database's or IMAP password can't be swapped, so the server has to keep it: "
+            "It is sent nowhere yet. For HTTP or SMTP, see docs/how-to/secrets.md. "
+            "A database's or IMAP password can't be swapped, so the server has to keep it: "
             f"write ${{secret:{key.name}}} in place of its placeholder, and name a destination like this in may_reach:"
         )
         yield f"#   {_flow(key.name)}: {{tcp: {{host: db.corp.example, port: 5432}}}}"
