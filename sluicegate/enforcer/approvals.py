@@ -66,7 +66,12 @@ class Approvals:
         pending = await self._store.approvals(limit=limit, state=ApprovalState.PENDING, session=session, live_at=now)
         if len(pending) >= limit:
             message = f"The gate is closed, and {limit} of this session's actions already wait for a person."
-            raise Refused(Reason.SESSION_TAINTED, message, "Wait until they are decided.", rules.origin or None)
+            raise Refused(
+                Reason.SESSION_TAINTED,
+                message,
+                "Wait until they are decided, or ask the operator to raise approvals.max_pending.",
+                rules.origin or None,
+            )
 
     async def decide(self, approval_id: str, *, approve: bool, by: str) -> Approval:
         """Raises KeyError for an unknown id, and OperatorError if it is no longer open."""

@@ -26,7 +26,12 @@ class RateLimits:
         if level >= amount:
             return None
         message = f"The server is past its limit of {limit.requests} requests in {limit.per:g} s."
-        return Finding(Reason.RATE_LIMITED, message, "Wait, and try again.", limit.origin)
+        return Finding(
+            Reason.RATE_LIMITED,
+            message,
+            "Wait and try again, or ask the operator to raise the server's rate_limit.",
+            limit.origin,
+        )
 
 
 def sends_in(decision: Decision) -> int:

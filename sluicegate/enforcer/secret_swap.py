@@ -80,6 +80,14 @@ class Credentials:
             raise _unavailable(name, error, secret.rule) from None
         return key.key_id, key.value
 
+    async def require(self, name: str) -> None:
+        """Raises Refused if its value can't be had. No OAuth token is got, since its audience isn't known here."""
+        secret = self._secret(name)
+        try:
+            secret.local_values() if secret.oauth else await secret.key()
+        except Unavailable as error:
+            raise _unavailable(name, error, secret.rule) from None
+
     async def with_placeholder(self, policy: Policy, server: str | None, mail: Mail) -> Mail:
         """A server with a tcp destination, as for IMAP, has the real password, and may give it to the relay too."""
         names = [place.destination.secret for place in policy.relays(server) if place.destination.secret]
@@ -273,7 +281,7 @@ def _unavailable(name: str, error: Unavailable, rule: rules.Secret | None) -> Re
     return Refused(
         Reason.SECRET_UNAVAILABLE,
         f"The secret {name} isn't available, so nothing was sent.",
-        "Try again later, or ask the operator to look at this decision, which records the cause.",
+        f"Try again later, or ask the operator to check secrets.{name}; this decision records the cause.",
         rule=rule.origin or None if rule else None,
         detail=str(error),
     )

@@ -30,7 +30,9 @@ from sluicegate.enforcer.services import Services
 from sluicegate.policy.actions import Action, Call, Context, Lookup, Mail, Stream, Tunnel
 from sluicegate.policy.arguments import BodyNeeded
 from sluicegate.policy.decide import Decision, judge
+from sluicegate.policy.doomed_calls import secrets_needed
 from sluicegate.policy.examine import examine
+from sluicegate.policy.gate import not_asked
 from sluicegate.policy.open_call import OpenCall
 from sluicegate.policy.plan import Plan
 from sluicegate.reasons import Finding, Reason, Refused
@@ -146,8 +148,22 @@ class Steps:
         self._decision = judge(self._policy, self._context, self._action, plan)
         if self._exposure:
             self._decision.findings.insert(0, self._exposure)
-        if self._decision.asks and not self._observed:
+        if self._decision.asks and not self._observed and await self._has_a_key(plan):
             await self._ask(plan)
+
+    async def _has_a_key(self, plan: Plan) -> bool:
+        """Nobody is asked about a call for which no key can be had."""
+        missing: list[Finding] = []
+        for name in secrets_needed(self._policy, self._context.server, plan.parts[0]):
+            try:
+                await self._services.credentials.require(name)
+            except Refused as refused:
+                missing.append(refused.finding)
+            else:
+                return True
+        if missing:
+            self._decision.findings[:] = [missing[0], not_asked(self._decision.findings[0])]
+        return not missing
 
     async def _ask(self, plan: Plan) -> None:
         subject = await self._compute(lambda: subject_of(self._action, plan))
@@ -259,7 +275,7 @@ class Steps:
             context.server,
             self._who.address if isinstance(self._who, Caller) else None,
             context.sessions.ids,
-            plan.place.name if plan.place else None,
+            plan.place.name if plan.place else decision.doomed_at,
             self._observed and decision.verdict != "allow",
             tuple(decision.findings),
             plan.parts[0].origin if plan.parts else None,

@@ -32,11 +32,14 @@ class Step:
     """YAML to add there."""
 
 
-def remedies(entry: Entry, finding: Finding, approval: Approval | None, now: float) -> list[Step]:
-    """For one failed check. Where nothing more exact is known, it is what the caller was told."""
+def remedies(
+    entry: Entry, finding: Finding, approval: Approval | None, now: float, reads: Iterable[Entry] = ()
+) -> list[Step]:
+    """For one failed check. `reads` tainted its session. With nothing more exact, it is what the caller was told."""
     if finding.reason is Reason.APPROVAL_REQUIRED and approval:
-        return [_approval_step(approval, now)]
-    return list(_exact_steps(entry, finding, now)) or [Step(finding.fix)]
+        return [_approval_step(approval, now), *_trust_steps(reads)]
+    steps = list(_exact_steps(entry, finding, now)) or [Step(finding.fix)]
+    return [*steps, *_trust_steps(reads)] if finding.reason is Reason.SESSION_TAINTED else steps
 
 
 def removal_remedies(entry: Entry) -> list[Step]:
@@ -65,6 +68,12 @@ def _exact_steps(entry: Entry, finding: Finding, now: float) -> Iterator[Step]:
         case Reason.TOOL_NOT_ALLOWED if entry.kind == "tool" and server and _NAME.fullmatch(entry.action):
             text = "If the tool is unlisted, and can't make keys or divert mail, list it with the strictest labels:"
             yield Step(text, key=("servers", server, "mcp", "tools"), add=f"{{{json.dumps(entry.action)}: {{}}}}")
+        case Reason.TOOL_NOT_ALLOWED if entry.kind == "host_tool" and _NAME.fullmatch(entry.action):
+            text = "If the tool is unlisted, list it with the strictest labels:"
+            yield Step(text, key=("host_tools",), add=f"{{{json.dumps(entry.action)}: {{}}}}")
+        case Reason.UPSTREAM_FAILED | Reason.SECRET_UNAVAILABLE if server and _NAME.fullmatch(server):
+            yield Step(finding.fix)
+            yield Step("To try the server and its keys:", command=f"sluicegate doctor {server}")
         case Reason.DESTINATION_NOT_ALLOWED if server:
             text = f"If {server} needs this host, give it a destination of its own under may_reach. For a draft:"
             yield Step(text, command="sluicegate suggest")
@@ -96,6 +105,17 @@ def _gate_steps(entry: Entry, finding: Finding, now: float) -> Iterator[Step]:
     if key and not risky and (values := _plain(entry, named)):
         text = "Or, only if anything that the agent has read may go to these recipients, ungate them until tomorrow:"
         yield Step(text, key=key, add=_for_a_day(values, now))
+    elif entry.kind == "tool" and not entry.read_as:
+        yield Step("No ungated list counts for this tool until it has targets, as in targets: [$.to].")
+
+
+def _trust_steps(reads: Iterable[Entry]) -> Iterator[Step]:
+    if places := list(dict.fromkeys(each.rule for each in reads if each.rule)):
+        yield Step(
+            f"What was read under the rule at {', '.join(places[:5])} tainted the session. Only if no stranger can "
+            "write what comes back, as with your own model's API, give that route or tool output: trusted. "
+            "That counts from the next session."
+        )
 
 
 def _keep_bcc(entry: Entry, named: Iterable[str]) -> Iterator[Step]:

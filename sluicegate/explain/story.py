@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from session_tagging import Source
+from session_tagging import Label, Source
 from sluicegate.explain.remedies import Step, remedies, removal_remedies
 from sluicegate.store.base import StoreReader
 from sluicegate.store.records import Approval, Entry, LogFilter, Verdict
@@ -61,12 +61,14 @@ async def tell(store: StoreReader, decision: str, now: float) -> Story | None:
     sources = [(session.id, source) for session in sessions if session for source in session.sources]
     sources.sort(key=lambda cause: cause[1].at)
     approval = await store.approval(entry.approval) if entry.approval else None
-    ways = [(finding.reason.value, remedies(entry, finding, approval, now)) for finding in entry.findings]
+    causes = tuple(_earlier([cause for cause in sources if cause[1].decision != entry.id], entry))
+    reads = [await store.entry(each.decision) for _, each in causes if each.label is Label.TAINTED and each.decision]
+    ways = [(each.reason.value, remedies(entry, each, approval, now, filter(None, reads))) for each in entry.findings]
     if removal := removal_remedies(entry):
         ways.append((entry.verdict.value, removal))
     return Story(
         entry,
-        causes=tuple(_earlier([cause for cause in sources if cause[1].decision != entry.id], entry)),
+        causes=causes,
         caused=tuple(cause for cause in sources if cause[1].decision == entry.id),
         approval=approval,
         ways=tuple(ways),

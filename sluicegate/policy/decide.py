@@ -6,8 +6,9 @@ from typing import Literal
 from session_tagging import Label
 from sluicegate.policy.actions import Action, CallBounds, Context
 from sluicegate.policy.call_binding import breaches, covers
+from sluicegate.policy.doomed_calls import doom_of
 from sluicegate.policy.examine import examine
-from sluicegate.policy.gate import gate_finding, is_closed, is_ungated
+from sluicegate.policy.gate import gate_finding, is_closed, is_ungated, not_asked
 from sluicegate.policy.identity import caller_findings, session_findings
 from sluicegate.policy.models.labels import Effect
 from sluicegate.policy.payload_reader import AS_SENT, PayloadReader
@@ -29,6 +30,8 @@ class Decision:
     tainted: bool = False
     private: bool = False
     gate: Way | None = None
+    doomed_at: str | None = None
+    """The destination whose rules would refuse what the call's server sent."""
 
     @property
     def asks(self) -> bool:
@@ -99,7 +102,11 @@ def _pass_gate(policy: Policy, context: Context, decision: Decision) -> None:
     else:
         has_pass = any(call.cleared for call in context.calls or ())
         finding = gate_finding(policy.rules.sessions, held, may_ask=not decision.findings, beyond_call=has_pass)
-        if context.approved and finding.reason is Reason.APPROVAL_REQUIRED:
+        if not decision.findings and (doom := doom_of(policy, context, held[0])):
+            decision.doomed_at = doom.destination
+            asks = finding.reason is Reason.APPROVAL_REQUIRED
+            decision.findings += [doom.finding, not_asked(finding)] if asks else [finding, doom.finding]
+        elif context.approved and finding.reason is Reason.APPROVAL_REQUIRED:
             decision.gate = "approved"
         else:
             decision.findings.append(finding)

@@ -210,6 +210,8 @@ def _call(plan: Plan, policy: Policy, context: Context, call: Call, payloads: Pa
         )
     plan.parts.append(tool_part(policy, context.server, tool))
     _check_arguments(plan, plan.parts[0], tool, arguments, context, payloads)
+    if tool.blind_paths:
+        plan.parts[0].blind = payloads.blind_targets(tool, arguments)
     if tool.ungated_arguments is not None:
         plan.parts[0].beside = payloads.beside_targets(tool, arguments)
 

@@ -1,6 +1,7 @@
 """Step 5: whether a session's labels stop a write or a send."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sluicegate.payloads.messages import Role, Target
 from sluicegate.policy.actions import Context
@@ -47,5 +48,13 @@ def gate_finding(rules: SessionRules, held: Sequence[Part], *, may_ask: bool, be
     if may_ask and all((part.rule.when_gated or rules.when_gated) == "ask" for part in held):
         fix = "A person has been asked. Once they approve, repeat exactly the same action, once."
         return Finding(Reason.APPROVAL_REQUIRED, message, fix, held[0].origin)
-    fix = "Don't retry. Do this in a new conversation, or ask the operator to make the target ungated."
+    fix = (
+        "Don't retry. Do this in a new conversation, or ask the operator to make the target ungated, to set "
+        "when_gated: ask, or to give what was read output: trusted if no stranger can write there."
+    )
     return Finding(Reason.SESSION_TAINTED, message, fix, held[0].origin)
+
+
+def not_asked(finding: Finding) -> Finding:
+    """The gate's finding for a call that couldn't succeed if it were approved."""
+    return replace(finding, fix="Nobody was asked, since the call can't succeed. Mend that first, and repeat it.")

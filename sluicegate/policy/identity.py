@@ -38,7 +38,7 @@ def session_findings(
                 "The server did this outside any tool call.",
                 "If it needs this in order to start, ask the operator to give a route for just this at_start: true."
                 if context.starting
-                else "Outside a call, only routes that are read_only, trusted and not private are open.",
+                else "Outside a call, a route needs effect: read_only, output: trusted and private: false.",
                 risky.origin,
             )
         elif policy.rules.sessions.gate != "never" and not context.sessions.any_live(context.now):
@@ -54,7 +54,7 @@ def session_findings(
             yield Finding(
                 Reason.OUTSIDE_PROFILE,
                 f"The session's profile, {name}, doesn't include this.",
-                "Don't retry. It needs a session with another profile.",
+                f"Don't retry. It needs a session with another profile, or the operator to add it to profiles.{name}.",
                 profile.origin if profile else None,
             )
 

@@ -27,6 +27,9 @@ class PayloadReader:
             for target in targets_in(value, named.kind)
         ]
 
+    def blind_targets(self, tool: Tool, arguments: Arguments) -> list[Target]:
+        return self.targets(tool.model_copy(update={"targets": tool.blind_paths}), arguments)
+
     def beside_targets(self, tool: Tool, arguments: Arguments) -> Message:
         return beside_targets(tool, arguments)
 

@@ -30,6 +30,9 @@ class Part:
     beside: Message = _NOTHING
     """For a tool with ungated_arguments, what the call says beside its targets. Only the gate reads it."""
 
+    blind: Sequence[Target] = ()
+    """Those of a call's targets that it names as blind copies."""
+
     @property
     def url(self) -> Target | None:
         return Target(Kind.URL, self.request.origin + self.request.target) if self.request else None

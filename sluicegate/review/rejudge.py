@@ -59,6 +59,11 @@ class _LoggedPayload(PayloadReader):
         logged = [(kind, value) for role, kind, value in self._entry.targets if role == "argument"]
         return [self._target(kind, value) for kind, value in logged] if rule.targets else []
 
+    def blind_targets(self, tool: Tool, arguments: Arguments) -> list[Target]:
+        """The log doesn't say which argument named a target, but one that was refused wasn't blind."""
+        refused = {value for each in self._entry.findings for value in (each.detail or "").split(", ")}
+        return [target for target in self.targets(tool, arguments) if target.value not in refused]
+
     def beside_targets(self, tool: Tool, arguments: Arguments) -> Message:
         return self._logged_message()
 

@@ -107,7 +107,8 @@ def test_the_edit_for_a_blind_copy_keeps_it(gate, upstream):
 
 def test_the_ways_past_the_gate(gate, upstream):
     session = tainted(gate, upstream)
-    _, ask, ungate = story_of(gate, send(gate, session, "bo@corp.example"))["ways"]
+    _, ask, ungate, trust = story_of(gate, send(gate, session, "bo@corp.example"))["ways"]
+    assert "output: trusted" in trust["text"] and "rules.yaml:" in trust["text"]
     follow(gate, ungate)
     assert_refused(send(gate, session), "session_tainted", upstream)
     follow(gate, ask)

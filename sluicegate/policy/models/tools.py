@@ -1,5 +1,6 @@
 """MCP tools, prompts and resources, and an agent host's built-in tools."""
 
+import re
 from functools import cached_property
 from typing import Annotated, Self
 
@@ -54,6 +55,11 @@ class Tool(Rule):
         if not all(each.path.startswith("$") for each in (*self.targets, *self.ungated_arguments)):
             raise ValueError("with ungated_arguments, name each argument as in $.subject")
         return self
+
+    @cached_property
+    def blind_paths(self) -> TargetPaths:
+        """Those of its targets that may hold blind copies, as far as their names show."""
+        return tuple(each for each in self.targets if re.search(r"bcc|blind", each.path, re.I))
 
 
 Cases = Annotated[
