@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from secrets_broker.scrubbing import Scrubber
 from sluicegate.enforcer.journal import Journal
 from sluicegate.enforcer.release import masked
-from sluicegate.enforcer.surfaces import Surface, diff, read_lock
+from sluicegate.enforcer.surfaces import Surface, diff, locked_image, read_lock
 from sluicegate.errors import OperatorError
 from sluicegate.policy.actions import Call
 from sluicegate.policy.models.mcp import Mcp
@@ -18,7 +18,7 @@ from sluicegate.policy.policy import Policy
 from sluicegate.reasons import Reason, Refused
 from sluicegate.store import Store, StoreError
 
-__all__ = ["Pins", "Standing", "Surface", "diff", "mcp_of", "read_lock", "shown_keys"]
+__all__ = ["Pins", "Standing", "Surface", "diff", "locked_image", "mcp_of", "read_lock", "shown_keys"]
 
 _MAX_KEPT = 4096
 

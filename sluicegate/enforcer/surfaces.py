@@ -10,6 +10,8 @@ from typing import Any
 
 from sluicegate.enforcer.schema_order import unordered
 from sluicegate.errors import OperatorError
+from sluicegate.policy.models.images import Image
+from sluicegate.policy.models.servers import Server
 
 _LISTS = ("tools", "prompts", "resourceTemplates")
 _EVERYTHING = ("instructions", *_LISTS)
@@ -23,6 +25,8 @@ class Surface:
     content: dict[str, Any]
     others: tuple["Surface", ...] = ()
     """In a pin, the other states that were accepted. No agent is shown them."""
+    image: str | None = None
+    """In a lock file, the image that was listed, with its digest."""
 
     @classmethod
     def parse(cls, text: str | bytes) -> "Surface":
@@ -30,7 +34,10 @@ class Surface:
         others = content.pop(_OTHERS, []) if isinstance(content, dict) else []
         if not isinstance(others, list):
             raise ValueError(f"its {_OTHERS} isn't a list")
-        return replace(cls._checked(content), others=tuple(map(cls._checked, others)))
+        image = content.pop("image", None) if isinstance(content, dict) else None
+        if image is not None and not (isinstance(image, str) and Image.parse(image).digest):
+            raise ValueError("its image has no digest")
+        return replace(cls._checked(content), others=tuple(map(cls._checked, others)), image=image)
 
     @classmethod
     def _checked(cls, content: Any) -> "Surface":
@@ -49,7 +56,7 @@ class Surface:
     def text(self) -> str:
         """In ASCII, so that no invisible character gets past whoever reviews it."""
         others = {_OTHERS: [each.content for each in self.others]} if self.others else {}
-        return json.dumps(self.content | others, indent=2) + "\n"
+        return json.dumps(({"image": self.image} if self.image else {}) | self.content | others, indent=2) + "\n"
 
     @cached_property
     def digest(self) -> str:
@@ -128,6 +135,17 @@ def read_lock(path: Path) -> Surface | None:
     except (OSError, ValueError, RecursionError) as error:
         cause = getattr(error, "strerror", None) or error
         raise OperatorError(f"{path} can't be read ({cause}); write it again with `sluicegate pins lock`") from None
+
+
+def locked_image(server: Server) -> str:
+    """What is to be run: the rules' image, with the lock file's digest if the rules give none. Raises OperatorError."""
+    assert server.image
+    image, path = Image.parse(server.image), server.mcp.lock if server.mcp else None
+    if image.digest or path is None or (lock := read_lock(path)) is None:
+        return server.image
+    if lock.image is None or Image.parse(lock.image)._replace(digest=None) != image:
+        raise OperatorError(f"{path} holds no digest for {image}; run sluicegate pins lock")
+    return lock.image
 
 
 @lru_cache(maxsize=256)

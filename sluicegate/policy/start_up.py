@@ -15,7 +15,7 @@ def has_start_routes(destinations: Iterable[Destination]) -> bool:
 def starts_online(rules: Rules, name: str) -> bool:
     """A process that can write to a shared folder could leave a session's data there for its next start."""
     server = rules.servers.get(name)
-    if server is None or server.mcp is None or server.mcp.url or server.mcp.share_writable:
+    if server is None or server.mcp is None or server.mcp.url or server.mcp.keeps_data:
         return False
     return has_start_routes(rules.destinations[each] for each in server.may_reach)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from sluicegate.policy.load import consistency
+from sluicegate.policy.load.image_presets import with_preset_variables
 from sluicegate.policy.load.presets import with_destination_preset, with_shared_hosts, with_tool_preset
 from sluicegate.policy.load.problems import BadRules, Problem
 from sluicegate.policy.load.rule_tests import failures
@@ -84,7 +85,8 @@ def _with_presets(rules: Rules) -> Rules:
     )
     destinations = _each(rules.destinations, lambda name: with_destination_preset(rules.destinations[name]))
     destinations = with_shared_hosts(destinations, rules.destinations)
-    return rules.model_copy(update={"servers": rules.servers | filled, "destinations": destinations})
+    servers = {name: with_preset_variables(server, rules) for name, server in (rules.servers | filled).items()}
+    return rules.model_copy(update={"servers": servers, "destinations": destinations})
 
 
 def _merge(documents: list[YamlSource]) -> YamlSource:

@@ -10,6 +10,7 @@ from sluicegate.policy.load.problems import Problem
 from sluicegate.policy.models.base import Model
 from sluicegate.policy.models.conditions import Condition
 from sluicegate.policy.models.destinations import Destination, Route
+from sluicegate.policy.models.images import Image
 from sluicegate.policy.models.labels import Effect
 from sluicegate.policy.models.rules import Rules
 from sluicegate.policy.models.servers import Server
@@ -41,9 +42,15 @@ def cautions(rules: Rules, now: float) -> Iterator[Problem]:
         if server.mcp and server.mcp.lock and not server.mcp.lock.exists():
             yield Problem(server.mcp.origin, f"{name} is halted until its lock file exists; run sluicegate pins lock")
         reached = (rules.destinations[each] for each in server.may_reach)
-        if server.mcp and server.mcp.share_writable and has_start_routes(reached):
-            text = f"{name} could keep a session's data in share_writable, so at_start doesn't count for it"
-            yield Problem(server.mcp.origin, f"{text}; use share in its place")
+        if server.mcp and server.mcp.keeps_data and has_start_routes(reached):
+            key, fix = (
+                ("share_writable", "use share") if server.mcp.share_writable else ("a mount", "use a read-only one")
+            )
+            text = f"{name} could keep a session's data in {key}, so at_start doesn't count for it"
+            yield Problem(server.mcp.origin, f"{text}; {fix} in its place")
+        if server.image and not Image.parse(server.image).digest and not (server.mcp and server.mcp.lock):
+            fix = "add @sha256:DIGEST" + ", or lock: NAME.lock.json and run sluicegate pins lock" * bool(server.mcp)
+            yield Problem(server.origin, f"{server.image} has no digest, so what it runs can change; {fix}")
         yield from _uncovered_calls(rules, server)
         yield from _patterns_under_a_preset(server)
     for model in _models(rules):

@@ -1,69 +1,41 @@
 """How the gateway fronts a server."""
 
-import os
-import re
 from functools import cached_property
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from sluicegate.policy.models.base import Duration, Keyword, Name
+from sluicegate.policy.models.containers import Container, Mount, UrlPath
 from sluicegate.policy.models.lists import Entries
 from sluicegate.policy.models.packages import PackageText
+from sluicegate.policy.models.processes import HOME_FOLDER, REAL_SECRET, LocalPath, Setting, Word, no_nul
 from sluicegate.policy.models.repositories import Repositories
 from sluicegate.policy.models.tools import Cases
 from sluicegate.policy.patterns.allowlist import Allowlist
 from sluicegate.settings import Address
 
-HOME_FOLDER = "${userHome}"
-REAL_SECRET = re.compile(r"\$\{secret:([^{}]*)\}")
+__all__ = ["HOME_FOLDER", "REAL_SECRET", "Mcp"]
+
 _ONLY_FOR = {
     "a url that speaks HTTP": ("secret", "secret_header", "headers"),
-    "command and unsafe_command": ("package", "env", "cwd", "max_processes", "startup"),
-    "command": ("files", "memory", "share", "share_writable"),
+    "an image, command and unsafe_command": ("env", "max_processes", "startup"),
+    "command and unsafe_command": ("package", "cwd"),
+    "an image and command": ("memory", "share", "share_writable"),
+    "command": ("files",),
     "unsafe_command": ("proxy",),
+    "an image": ("entrypoint", "args", "workdir", "user", "mounts", "cpus", "pids", "port"),
+    "an image with a port": ("path",),
 }
-
-
-def _from_rules_folder(path: Path, info: ValidationInfo) -> Path:
-    return Path(os.path.normpath(Path((info.context or {}).get("folder", Path.cwd()), os.path.expanduser(path))))
-
-
-def _as_text(value: Any) -> Any:
-    """YAML reads 8080 and true as a number and a boolean, where a program wants the words."""
-    return str(value).lower() if isinstance(value, int) else value
-
-
-def _bytes(value: Any) -> int:
-    match = re.fullmatch(r"(\d{1,7}(?:\.\d+)?) *([mg])i?b?", str(value).strip().lower())
-    if not match or (size := int(float(match[1]) * (1 << 20 if match[2] == "m" else 1 << 30))) < 32 << 20:
-        raise ValueError(f"{value!r} isn't a size of 32MB or more; write one such as 512MB or 2GB")
-    return size
-
-
-def _no_nul(text: str) -> str:
-    if "\0" in text:
-        raise ValueError("a program can't be given a NUL character; remove it")
-    return text
-
-
-def _with_home(text: str) -> str:
-    return text.replace(HOME_FOLDER, os.path.expanduser("~"))
-
-
-def _variable(name: str) -> str:
-    if not name or "=" in name:
-        raise ValueError(f"{name!r} can't name a variable; write NAME: value")
-    return _no_nul(name)
 
 
 def _in_home(path: str) -> str:
     if not {"", ".", ".."}.isdisjoint(path.split("/")):
         raise ValueError(f"{path!r} isn't a file below the sandbox's home; write it as in .config/login.json")
-    return _no_nul(path)
+    return no_nul(path)
 
 
 def _header_text(text: str) -> str:
@@ -89,14 +61,11 @@ def _keeps_a_secret(url: str) -> bool:
         return False
 
 
-LocalPath = Annotated[Path, AfterValidator(_from_rules_folder)]
-Word = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | int | bool), AfterValidator(_no_nul)]
-Setting = Annotated[Word, AfterValidator(_with_home)]
 HeaderText = Annotated[Word, AfterValidator(_header_text)]
 Seconds = Annotated[Duration, Field(gt=0)]
 
 
-class Mcp(Repositories):
+class Mcp(Container, Repositories):
     url: Annotated[str, AfterValidator(_server_url)] | None = None
     """Where the server speaks Streamable HTTP, or tcp://HOST:PORT where its stdio is joined to a socket."""
     package: PackageText | None = None
@@ -105,20 +74,16 @@ class Mcp(Repositories):
     """Starts it over stdio, one sandboxed process for each session."""
     unsafe_command: tuple[Setting, ...] = ()
     """Starts it over stdio with no sandbox."""
-    env: dict[Annotated[str, AfterValidator(_variable)], Setting] = Field(default_factory=dict)
-    """The process's variables, beside PATH, HOME and those for the CA. Give it placeholders, never real keys.
-
-    Here and in a command, ${userHome} is your home folder, and ${secret:NAME} is a secret's real value, for a password
-    that can't be swapped.
-    """
+    port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    """For an image: where it listens for Streamable HTTP. Left out, it speaks stdio."""
+    path: UrlPath = "/mcp"
+    """For an image with a port: the path of its URL."""
     cwd: LocalPath = Field(Path(), validate_default=True)
     """Where the process starts. Like every path here, it is relative to the rules' folder."""
     share: tuple[LocalPath, ...] = ()
-    """The files and folders that the sandbox may read, beside the system's programs and libraries."""
+    """The files and folders that the sandbox or container may read, each at its own path."""
     share_writable: tuple[LocalPath, ...] = ()
     """Those that it may also change."""
-    memory: Annotated[int, BeforeValidator(_bytes, json_schema_input_type=str)] = Field("4GB", validate_default=True)
-    """The most that a sandbox's processes and temporary files may hold together, in MB or GB. Past it, it is ended."""
     files: dict[Annotated[str, AfterValidator(_in_home)], str] = Field(default_factory=dict)
     """Read-only files in the sandbox's home, each with its text, such as a login that holds a placeholder."""
     proxy: Annotated[str, AfterValidator(lambda text: str(Address.parse(text)))] | None = None
@@ -156,11 +121,21 @@ class Mcp(Repositories):
 
     @model_validator(mode="after")
     def _one_upstream(self) -> Self:
-        if sum(map(bool, (self.url, self.command, self.unsafe_command))) != 1:
+        if sum(map(bool, (self.url, self.command, self.unsafe_command))) > 1:
             raise ValueError("mcp needs exactly one of url, command and unsafe_command")
         if any(set(name) == {"*"} for name in self.tools):
             raise ValueError('"*" can\'t stand for tools; list each one, or patterns such as "get_*"')
-        applies = (self.speaks_http, not self.url, self.command, self.unsafe_command)
+        image, command, unsafe = self.runs_image, self.command, self.unsafe_command
+        applies = (
+            self.speaks_http,
+            not self.url,
+            command or unsafe,
+            image or command,
+            command,
+            unsafe,
+            image,
+            self.port,
+        )
         for (kind, keys), fits in zip(_ONLY_FOR.items(), applies, strict=True):
             if not fits and (given := self.model_fields_set.intersection(keys)):
                 raise ValueError(f"{min(given)} is only for {kind}; remove it")
@@ -173,10 +148,22 @@ class Mcp(Repositories):
         return urlsplit(self.url or "").scheme in ("http", "https")
 
     @property
-    def real_secrets(self) -> set[str]:
-        """The secrets whose real values its process is given."""
-        words = (*self.command, *self.unsafe_command, *self.env.values())
-        return {name for word in words for name in REAL_SECRET.findall(word)}
+    def runs_image(self) -> bool:
+        return not (self.url or self.command or self.unsafe_command)
+
+    @property
+    def all_mounts(self) -> tuple[Mount, ...]:
+        """With the shares, as an image gets them."""
+        shares = dict.fromkeys(self.share, False) | dict.fromkeys(self.share_writable, True) if self.runs_image else {}
+        return (*self.mounts, *(Mount(target=str(path), source=path, writable=may) for path, may in shares.items()))
+
+    @property
+    def keeps_data(self) -> bool:
+        return bool(self.share_writable) or super().keeps_data
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return (*self.command, *self.unsafe_command, *super().words)
 
     @cached_property
     def ungated_list(self) -> Allowlist:

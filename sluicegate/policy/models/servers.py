@@ -1,11 +1,13 @@
 """The workloads behind the proxy."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from sluicegate.policy.models.base import Duration, Model, Name
+from sluicegate.policy.models.containers import Container
 from sluicegate.policy.models.destinations import Network
+from sluicegate.policy.models.images import ImageText
 from sluicegate.policy.models.labels import Mode
 from sluicegate.policy.models.mcp import Mcp
 
@@ -18,6 +20,8 @@ class RateLimit(Model):
 
 
 class Server(Model):
+    image: ImageText | None = None
+    """The container image that it runs, as NAME:TAG@sha256:DIGEST. It needs no address."""
     addresses: tuple[Network, ...] = ()
     """Where it connects from. Not needed if the gateway starts it."""
     may_reach: tuple[Name, ...] = ()
@@ -30,3 +34,20 @@ class Server(Model):
     """Left out, there is none."""
     mcp: Mcp | None = None
     """Only when the gateway fronts it."""
+    container: Container | None = None
+    """How an image with no mcp is run, such as an agent's."""
+
+    @model_validator(mode="after")
+    def _one_way_to_run(self) -> Self:
+        if self.mcp and self.mcp.runs_image != bool(self.image):
+            raise ValueError("mcp needs exactly one of url, command and unsafe_command, or else an image beside it")
+        if self.container and self.mcp:
+            raise ValueError("container is only for a server with no mcp; move its keys under mcp")
+        if self.container and not self.image:
+            raise ValueError("container needs an image beside it; add image: NAME:TAG")
+        return self
+
+    @property
+    def runs(self) -> Container:
+        """How its image is run, wherever the rules say so."""
+        return self.mcp or self.container or Container.model_validate({})
