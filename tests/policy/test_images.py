@@ -36,6 +36,11 @@ def test_shares_are_mounts_at_their_own_path():
     assert runs.keeps_data
 
 
+def test_an_image_that_is_not_fronted_needs_no_address():
+    assert rules_of("{image: a, container: {args: [go]}}").servers["s"].runs.args == ("go",)
+    assert rules_of("{image: a}").servers["s"].runs.pids == 1024
+
+
 @pytest.mark.parametrize(
     ("server", "said"),
     [
@@ -52,6 +57,7 @@ def test_shares_are_mounts_at_their_own_path():
         ("{image: a, mcp: {mounts: [{target: /a/..}]}}", "for itself"),
         ("{image: a, mcp: {share: [/]}}", "for itself"),
         ("{image: a, mcp: {share: [/a], mounts: [{target: /a}]}}", "mounted twice"),
+        ("{image: a, container: {args: ['${secret:gone}']}}", "isn't among the secrets"),
     ],
 )
 def test_what_cannot_run_is_refused(server, said):

@@ -43,8 +43,8 @@ def _references(rules: Rules, document: YamlSource) -> Iterator[Problem]:
         for index, reached in enumerate(server.may_reach):
             yield from check("destinations", rules.destinations, reached, "servers", name, "may_reach", index)
         yield from check("secrets", rules.secrets, server.mcp.secret if server.mcp else None, "servers", name, "mcp")
-        for held in sorted(server.mcp.real_secrets if server.mcp else ()):
-            yield from check("secrets", rules.secrets, held, "servers", name, "mcp")
+        for held in sorted(server.runs.real_secrets):
+            yield from check("secrets", rules.secrets, held, "servers", name, "mcp" if server.mcp else "container")
     for name, destination in rules.destinations.items():
         yield from check("secrets", rules.secrets, destination.secret, "destinations", name, "secret")
         for index, route in enumerate(destination.routes):
@@ -146,7 +146,7 @@ def _shadows(earlier: Route, later: Route) -> bool:
 
 
 def _server(name: str, server: Server, rules: Rules) -> Iterator[Problem]:
-    if not server.addresses and not server.mcp:
+    if not (server.addresses or server.mcp or server.image):
         yield Problem(server.origin, f"{name} can't be recognised; add the addresses that it connects from")
     if server.mcp and server.mcp.url and server.may_reach and not server.addresses:
         yield Problem(server.origin, f"{name} has destinations, but its traffic can't be recognised; add addresses")
