@@ -35,7 +35,7 @@ class Approvals:
         """The approval that covers this very action, which is asked for if there is none yet."""
         sessions, now = context.sessions.ids, context.now
         digest = await asyncio.to_thread(_digest, context, subject)
-        # One at a time, or a burst of different actions would all find room.
+        # One at a time, or several actions that arrive together could exceed max_pending.
         async with self._adding:
             if known := await self._store.approval_by_digest(digest, now):
                 return known
@@ -48,7 +48,7 @@ class Approvals:
             return await self._store.add_approval(new)
 
     def _masked(self, value: Any) -> Any:
-        """An agent may have come by a real secret, which mustn't reach the store."""
+        """An agent may have found a real secret and put it in the action. It mustn't reach the store."""
         if isinstance(value, dict):
             masked: dict[str, Any] = {}
             for key, item in value.items():

@@ -28,12 +28,12 @@ class Caller:
 
     @classmethod
     def intercepted(cls, workload: Workload) -> "Caller":
-        """Its address is one in its own network, and says nothing of who it is."""
+        """An intercepted connection's address is local to its own network, so it can't identify the server."""
         return cls("127.0.0.1", 0, workload=workload)
 
     @property
     def owner(self) -> Workload | str:
-        """Whose share of a limit it uses. Workloads have one address, and mustn't use up each other's."""
+        """The key that its limits are counted under. Workloads share one address, so each needs a key of its own."""
         return self.workload or self.address
 
 
@@ -65,7 +65,7 @@ class Callers:
         return workload.server if workload else policy.server_at(who.address)
 
     async def attribute(self, policy: Policy, who: Caller | Agent) -> Attribution:
-        """The open calls in the result are those of this very moment: judge before the next await."""
+        """The result lists the calls that are open now. Use it before the next await, after which they may differ."""
         if isinstance(who, Agent):
             session, now = await self._store.session(who.session), time.time()
             sessions = Candidates((session,) if session else ())

@@ -26,7 +26,7 @@ class Calls:
         return self._open.get(lane, ())
 
     def turn(self, policy: Policy, lane: Lane) -> asyncio.Lock | None:
-        """What a call has to hold. A server that may reach nothing has no traffic to attribute, and needs no turns."""
+        """The lock by which calls take turns. A server that may reach nothing has no traffic, so it needs none."""
         server = policy.rules.servers.get(lane[0])
         if server is None or server.mcp is None or server.mcp.calls == "concurrent":
             return None

@@ -28,7 +28,7 @@ class Charges:
         self._call, self.targets = call, call.charge(plan)
 
     async def count_sends(self, sessions: Sequence[str], sends: int, limit: int) -> bool:
-        """False, with none counted, if they would take a session past the limit."""
+        """Counts the sends. If that would take a session past the limit, it counts none and returns False."""
         if sends and self._call:
             self._prepaid, self._call.prepaid_sends = self._call.prepaid_sends, 0
             sends -= self._prepaid

@@ -41,7 +41,7 @@ class Dialer:
             return dial
         networks = place.destination.private_networks if place else ()
         addresses = tuple(pair for pair in dial.addresses if may_dial(pair[0], networks))
-        # A company's proxy resolves names itself, so only what is plain to see can be refused here.
+        # A company's proxy resolves names itself, so only literal addresses and localhost are checked.
         if addresses or (dial.via and (may_dial(host, networks) if _is_address(host) else not _is_local(host))):
             return Dial(host, port, addresses, dial.via)
         raise Refused(
@@ -66,7 +66,7 @@ class Dialer:
         return tuple((address, rule.to_port or port) for address in await self._resolve(rule.to_host or host))
 
     async def _route(self, policy: Policy, host: str, port: int) -> tuple[Dial, bool]:
-        """The way to the host, and whether its address is the operator's own word."""
+        """The way to the host, and whether the operator gave its address with --connect-to."""
         if proxy := self._proxy(policy, host, port):
             return Dial(host, port, via=proxy), False
         return Dial(host, port, await self.direct(host, port)), bool(self._rule(host, port).to_host)

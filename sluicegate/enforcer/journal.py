@@ -32,7 +32,7 @@ class Journal:
         self._announce(entry)
 
     async def record_refusal(self, entry: Entry) -> None:
-        """A refusal stands whether or not it can be stored, and then it goes to the process's own log."""
+        """If the store fails, the action is still refused, and the entry goes to the process's output."""
         try:
             await self._store.record(entry)
         except Exception as error:
@@ -121,5 +121,5 @@ def _targets(plan: Plan) -> Iterator[tuple[str, Target]]:
 
 
 def _shown(target: Target) -> str:
-    """A URL's query is data, not a target."""
+    """A URL is logged without its query, which may hold private data."""
     return (target.value.partition("?")[0] if target.kind is Kind.URL else target.value)[:MAX_TEXT]

@@ -147,7 +147,7 @@ class Permit:
         try:
             now = await services.callers.attribute(policy, judged.who)
             approved = judged.decision.gate == "approved" and now.context.sessions.ids == self.entry.sessions
-            # What it has itself used up of its call doesn't count against it.
+            # Leave out this action's own use of the call's targets, or it would look like its own duplicate.
             calls = tuple(
                 call.without(self._charges.targets) if call is judged.call else call.bounds for call in now.calls
             )
@@ -166,7 +166,7 @@ class Permit:
         return None
 
     async def fail(self, error: Exception) -> Refusal:
-        """Records that it couldn't be carried through after all."""
+        """Logs that the action failed after it was allowed, and returns the refusal for its caller."""
         if self._undelivered:
             await self._charges.give_back()
         finding = finding_for(error)

@@ -166,7 +166,7 @@ class Pins:
         return self._shown.get(f"{session}/{server}")
 
     async def show(self, session: str, server: str, surface: Surface) -> Surface:
-        """Fixes what the session is shown, unless another request has just done so."""
+        """Stores the list that the session is shown from now on, unless another request has just stored one."""
         await self._store.add_document("shown", f"{session}/{server}", await self._keep(surface))
         return await self.shown_to(session, server) or surface
 
@@ -191,7 +191,7 @@ class Pins:
         return replace(surface, others=tuple([await self._surface(each) for each in digests])) if digests else surface
 
     async def _keep_for_export(self, server: str, pin: Surface) -> None:
-        """`pins export > FILE` has emptied the lock file by the time that it asks."""
+        """In `pins export > FILE`, the shell empties the lock file before the command runs."""
         states = (pin, *pin.others)
         if await self._store.document("next lock file", server) != [each.digest for each in states]:
             await self._store.put_document("next lock file", server, [await self._keep(each) for each in states])

@@ -113,5 +113,5 @@ def _pass_gate(policy: Policy, context: Context, decision: Decision) -> None:
 
 
 def _covered_by_calls(context: Context, plan: Plan, part: Part) -> bool:
-    """A pass for one session's call mustn't carry another's data, so with concurrent calls it has to hold for each."""
+    """With concurrent calls, each must cover the request. Otherwise one's approval could let out another's data."""
     return bool(context.calls) and all(covers(call, plan, part) for call in context.calls or ())

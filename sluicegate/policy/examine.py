@@ -81,7 +81,7 @@ def _request(plan: Plan, policy: Policy, context: Context, request: Request, pay
 
 
 def route_part(place: Place, route: Route, reader: Route, request: Request) -> Part:
-    # A domain that may be mailed doesn't open the URLs of an API that is hosted under it.
+    # A domain that is ungated for mail doesn't make the URLs of an API under that domain ungated.
     recipients = place.destination.recipients if reader.message or route.targets else None
     ungated = (route.ungated_list, recipients.ungated_list) if recipients else (route.ungated_list,)
     return Part(route, route.origin or place.destination.origin, request=request, ungated=ungated)

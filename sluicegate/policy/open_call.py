@@ -42,7 +42,7 @@ class OpenCall:
         return used
 
     def without(self, used: Counter[Use]) -> CallBounds:
-        """Its bounds as if that hadn't been charged."""
+        """The call's bounds as they would be if one action's use of its targets hadn't been counted."""
         return replace(self.bounds, spent=Counter(self.bounds.spent) - used)
 
     def give_back(self, used: Counter[Use]) -> None:

@@ -60,7 +60,7 @@ class Plan:
 
     @property
     def read_as(self) -> str | None:
-        """How its targets were found. Under rules that look elsewhere, the logged ones say nothing."""
+        """How its targets were found. A replay can use the logged targets only if its rules find them the same way."""
         rule = self.parts[0].rule if self.parts else None
         if not isinstance(rule, Rule):
             return None

@@ -1,4 +1,4 @@
-"""Step 4 for mail and messages: blind recipients go, and the rest are held to the allowlist."""
+"""Step 4 for mail and messages: blind recipients are removed, and the rest are held to the allowlist."""
 
 from collections.abc import Iterable, Sequence
 
@@ -18,7 +18,7 @@ _RISKS = {
 
 
 def hold_to_rules[T](plan: Plan, part: Part, reading: Reading[T], context: Context) -> T | None:
-    """Returns the payload less its blind recipients, or None if it needs no edit."""
+    """Returns the payload without its blind recipients, or None if it needs no edit."""
     assert plan.place is not None
     rules = plan.place.destination.recipients
     assert rules is not None

@@ -137,7 +137,7 @@ def _body_overrides(destination: Destination, request: Request) -> set[str]:
 
 
 def _check_as(other: _Match, won: _Match, arguments: Arguments, context: Context) -> None:
-    """The other route's requirements have to hold as well. What else it checks can't be added, so that refuses."""
+    """Adds the other route's `require`. If that route has checks of another kind, the request is refused."""
     theirs, ours = other.route, won.route
     is_gated = Effect.READ_ONLY not in (theirs.effect, ours.effect)
     opens_gate = bool(ours.ungated or ours.targets or won.reader.message)
@@ -187,7 +187,7 @@ def _first(routes: Sequence[Route], matcher: _Matcher, arguments: Arguments, con
             return _Match(route, route, captures)
         if behind := next((later for later, _ in fitting if _reads(later) or not later.origin), None):
             return _Match(route, behind if _reads(behind) or behind.require else route, captures)
-        # An API with one path for every action: what no case fits may still be a send, which nobody would read.
+        # Where one path serves every action, a request that fits no case could be a send that goes unchecked.
         choosers = {selector for each in passed_over if each.message and not each.origin for selector in each.when}
         if all(route.names(selector) and len(select(selector, arguments)) == 1 for selector in choosers):
             return _Match(route, route, captures)

@@ -28,7 +28,7 @@ Bound = Annotated[float, Field(ge=-1e15, le=1e15)]
 
 class IntentField(Model):
     type: Annotated[Literal["enum", "boolean", "integer", "number", "identifier"], Keyword]
-    """There is no type for text."""
+    """The kind of value that it holds. Free text is not among them, since it could carry instructions."""
     one_of: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
     """An enum's values."""
     min: Bound | None = None

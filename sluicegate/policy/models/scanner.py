@@ -16,6 +16,6 @@ def _finds_something(pattern: str) -> str:
 
 class ScannerRules(Model):
     taint_after: Annotated[int, Field(ge=1, le=1000)] = 2
-    """Which injection-shaped string in a session taints it. Those before it are only logged."""
+    """How many injection-shaped strings it takes to taint a session. Until then they are only logged."""
     patterns: dict[Name, Annotated[Regex, AfterValidator(_finds_something)]] = Field(default_factory=dict)
     """RE2 patterns of your own, by name. They see lower-case text with no accents, and one space between words."""
