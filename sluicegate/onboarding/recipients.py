@@ -1,5 +1,6 @@
 """Whom each drafted destination may write to: from --allow, or by asking."""
 
+import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 
@@ -72,7 +73,10 @@ def _add_hosts(draft: Draft, destination: DraftDestination, hosts: list[str], as
     if hosts := hosts or (_asked(ask, f"{draft.name}: {destination.ask_hosts}", _HOST) if ask else []):
         destination.rules["hosts"] = list(dict.fromkeys([*destination.hosts, *hosts]))
     else:
-        draft.notes.append(f'{destination.ask_hosts}, as hosts: ["*", "*:80", HOST] or with --allow {draft.name}=HOST')
+        draft.notes.append(
+            f"a page loads no parts from other hosts yet; name them with --allow {draft.name}=HOST, "
+            f"or give its destination hosts: {json.dumps([*destination.hosts, 'cdn.corp.example'])}"
+        )
 
 
 def _asked(ask: Ask, question: str, kinds: set[str]) -> list[str]:

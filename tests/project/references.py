@@ -17,6 +17,36 @@ from sluicegate.policy.load.presets import (
 from sluicegate.policy.models.rules import Rules
 
 _NOTICE = "Written from the code by `python -m tests.project.references`."
+_CATALOGUE_NOTES = """
+A hidden key never reaches the server. One that is real does, since its protocol isn't read.
+
+## Searches wait once the gate has closed
+
+A query is text that the model chose, sent to an outside service, and its results taint the session. So a second search
+needs an approval. If you trust the service with any query, label the tool and its route as reads:
+
+```yaml
+version: 1
+servers:
+  brave:
+    may_reach: [brave]
+    mcp:
+      command: [brave-search-mcp-server]
+      preset: brave
+      tools:
+        brave_web_search: {effect: read_only, private: false, require: {$.goggles: {absent: true}}}
+destinations:
+  brave:
+    preset: brave
+    routes: [{methods: [GET], path: /res/v1/web/search, effect: read_only, private: false}]
+tests:
+  - name: a search passes after untrusted text
+    session: {tainted: true}
+    steps:
+      - {server: brave, call: {tool: brave_web_search, arguments: {query: rain}}, expect: allow}
+      - {server: brave, request: {method: GET, url: "https://api.search.brave.com/res/v1/web/search"}, expect: allow}
+```
+"""
 
 
 def cli_reference():
@@ -91,8 +121,7 @@ def catalogue():
         cells = [f"`{name}`", f"`{server.package or server.sources[0]}`", "yes" * checked, reads, writes]
         cells += [", ".join(dict.fromkeys(places)), ", ".join(sorted(keys))]
         lines.append(f"| {' | '.join(map(str, cells))} |")
-    lines += ["", "A hidden key never reaches the server. One that is real does, since its protocol isn't read.", ""]
-    return "\n".join(lines)
+    return "\n".join([*lines, _CATALOGUE_NOTES])
 
 
 def _place(server, name, needed):
