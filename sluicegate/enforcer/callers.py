@@ -90,7 +90,9 @@ class Callers:
     def _lane(self, policy: Policy, server: str | None, workload: Workload | None) -> Lane | None:
         """None for a server that the gateway doesn't front."""
         rules = policy.rules.servers.get(server or "")
-        if server is None or rules is None or not (workload or (rules.mcp and self._gateway)):
+        if server is None or rules is None:
+            return None
+        if not ((workload and workload.session) or (rules.mcp and (workload or self._gateway))):
             return None
         return lane_of(policy, server, workload.session if workload else None)
 

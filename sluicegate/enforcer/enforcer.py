@@ -77,7 +77,7 @@ class Enforcer:
 
     async def start(self) -> None:
         """Raises OperatorError if a secret can't be read."""
-        await self._services.credentials.load(self.policy.rules.secrets)
+        await self.rules.load_secrets(self._services.credentials, self.policy)
 
     async def reload(self, *, settle: float = 0.2) -> bool:
         """Takes up the rule files and their secrets if they have changed. True if that changed `rules`."""

@@ -8,12 +8,18 @@ from pathlib import Path
 from sluicegate.enforcer.secret_swap import Credentials
 from sluicegate.errors import OperatorError
 from sluicegate.policy.load.loading import build_policy, read_files
+from sluicegate.policy.models.rules import Rules
 from sluicegate.policy.policy import Policy
 
 
 class LiveRules:
-    def __init__(self, path: Path) -> None:
+    def __init__(
+        self, path: Path, arrange: Callable[[Rules], Rules] | None = None, *, reads_secrets: bool = True
+    ) -> None:
+        """`arrange` fits each version of the rules to where this instance runs. It may raise OperatorError."""
         self.path = path
+        self._arrange = arrange
+        self._reads_secrets = reads_secrets
         self._files = read_files(path)
         self.policy = self._build(self._files)
         self.loaded = time.time()
@@ -23,7 +29,11 @@ class LiveRules:
         """Each is called as soon as new rules are in force. It mustn't block or raise."""
 
     def _build(self, files: dict[str, bytes]) -> Policy:
-        return build_policy(files, self.path if self.path.is_dir() else self.path.parent)
+        policy = build_policy(files, self.path if self.path.is_dir() else self.path.parent)
+        return Policy(self._arrange(policy.rules), policy.digest) if self._arrange else policy
+
+    async def load_secrets(self, credentials: Credentials, policy: Policy) -> None:
+        await credentials.load(policy.rules.secrets if self._reads_secrets else {})
 
     async def reload(self, credentials: Credentials, settle: float) -> bool:
         """Takes up the files if they have changed. True if that changed `policy` or `error`."""
@@ -44,7 +54,7 @@ class LiveRules:
         if files != await asyncio.to_thread(read_files, self.path):
             return
         policy = await asyncio.to_thread(self._build, files)
-        await credentials.load(policy.rules.secrets)
+        await self.load_secrets(credentials, policy)
         self.policy, self._files, self.loaded, self.error = policy, files, time.time(), None
         for watcher in self.watchers:
             watcher()

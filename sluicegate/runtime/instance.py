@@ -44,13 +44,17 @@ def adapters_for(settings: Settings) -> list[Adapter]:
 
 @asynccontextmanager
 async def running(
-    settings: Settings, adapters: Sequence[Adapter] | None = None, rules: LiveRules | None = None
+    settings: Settings,
+    adapters: Sequence[Adapter] | None = None,
+    rules: LiveRules | None = None,
+    *,
+    watch: bool = False,
 ) -> AsyncIterator[Enforcer]:
     """Raises OperatorError, in one line that says what to do, if the instance can't start.
 
-    `rules` that are given are fixed: the files aren't watched.
+    `rules` that are given are fixed: the files aren't watched, unless `watch` says so.
     """
-    watch = rules is None
+    watch = watch or rules is None
     rules = rules or LiveRules(settings.rules)
     check_upstream_ca(settings)
     prepare_state(settings.state)

@@ -5,13 +5,19 @@ import gc
 import logging
 import signal
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from sluicegate.cli.options import rules_option, store_option, unchecked_state_option
 from sluicegate.settings import Address, ConnectTo, Settings, StateFolder
+
+if TYPE_CHECKING:
+    from sluicegate.enforcer import Enforcer
+
+    type Running = AbstractAsyncContextManager[Enforcer]
 
 logger = logging.getLogger(__name__)
 
@@ -45,25 +51,35 @@ def _listener[F: Callable[..., Any]](flag: str, text: str, default: str | None =
 )
 def command(state: Path, **flags: Any) -> None:
     """Run the enforcer. Clients trust STATE/public/ca.pem."""
+
+    def instance() -> "Running":
+        from sluicegate.runtime.instance import running
+
+        return running(Settings(state=StateFolder(state.absolute()), **flags))
+
+    run(instance)
+
+
+def run(instance: Callable[[], "Running"]) -> None:
+    """Until a signal says to stop."""
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", level=logging.WARNING)
     logging.getLogger("sluicegate").setLevel(logging.INFO)
     gc.disable()  # Until it is ready: a start makes many objects and little garbage.
-    asyncio.run(_serve(Settings(state=StateFolder(state.absolute()), **flags)))
+    asyncio.run(_serve(instance))
 
 
-async def _serve(settings: Settings) -> None:
-    from sluicegate.runtime.instance import running
+async def _serve(instance: Callable[[], "Running"]) -> None:
     from sluicegate.runtime.log_output import scrub_log_output
 
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with running(settings) as enforcer:
+    async with instance() as enforcer:
         scrub_log_output(enforcer.masked)
         gc.freeze()  # What is loaded by now stays, so collections needn't walk it again and again.
         gc.enable()
         for name, address in enforcer.listeners.items():
             logger.info("%-12s %s", name, address)
-        logger.info("Sluicegate is ready. Clients trust %s", settings.state.public_ca)
+        logger.info("Sluicegate is ready. Clients trust %s", enforcer.settings.state.public_ca)
         await stop.wait()
         logger.info("Stopping, once open requests are done")
