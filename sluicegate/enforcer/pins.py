@@ -120,6 +120,8 @@ class Pins:
             await self._forget_outdated_change(server, standing)
         if mcp and mcp.lock:
             await self._keep_for_export(server, standing.once_accepted() or seen)
+            if pinned and pinned.image and pinned.image != await self.image_for_export(server):
+                await self._store.put_document("locked image", server, pinned.image)
         return await self.require(policy, server) or seen
 
     async def exported(self, policy: Policy, server: str) -> Surface | None:
@@ -129,6 +131,11 @@ class Pins:
         if digests := await self._store.document("next lock file", server):
             return await self._with_others(await self._surface(digests[0]), digests[1:])
         return await self.last_seen(server)
+
+    async def image_for_export(self, server: str) -> str | None:
+        """That of the lock file when the server was last seen."""
+        image: str | None = await self._store.document("locked image", server)
+        return image
 
     async def last_seen(self, server: str) -> Surface | None:
         return await self._named("last seen", server)

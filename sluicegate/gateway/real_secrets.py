@@ -6,6 +6,7 @@ from urllib.parse import quote
 from sluicegate.enforcer import OwnTraffic
 from sluicegate.policy.models.mcp import REAL_SECRET, Mcp
 
+_COMMAND_LINES = ("command", "unsafe_command", "entrypoint", "args")
 _BEFORE_A_URLS_PASSWORD = re.compile(r"://[^/:@]*:$")
 
 
@@ -19,8 +20,7 @@ async def with_real_secrets(mcp: Mcp, traffic: OwnTraffic | None) -> Mcp:
 
     return mcp.model_copy(
         update={
-            "command": tuple(REAL_SECRET.sub(value, word) for word in mcp.command),
-            "unsafe_command": tuple(REAL_SECRET.sub(value, word) for word in mcp.unsafe_command),
+            **{key: tuple(REAL_SECRET.sub(value, word) for word in getattr(mcp, key)) for key in _COMMAND_LINES},
             "env": {name: REAL_SECRET.sub(value, word) for name, word in mcp.env.items()},
         }
     )

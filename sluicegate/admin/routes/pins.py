@@ -1,6 +1,7 @@
 """Schema pins, and the changes that wait for an operator."""
 
 import json
+from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, HTTPException
@@ -59,7 +60,7 @@ async def export_pin(enforcer: TheEnforcer, server: str, only: bool = False) -> 
     surface = await (pins.last_seen(server) if only else pins.exported(enforcer.policy, server))
     if surface is None:
         raise OperatorError(f"{server} hasn't been seen yet; have an agent list its tools first")
-    return json.loads(surface.text)
+    return json.loads(replace(surface, image=await pins.image_for_export(server)).text)
 
 
 @router.post("/{server}/accept")

@@ -88,7 +88,12 @@ def opened(descriptor: int) -> Namespace:
     """
     if os.path.samestat(os.fstat(descriptor), os.stat("/proc/self/ns/net")):
         raise Unreachable("it has no network namespace of its own")
-    namespace = Namespace(_sockets_in(descriptor))
+    return redirected(_sockets_in(descriptor))
+
+
+def redirected(sockets: list[socket.socket]) -> Namespace:
+    """Takes its unbound sockets: UDP, routing netlink, netfilter netlink, TCP, and TCP on IPv6."""
+    namespace = Namespace(sockets)
     try:
         namespace.set_up()
     except OSError as error:

@@ -26,7 +26,7 @@ _IN_ETC = (
     *("os-release", "mime.types", "protocols", "services", "fonts", "ssl/certs", "ssl/openssl.cnf", "pki/tls/certs"),
     *("chromium.d", "crypto-policies", "java"),
 )
-_MACHINE = ("/proc", "/sys", "/dev", "/run")
+MACHINE = ("/proc", "/sys", "/dev", "/run")
 _OWN_PACKAGES = ("sluicegate", "session_tagging", "secrets_broker")
 _MAX_MOUNTS = 2000
 
@@ -39,6 +39,8 @@ class OffLimits:
     """What Sluicegate obeys or runs, and so no server may change."""
     writable: frozenset[Path]
     """Where some server may have left a link."""
+    rule_files: frozenset[Path]
+    """The rules' file or folder."""
 
     @classmethod
     def of(cls, rules: Rules | None, rules_path: Path | None, state: StateFolder) -> "OffLimits":
@@ -46,10 +48,12 @@ class OffLimits:
         secrets = [path for secret in rules.secrets.values() for path in _secret_files(secret)] if rules else []
         code = [Path(sys.prefix), *(Path(__file__).parents[3] / name for name in _OWN_PACKAGES)]
         obeyed = [rules_path, packages_folder(), *(mcp.lock for mcp in fronted)]
+        mounted = [each.source for mcp in fronted for each in mcp.mounts if each.source and each.writable]
         return cls(
             frozenset([state.path.absolute(), *secrets]),
             frozenset([*code, *(path.absolute() for path in obeyed if path)]),
-            frozenset(path for mcp in fronted for path in mcp.share_writable),
+            frozenset([*mounted, *(path for mcp in fronted for path in mcp.share_writable)]),
+            frozenset([rules_path.absolute()] if rules_path else []),
         )
 
 
@@ -70,17 +74,17 @@ def place_of(file: str) -> Path:
     return _real(Path(file).parent) / Path(file).name
 
 
-def _links_on_the_way(path: Path, hops: int = 40) -> Iterator[Path]:
+def links_on_the_way(path: Path, hops: int = 40) -> Iterator[Path]:
     for step in (*reversed(path.parents), path):
         if hops and os.path.islink(step):
             link = _real(step.parent) / step.name
             yield link
-            yield from _links_on_the_way(link.parent / os.readlink(link), hops - 1)
+            yield from links_on_the_way(link.parent / os.readlink(link), hops - 1)
 
 
-def _with_links(paths: Iterable[Path]) -> set[Path]:
+def with_links(paths: Iterable[Path]) -> set[Path]:
     """Whoever can replace a link on the way to a file can replace the file."""
-    return {each for path in paths for each in (_real(path), *_links_on_the_way(path))}
+    return {each for path in paths for each in (_real(path), *links_on_the_way(path))}
 
 
 def _homes() -> set[Path]:
@@ -110,9 +114,9 @@ class Mounts:
     ) -> None:
         """`provided` are the files that the sandbox gets in place of the machine's."""
         self._hidden = {_real(path) for path in off_limits.hidden}
-        self._read_only = _with_links(off_limits.read_only | off_limits.hidden)
+        self._read_only = with_links(off_limits.read_only | off_limits.hidden)
         self._planted = {_real(path) for path in off_limits.writable}
-        self._unless_named = _homes() | set(map(Path, _MACHINE))
+        self._unless_named = _homes() | set(map(Path, MACHINE))
         # A file can be laid over a plain file. For any other, its folder has to be rebuilt to make room.
         self._unless_named |= {path for path in map(place_of, provided) if path.is_symlink() or not path.exists()}
         self._steps: list[tuple[str | Path, ...]] = []
@@ -140,7 +144,7 @@ class Mounts:
             raise Unreachable(f"the shared path {path} doesn't exist")
         if not self._hidden.isdisjoint((real := _real(path), *real.parents)):
             raise Unreachable(f"{path} is a secret's file or in the state folder, and can't be shared")
-        for link in _links_on_the_way(path):
+        for link in links_on_the_way(path):
             if not self._planted.isdisjoint(link.parents):
                 raise Unreachable(f"{link} is a link that a server could have made; share what it leads to instead")
         return path

@@ -8,7 +8,7 @@ import socket
 import ssl
 import struct
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -35,9 +35,10 @@ def ca_variables(path: str) -> dict[str, str]:
     return dict.fromkeys(_CA_VARIABLES, path)
 
 
-def variables(mcp: Mcp) -> dict[str, str]:
+def variables(mcp: Mcp, inherited: Mapping[str, str] | None = None) -> dict[str, str]:
     """With the server's own. Java would size its heap by the machine's memory, and collect no garbage in time."""
-    java = f"-Djavax.net.ssl.trustStore={_JAVA_STORE} -XX:MaxRAM={mcp.memory} {mcp.env.get(_JAVA_OPTIONS, '')}"
+    own = {**(inherited or {}), **mcp.env}.get(_JAVA_OPTIONS, "")
+    java = f"-Djavax.net.ssl.trustStore={_JAVA_STORE} -XX:MaxRAM={mcp.memory} {own}"
     return ca_variables(_BUNDLE) | mcp.env | {_JAVA_OPTIONS: java.strip()}
 
 
