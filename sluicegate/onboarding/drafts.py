@@ -79,11 +79,13 @@ class _Local:
 
 
 class Drafter:
-    def __init__(self, config: HostConfig, installer: Installer, *, unconfined: bool) -> None:
+    def __init__(
+        self, config: HostConfig, installer: Installer, *, unconfined: bool, taken: Sequence[Key] = ()
+    ) -> None:
         self._config = config
         self._installer = installer
         self._unconfined = unconfined
-        self._keys: list[Key] = []
+        self._keys = list(taken)
         self.drafts: list[Draft] = []
         self.left_out: dict[str, str] = {}
 
@@ -92,14 +94,15 @@ class Drafter:
         read: dict[str, tuple[str, Scrubber, Draft | _Local]] = {}
         with ThreadPoolExecutor(INSTALLS_AT_ONCE) as installs:
             for shown in servers:
-                plain = re.sub(r"[^A-Za-z0-9_-]+", "-", shown)[:40].strip("-_") or "server"
-                name = unused(plain, {*read, *(draft.name for draft in self.drafts)})
+                name = unused(plain_name(shown), {*read, *(draft.name for draft in self.drafts)})
                 scrubber = Scrubber(name, self._config.workspace, self._keys)
                 with self._trying(shown, scrubber):
                     read[name] = shown, scrubber, self._read(shown, name, scrubber, installs)
             for name, (shown, scrubber, server) in read.items():
                 with self._trying(shown, scrubber):
                     draft = server if isinstance(server, Draft) else self._local(shown, name, server, scrubber)
+                    if (deadline := self._config.entry(shown).deadline) > Mcp.model_fields["deadline"].default:
+                        draft.mcp["deadline"] = round(deadline)
                     Mcp.model_validate(draft.mcp)
                     self.drafts.append(draft)
 
@@ -201,6 +204,11 @@ def _files(templates: Mapping[str, str], draft: Draft, settings: Settings) -> di
         }
     except KeyError as missing:
         raise LeftOut(f"it needs {missing.args[0]} in its env; add it, and run init again") from None
+
+
+def plain_name(shown: str) -> str:
+    """A server's name in the rules, for its name in the host's config."""
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", shown)[:40].strip("-_") or "server"
 
 
 def _cautions(draft: Draft, program: str, dropped: set[str]) -> Iterator[str]:

@@ -10,11 +10,12 @@ from sluicegate.gateway.sandbox import bubblewrap
 from sluicegate.gateway.sandbox.mounts import OffLimits
 from sluicegate.gateway.transports.links import Unreachable
 from sluicegate.onboarding import recipients
-from sluicegate.onboarding.drafts import Draft, Drafter
+from sluicegate.onboarding.drafts import Draft, Drafter, plain_name
+from sluicegate.onboarding.existing_rules import ExistingRules
 from sluicegate.onboarding.host_config import HostConfig
 from sluicegate.onboarding.launchers import Installer
 from sluicegate.onboarding.listing import list_tools
-from sluicegate.onboarding.rule_text import rule_text, tool_counts
+from sluicegate.onboarding.rule_text import rule_sections, rule_text, tool_counts
 from sluicegate.onboarding.shares import exposures
 from sluicegate.policy.load.loading import build_policy
 from sluicegate.settings import StateFolder
@@ -24,6 +25,7 @@ _INSTALLED = "sluicegate-servers"
 
 @dataclass(frozen=True)
 class FirstRules:
+    path: Path
     text: str
     config: HostConfig
     drafts: Sequence[Draft]
@@ -53,7 +55,7 @@ class FirstRules:
         for draft in self.drafts:
             yield from (f"{draft.name}: {note}" for note in draft.notes)
             if loose := ", ".join(key.label for key in draft.loose_keys()):
-                yield f"{draft.name}: no preset says where its {loose} goes; see the comment under secrets"
+                yield f"{draft.name}: no preset says where its {loose} goes; try it, then run `sluicegate suggest`"
         yield from self.remarks
         if self.config.other_projects:
             yield f"{self.config.path} has servers for other folders too; run init in each of them"
@@ -69,12 +71,18 @@ async def first_rules(
     *,
     unconfined: bool,
     ask: recipients.Ask | None = None,
+    add: Sequence[str] = (),
 ) -> FirstRules:
+    """With `add`, only those servers are drafted, into rules that exist."""
+    existing = ExistingRules(rules) if add else None
+    if existing:
+        config = _only(config, add, existing)
     entries = recipients.parsed(allow)
-    off_limits = OffLimits.of(None, rules, state)
+    off_limits = OffLimits.of(existing.rules if existing else None, rules, state)
     if not unconfined and any(isinstance(each, dict) and "command" in each for each in config.servers.values()):
         _try_sandbox(off_limits)
-    drafter = Drafter(config, Installer(rules.absolute().with_name(_INSTALLED), say), unconfined=unconfined)
+    installer = Installer(rules.absolute().with_name(_INSTALLED), say)
+    drafter = Drafter(config, installer, unconfined=unconfined, taken=existing.keys if existing else ())
     drafter.add(list(config.servers))
     drafts = drafter.drafts
     if not drafts:
@@ -86,9 +94,24 @@ async def first_rules(
     remarks = list(recipients.fill_in(drafts, entries, ask))
     for draft in drafts:
         draft.notes += exposures(draft.mcp, config.path, [rules, state.path])
-    text = rule_text(drafts, rules.absolute().parent)
-    build_policy({"the new rules": text.encode()}, rules.parent)
-    return FirstRules(text, config, drafts, drafter.left_out, remarks)
+    if existing:
+        sections = rule_sections(drafts, existing.folder.absolute(), existing.rules.destinations)
+        if existing.rules.sessions.when_gated != "ask" or existing.rules.sessions.gate == "never":
+            del sections["tests"]  # They expect a person to be asked.
+        rules, text = existing.with_sections(drafts[0].name, sections)
+    else:
+        text = rule_text(drafts, rules.absolute().parent)
+        build_policy({"the new rules": text.encode()}, rules.parent)
+    return FirstRules(rules, text, config, drafts, drafter.left_out, remarks)
+
+
+def _only(config: HostConfig, names: Sequence[str], existing: ExistingRules) -> HostConfig:
+    for name in names:
+        if name not in config.servers:
+            raise OperatorError(f"{config.path} has no server {name}; give --add one of {', '.join(config.servers)}")
+        if known := existing.rules.servers.get(plain_name(name)):
+            raise OperatorError(f"{known.origin}: the rules already have {name}; remove it there to draft it again")
+    return replace(config, servers={name: config.servers[name] for name in names}, other_projects=0)
 
 
 def _try_sandbox(off_limits: OffLimits) -> None:

@@ -12,6 +12,7 @@ from sluicegate.onboarding.destinations import DraftDestination, holds_real
 from sluicegate.onboarding.drafts import Draft
 from sluicegate.onboarding.keys import Key, unused
 from sluicegate.onboarding.shares import portable
+from sluicegate.onboarding.tool_hints import hinted_effect, read_patterns
 from sluicegate.policy.load.presets import tool_preset
 from sluicegate.policy.patterns.names import fits_any
 
@@ -38,21 +39,26 @@ sessions:
 
 def rule_text(drafts: Sequence[Draft], folder: Path) -> str:
     """`folder` is where the rules will be."""
+    sections = rule_sections(drafts, folder).items()
+    return "\n\n".join([_HEAD, *("\n".join(_section(*each)) for each in sections if each[1])]) + "\n"
+
+
+def rule_sections(drafts: Sequence[Draft], folder: Path, taken: Iterable[str] = ()) -> dict[str, list[str]]:
+    """The lines under each top-level key. `taken` are the names of destinations that exist."""
     servers: list[str] = []
-    destinations: dict[str, list[str]] = {}
+    destinations: dict[str, list[str]] = {name: [] for name in taken}
     for draft in drafts:
         reached = []
         for wanted, lines in ((each.name, _destination(each)) for each in draft.destinations):
             reached.append(name := wanted if destinations.get(wanted) == lines else unused(wanted, destinations))
             destinations[name] = lines
         servers += ["", *_section(draft.name, _server(draft, reached, folder))]
-    sections = {
+    return {
         "servers": servers[1:],
         "destinations": [line for name, lines in destinations.items() for line in _section(name, lines)],
         "secrets": [line for draft in drafts for key in draft.secrets() for line in _secret(draft, key)],
         "tests": [line for draft in drafts for line in _tests(draft)],
     }
-    return "\n\n".join([_HEAD, *("\n".join(_section(*each)) for each in sections.items() if each[1])]) + "\n"
 
 
 def tool_counts(draft: Draft) -> tuple[int, int, int]:
@@ -104,19 +110,30 @@ def _tools(draft: Draft) -> Iterator[str]:
     if not content:
         yield "tools: {} # so every call is refused; once it starts, `sluicegate suggest` adds those that were tried"
     for kind in ("tools", "prompts"):
-        yield from _section(kind, _labelled({item["name"]: item for item in content.get(kind, ())}))
+        yield from _section(kind, _labelled({item["name"]: item for item in content.get(kind, ())}, kind))
     if "resourceTemplates" in content:
         yield f"resources: {_STRICTEST}"
 
 
-def _labelled(items: dict[str, dict[str, Any]]) -> Iterator[str]:
+def _labelled(items: dict[str, dict[str, Any]], kind: str) -> Iterator[str]:
+    for pattern, names in (read_patterns(items) if kind == "tools" else {}).items():
+        yield from _comment(f"For {', '.join(names)}.")
+        hints = {hinted_effect(items.pop(name)) for name in names}
+        yield from _hint(hints.pop() if len(hints) == 1 else None)
+        yield f"{_flow(pattern)}: {_STRICTEST}"
     for name, item in items.items():
         if not _TOOL_NAME.fullmatch(name):
             yield from _comment(f"Refused, for its odd name: {name[:200]!a}")
             continue
         if about := " ".join(item.get("description", "").split()):
             yield f"# It says: {visible(about)[:95]}{'...' * (len(about) > 95)}"
+        yield from _hint(hinted_effect(item))
         yield f"{_flow(name)}: {_STRICTEST}"
+
+
+def _hint(effect: str | None) -> Iterator[str]:
+    if effect:
+        yield f"# The server's own hint, which nothing has checked: effect: {effect}"
 
 
 def _destination(destination: DraftDestination) -> list[str]:
@@ -146,7 +163,7 @@ def _secret(draft: Draft, key: Key) -> Iterator[str]:
         )
         yield f"#   {_flow(key.name)}: {{tcp: {{host: db.corp.example, port: 5432}}}}"
     elif key in draft.loose_keys():
-        yield "# It is sent nowhere yet. Add a destination like this one, and name it in the server's may_reach:"
+        yield "# It is sent nowhere yet. Try the server, and `sluicegate suggest` drafts a destination like this one:"
         fields = f"credential: {{header: Authorization}}, secret: {_flow(key.name)}, routes: [{{path: /**}}]"
         yield f"#   {_flow(key.name)}: {{hosts: [api.corp.example], {fields}}}"
     secret: dict[str, Any] = {"placeholder": key.placeholder, "value": {"env": key.variable}}

@@ -15,6 +15,7 @@ from sluicegate.cli.options import state_option
 from sluicegate.cli.output import print_line, print_table
 from sluicegate.display import visible
 from sluicegate.errors import OperatorError
+from sluicegate.files import write_whole
 from sluicegate.settings import StateFolder
 
 if TYPE_CHECKING:
@@ -26,7 +27,12 @@ _NEW_FILE = click.Path(path_type=Path)
 @click.command("init")
 @click.argument("config", type=click.Path(path_type=Path), required=False)
 @click.option("--rules", type=_NEW_FILE, default="sluicegate.yaml", help="The rule file to write.")
-@click.option("--new-config", type=_NEW_FILE, default="sluicegate.mcp.json", help="The host's config to write.")
+@click.option(
+    "--new-config",
+    type=_NEW_FILE,
+    help="The host's config to write. Left out, sluicegate.mcp.json, or .toml for Codex.",
+)
+@click.option("--add", multiple=True, metavar="SERVER", help="Add this server of CONFIG to rules that exist.")
 @state_option
 @click.option(
     "--allow",
@@ -39,30 +45,42 @@ _NEW_FILE = click.Path(path_type=Path)
 def command(
     config: Path | None,
     rules: Path,
-    new_config: Path,
+    new_config: Path | None,
+    add: tuple[str, ...],
     state: Path,
     allow: tuple[str, ...],
     unconfined: bool,
     upstream_ca: Path | None,
 ) -> None:
-    """Write first rules from the MCP config of Claude, Cursor or VS Code, and a config that points at the gateway.
+    """Write first rules from an agent host's MCP config, and a config that points at the gateway.
 
+    It reads those of Claude, Cursor, VS Code, Codex, Gemini CLI and opencode.
     It starts each server in a sandbox to list its tools. What npx or uvx would download is installed once. At a
     terminal, it asks for the recipients that --allow doesn't give. It overwrites nothing, and copies no key.
     With no CONFIG, it looks in the usual places.
     """
-    from sluicegate.onboarding.first_rules import first_rules  # The SDK is slow to load.
+    from sluicegate.onboarding.drafts import plain_name  # The SDK is slow to load.
+    from sluicegate.onboarding.first_rules import first_rules
     from sluicegate.onboarding.host_config import read_config, usual_config
+    from sluicegate.onboarding.host_dialects import Dialect
 
-    _check_free({"--rules": rules, "--new-config": new_config})
+    if not add and os.path.lexists(rules):
+        raise OperatorError(
+            f"{rules} exists, and init overwrites nothing; move it, give --rules a new file, or add to it: --add SERVER"
+        )
     host = read_config(config or usual_config())
+    stem = f"sluicegate.{plain_name(add[0])}" if add else "sluicegate"
+    new_config = new_config or Path(f"{stem}.mcp{'.toml' if host.dialect is Dialect.CODEX else '.json'}")
+    _check_free(new_config, rules)
     ask = _ask if sys.stdin.isatty() else None
-    work = first_rules(host, rules, StateFolder(state), allow, upstream_ca, _progress, unconfined=unconfined, ask=ask)
+    work = first_rules(
+        host, rules, StateFolder(state), allow, upstream_ca, _progress, unconfined=unconfined, ask=ask, add=add
+    )
     made = asyncio.run(work)
-    _write({rules: made.text, new_config: host.through_gateway(made.names, state)})
+    _write({new_config: host.through_gateway(made.names, state), made.path: made.text}, rules if add else None)
     print_table(("SERVER", "PRESET", "TOOLS"), made.rows())
     print_line()
-    print_line(f"Wrote {rules} and {new_config}.")
+    print_line(f"Added to {made.path}, and wrote {new_config}." if add else f"Wrote {rules} and {new_config}.")
     _print_list("Left out of both:", [f"- {name}: {why}" for name, why in made.left_out.items()])
     _print_list("To look at:", [f"- {note}" for note in made.notes()])
     _print_list("Next:", list(_next_steps(made, host.path, rules, new_config)))
@@ -76,19 +94,23 @@ def _ask(question: str) -> str:
     return str(click.prompt(f"{visible(question)} (or nothing, for no one)", "", show_default=False, err=True))
 
 
-def _check_free(paths: Mapping[str, Path]) -> None:
-    for flag, path in paths.items():
-        if os.path.lexists(path):
-            raise OperatorError(f"{path} exists, and init overwrites nothing; move it, or give {flag} a new file")
-    if len({path.resolve() for path in paths.values()}) < len(paths):
-        raise OperatorError(f"{' and '.join(paths)} name one file; give each its own")
+def _check_free(new_config: Path, rules: Path) -> None:
+    if new_config.resolve() == rules.resolve():
+        raise OperatorError("--rules and --new-config name one file; give each its own")
+    if os.path.lexists(new_config):
+        raise OperatorError(
+            f"{new_config} exists, and init overwrites nothing; move it, or give --new-config a new file"
+        )
 
 
-def _write(files: Mapping[Path, str]) -> None:
-    """All of them or none."""
+def _write(files: Mapping[Path, str], replaced: Path | None) -> None:
+    """All of them or none. The one that is `replaced` comes last."""
     written = []
     try:
         for path, text in files.items():
+            if path == replaced:
+                write_whole(path.resolve(), text.encode(), path.stat().st_mode & 0o777)
+                continue
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("x", encoding="utf-8") as file:
                 written.append(path)
