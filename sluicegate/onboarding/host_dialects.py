@@ -61,7 +61,7 @@ def _from_opencode(given: dict[str, Any]) -> dict[str, Any]:
     given = _rewritten(given, r"\{file:([^{}]+)\}", lambda match: f"${{input:{PurePath(match[1]).stem.strip('.')}}}")
     if isinstance(words := given.get("command"), list) and words:
         given |= {"command": words[0], "args": words[1:]}
-    return {"env": given.get("environment")} | given
+    return {"env": given.get("environment"), **given}
 
 
 def _rewritten(value: Any, pattern: str, replacement: Any) -> Any:

@@ -1,6 +1,7 @@
 """Steps 2 to 4: routes an action, reads it and checks what it says, whatever its protocol."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from secrets_broker.http import Request
 from sluicegate.payloads.messages import Message
@@ -14,12 +15,14 @@ from sluicegate.policy.models.tools import Tool
 from sluicegate.policy.patterns.allowlist import Allowlist
 from sluicegate.policy.patterns.names import narrowest
 from sluicegate.policy.payload_reader import AS_SENT, PayloadReader
+from sluicegate.policy.placeholders import sightings
 from sluicegate.policy.plan import Part, Plan
 from sluicegate.policy.policy import Place, Policy
 from sluicegate.policy.recipients import hold_to_rules, risk_findings
 from sluicegate.policy.routing import find_route
 from sluicegate.reasons import Finding, Reason, Refused
 
+_UNLISTED = (Reason.DESTINATION_NOT_ALLOWED, Reason.ROUTE_NOT_ALLOWED)
 _UNFIT_FOR_SECRET = (Reason.TLS_REQUIRED, Reason.FOREIGN_CREDENTIAL)
 
 
@@ -40,7 +43,10 @@ def examine(policy: Policy, context: Context, action: Action, payloads: PayloadR
             case Lookup() if not policy.knows_name(context.server, action.name):
                 raise _unreachable(policy, context)
     except Refused as refused:
-        plan.findings.append(refused.finding)
+        finding = refused.finding
+        if isinstance(action, Request) and finding.reason in _UNLISTED:
+            finding = replace(finding, detail=sightings(policy.rules, action))
+        plan.findings.append(finding)
     return plan
 
 

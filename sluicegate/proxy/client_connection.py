@@ -155,6 +155,10 @@ class ClientConnection:
                 if not (spoke and _BEGINS_LIKE_HTTP.match(bytes(self._wire.buffer))):
                     return
                 head = read_request(await read_head(self._wire, limits.HEAD_SECONDS), self._origin)
+            if refusal.reason is Reason.DESTINATION_NOT_ALLOWED:
+                # The request is judged too, so that the log has its path for `suggest`.
+                await Exchange(self._peer, self._link, replace(head, closes=True)).run()
+                return
             reply = ResponseWriter(self._peer, replace(head, closes=True))
             await reply.refuse(refusal, head.request)
             await reply.end()

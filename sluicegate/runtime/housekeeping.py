@@ -8,6 +8,7 @@ from sluicegate.certificates import DAY, Authority
 from sluicegate.enforcer import Enforcer
 from sluicegate.errors import OperatorError
 from sluicegate.instance import Instance
+from sluicegate.policy.load.observing import broken_by_observing
 from sluicegate.store import Store, StoreError
 
 _WATCH_SECONDS = 0.5
@@ -20,6 +21,7 @@ logger = logging.getLogger(__name__)
 async def watch_rules(instance: Instance) -> None:
     """Compares the files' bytes, since file events miss a swapped ConfigMap link and many mounted folders."""
     enforcer, rules = instance.enforcer, instance.enforcer.rules
+    _warn_of_observing(enforcer)
     while True:
         started = time.monotonic()
         try:
@@ -40,7 +42,14 @@ async def _report(enforcer: Enforcer) -> None:
     else:
         text = f"the rules {rules.policy.digest} are in force"
     logger.log(logging.ERROR if rules.error else logging.INFO, "%s%s", text[0].upper(), text[1:])
+    if not rules.error:
+        _warn_of_observing(enforcer)
     await enforcer.journal.try_note(text)
+
+
+def _warn_of_observing(enforcer: Enforcer) -> None:
+    for problem in broken_by_observing(enforcer.policy.rules):
+        logger.warning("%s: warning: %s", problem.where, problem.text)
 
 
 async def watch_authority(authority: Authority) -> None:

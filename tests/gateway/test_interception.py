@@ -211,7 +211,8 @@ def test_http_works_on_any_port_and_address_that_the_rules_name(run, upstream, u
 @pytest.mark.parametrize("where", ["other.test:443", "api.test:444", "192.0.2.8:443"])
 def test_promise_1_another_host_or_port_is_refused_and_logged(gate, session, run, upstream, where):
     assert "destination_not_allowed" in run("curl", "-sS", f"https://{where}/")
-    assert refusals(gate, session) == [(f"CONNECT {where}", "destination_not_allowed")]
+    actions = (f"CONNECT {where}", f"GET https://{where.removesuffix(':443')}/")
+    assert refusals(gate, session) == [(action, "destination_not_allowed") for action in actions]
     assert upstream.connections == 0
 
 

@@ -23,14 +23,14 @@ from sluicegate.store.records import LogFilter
 def command(rules: Path, since: float | None, state: Path, store: str | None) -> None:
     """Print the rules again, with additions for what was refused or would have been.
 
-    Each addition is marked "suggested" and has the strictest labels. Review them: an attack is refused too. No file
-    is changed, and nothing is suggested that would open the gate or keep a Bcc.
+    Each addition is marked "suggested" and has the strictest labels, but a route gets its tool's effect. Review them:
+    an attack is refused too. No file is changed, and nothing is suggested that would open the gate or keep a Bcc.
     """
     files, folder = read_files(rules), rules if rules.is_dir() else rules.parent
     found = Suggestions(build_policy(files, folder))
 
     async def learn(opened: Store) -> None:
-        async for _, entry in opened.walk(LogFilter(since=since, refused=True)):
+        async for _, entry in opened.walk(LogFilter(since=since)):
             found.learn(entry)
 
     read_store(state, store, learn)
@@ -38,6 +38,8 @@ def command(rules: Path, since: float | None, state: Path, store: str | None) ->
     text = with_additions(files.values(), found.additions)
     click.echo(text.encode(), nl=False)
     click.echo(f"Additions to review: {len(found.additions)}.", err=True)
+    for remark in found.remarks:
+        click.echo(visible(remark), err=True)
     for reason, count in found.declined.most_common():
         click.echo(f"Nothing is suggested for {count} x {reason}; see `sluicegate log --summary`.", err=True)
     try:

@@ -6,6 +6,7 @@ from itertools import product, starmap
 from typing import Any
 
 from sluicegate.payloads.messages import Kind
+from sluicegate.policy.load.observing import broken_by_observing
 from sluicegate.policy.load.problems import Problem
 from sluicegate.policy.models.base import Model
 from sluicegate.policy.models.conditions import Condition
@@ -53,6 +54,8 @@ def cautions(rules: Rules, now: float) -> Iterator[Problem]:
             yield Problem(server.origin, f"{server.image} has no digest, so what it runs can change; {fix}")
         yield from _uncovered_calls(rules, server)
         yield from _patterns_under_a_preset(server)
+        yield from idle_ungated_lists(rules, server)
+    yield from broken_by_observing(rules)
     for model in _models(rules):
         yield from _slips(model)
     yield from _unused_secrets(rules)
@@ -116,6 +119,26 @@ def _uncovered_calls(rules: Rules, server: Server) -> Iterator[Problem]:
             ):
                 text = f"{name} can pass the gate for its targets, but no route of its server names a target"
                 yield Problem(tool.origin or server.origin, f"{text}; give its route targets, or the tool supporting")
+
+
+def idle_ungated_lists(rules: Rules, server: Server) -> Iterator[Problem]:
+    """A call meets the gate before its request does, and only its targets can be found on a list."""
+    tools = server.mcp.tools if server.mcp and rules.sessions.gate != "never" else {}
+    writes = [(name, tool) for name, cases in tools.items() for tool in cases if tool.effect is not Effect.READ_ONLY]
+    fix = "name the arguments that hold its recipients, as in targets: [$.to]"
+    for name, tool in writes:
+        if tool.ungated and not tool.targets:
+            yield Problem(tool.origin or server.origin, f"the ungated list of {name} does nothing; {fix}")
+    if server.mcp is None or not writes or any(tool.targets for _, tool in writes):
+        return
+    lists = {"mcp.ungated": server.mcp.ungated} | {
+        f"destinations.{name}.recipients.ungated": recipients.ungated
+        for name in server.may_reach
+        if (recipients := rules.destinations[name].recipients)
+    }
+    for where in (where for where, entries in lists.items() if entries):
+        text = f"{where} lets no call through, as no tool of this server has targets; for each that sends, {fix}"
+        yield Problem(server.mcp.origin, text)
 
 
 def _patterns_under_a_preset(server: Server) -> Iterator[Problem]:
