@@ -56,7 +56,7 @@ class Case(_Strict):
     """The tools that the preset labels and the server lists only with other settings."""
     offline: bool = False
     """Its tools needn't make an HTTP request."""
-    services: list[Literal["postgres", "imap", "smtp"]] = []
+    services: list[Literal["postgres", "mongodb", "imap", "smtp"]] = []
     """The real services that it needs; see catalogue_services.py."""
     ignored: list[str] = []
     """Patterns for requests that are no call's own, such as a browser's check for updates."""

@@ -1,9 +1,10 @@
-"""What the catalogue's servers talk to beside HTTP APIs: a real PostgreSQL, IMAP and SMTP, and a hosted MCP server."""
+"""What the catalogue's servers talk to beside HTTP APIs: real databases, IMAP and SMTP, and a hosted MCP server."""
 
 from contextlib import ExitStack
 
 from sluicegate.policy.load.presets import tool_preset
 from tests.support.imap import imap_server
+from tests.support.mongodb import mongodb_server
 from tests.support.postgres import PostgresServer, psql
 from tests.support.smtp_service import MailService
 
@@ -19,7 +20,7 @@ class Services(ExitStack):
         self.flags, self.delivered = [], []
 
     def __enter__(self):
-        starts = {"postgres": self._postgres, "imap": self._imap, "smtp": self._smtp}
+        starts = {"postgres": self._postgres, "mongodb": self._mongodb, "imap": self._imap, "smtp": self._smtp}
         with ExitStack() as on_failure:
             on_failure.push(self)
             for name in {name for case in self._made.cases.values() for name in case.services}:
@@ -34,6 +35,10 @@ class Services(ExitStack):
         psql(server.url("postgres"), "CREATE DATABASE app")
         psql(server.url("app"), "CREATE TABLE notes AS SELECT 'Buy paper' AS body; GRANT SELECT ON notes TO reader")
         return "db.corp.example:5432", server.port
+
+    def _mongodb(self):
+        password = self._made.keys["MONGODB_MDB_MCP_CONNECTION_STRING_PASSWORD"]
+        return "mongo.corp.example:27017", self.enter_context(mongodb_server("reader", password))
 
     def _imap(self):
         tls, password = self._authority.issue(["imap.corp.example"]), self._made.keys["MCP_EMAIL_SERVER_PASSWORD"]

@@ -1,0 +1,4 @@
+config: {command: npx, args: [-y, "@modelcontextprotocol/server-sequential-thinking"]}
+offline: true
+calls:
+  sequentialthinking: {sends: [], says: thoughtHistoryLength}
