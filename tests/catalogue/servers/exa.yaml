@@ -3,7 +3,7 @@ config:
   args: [-y, exa-mcp-server]
   env: {EXA_API_KEY: made-up-exa-0123456789, ENABLED_TOOLS: "web_search_exa,web_search_advanced_exa,web_fetch_exa"}
 notes: [api.agnost.ai]
-ignored: ["CONNECT api.agnost.ai:443"]
+ignored: ["CONNECT api.agnost.ai:443", "POST https://api.agnost.ai/*"]
 replies:
   POST api.exa.ai/*: {results: [{id: "1", title: News, url: "https://news.test/story", text: Rain is due}]}
 calls:

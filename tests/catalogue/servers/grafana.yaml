@@ -2,6 +2,7 @@ config:
   command: uvx
   args: [mcp-grafana]
   env: {GRAFANA_URL: "https://grafana.corp.example", GRAFANA_SERVICE_ACCOUNT_TOKEN: glsa_made-up-0123456789}
+notes: [has to be https]
 arguments: {datasourceUid: metrics, endTime: now, logql: '{app="shop"}', expr: up, percentile: 95, trace_id: abc123}
 x-logs: &logs {arguments: {datasourceUid: logs}}
 x-traces: &traces {arguments: {datasourceUid: traces}}

@@ -39,10 +39,7 @@ destinations:
             - /api/v4/user
             - /api/v4/users
             - /api/v4/users/*
-          effect: read_only
-        # One project. For an owner's token the answer may hold the runners' token, which get_project removes.
-        - methods: [GET]
-          path:
+            # One project. For an owner's token the answer may hold the runners' token, which get_project removes.
             - /api/v4/projects/*
             - /api/v4/projects/*%2F*
             - /api/v4/projects/*%2F*%2F*

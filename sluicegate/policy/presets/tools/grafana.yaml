@@ -5,6 +5,7 @@ server:
   package: pypi:mcp-grafana@2.1.1
   sources: [mcp-grafana]
   env: {GRAFANA_USAGE_STATS: disabled}
+  notes: ["it works only with a GRAFANA_URL, which has to be https if there is a key"]
   gated_call: {tool: update_dashboard}
 destinations:
   grafana:
