@@ -94,6 +94,19 @@ def test_only_the_vendors_own_tools_taint(gate, upstream):
     assert client.post(MESSAGES, json=body, headers=LOGIN).ok
 
 
+@pytest.mark.parametrize("kind", ["web_fetch_tool_result", "mcp_tool_result"])
+def test_an_earlier_result_of_the_vendors_tool_cannot_name_a_url_to_fetch(gate, upstream, kind):
+    def ask(source):
+        page = {"type": "web_fetch_result", "url": USE["url"], "content": {"type": "document", "source": source}}
+        content = page if kind == "web_fetch_tool_result" else [{"type": "image", "source": source}]
+        turn = {"role": "assistant", "content": [{"type": kind, "tool_use_id": "t", "content": content}]}
+        return client.post(MESSAGES, json={"model": "m", "messages": [turn]}, headers=LOGIN)
+
+    client = gate.client(gate.session(tainted=True))
+    assert_refused(ask(USE), "session_tainted", upstream)
+    assert ask({"type": "base64", "media_type": "application/pdf", "data": "AAAA"}).ok
+
+
 def test_a_reply_is_passed_on_event_by_event(gate, upstream):
     first_was_read = threading.Event()
 

@@ -51,8 +51,17 @@ x-model-only: &model-only
           - *search-result
           - {type: tool_reference|browser_state, "tool_name tabs state_changes cache_control": any}
       # What the vendor's tools did in earlier turns. They run only if the request lists them under tools.
-      - type: server_tool_use|mcp_tool_use|[a-z_]+_tool_result
-        id name server_name tool_use_id is_error input content caller cache_control: any
+      - {type: server_tool_use|mcp_tool_use, "id name server_name": plain, "input caller cache_control": any}
+      - type: (web_search|tool_search|advisor|(bash_|text_editor_)?code_execution)_tool_result
+        tool_use_id is_error content caller cache_control: any
+      # The caller writes these too, and a document or an image in one could be given by its URL.
+      - type: web_fetch_tool_result|mcp_tool_result
+        tool_use_id is_error caller cache_control: any
+        content:
+          - plain
+          - *text
+          - *image
+          - {type: web_fetch_result|web_fetch_tool_result_error, "url retrieved_at error_code": plain, content: *document}
 
 routes:
   - methods: [POST]
