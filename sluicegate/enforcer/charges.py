@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
-from sluicegate.policy.actions import Use
+from sluicegate.policy.actions import CallBounds, Use
 from sluicegate.policy.open_call import OpenCall
 from sluicegate.policy.plan import Plan
 from sluicegate.store import Store
@@ -19,13 +19,13 @@ class Charges:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._call: OpenCall | None = None
-        self.targets: Counter[Use] = Counter()
+        self._targets: Counter[Use] = Counter()
         self._prepaid = 0
         self._sends: dict[str, int] = {}
         self._approval: str | None = None
 
     def charge_call(self, call: OpenCall, plan: Plan) -> None:
-        self._call, self.targets = call, call.charge(plan)
+        self._call, self._targets = call, call.charge(plan)
 
     async def count_sends(self, sessions: Sequence[str], sends: int, limit: int) -> bool:
         """Counts the sends. If that would take a session past the limit, it counts none and returns False."""
@@ -45,10 +45,14 @@ class Charges:
             self._approval = approval
         return spent
 
+    def bounds_apart(self, call: OpenCall) -> CallBounds:
+        """The call's bounds without this action's own use of its targets."""
+        return call.without(self._targets) if call is self._call else call.bounds
+
     def give_back_targets(self) -> None:
         if self._call:
-            self._call.give_back(self.targets)
-        self.targets = Counter()
+            self._call.give_back(self._targets)
+        self._targets = Counter()
 
     async def give_back(self) -> None:
         """For an action that surely wasn't carried out. What the store can't take back stays spent."""

@@ -148,9 +148,7 @@ class Permit:
             now = await services.callers.attribute(policy, judged.who)
             approved = judged.decision.gate == "approved" and now.context.sessions.ids == self.entry.sessions
             # Leave out this action's own use of the call's targets, or it would look like its own duplicate.
-            calls = tuple(
-                call.without(self._charges.targets) if call is judged.call else call.bounds for call in now.calls
-            )
+            calls = tuple(map(self._charges.bounds_apart, now.calls))
             context = replace(now.context, approved=approved, calls=calls or now.context.calls)
             decision = decide(policy, context, judged.action)
         except Exception as error:
@@ -162,7 +160,8 @@ class Permit:
             )
             return await refuse_after(services.journal, entry, decision.findings, None)
         judged.policy, judged.decision = policy, decision
-        judged.call, judged.alone = next(iter(now.calls), None), len(now.calls) == 1
+        judged.call = next((call for call in now.calls if decision.call and call.id == decision.call.id), None)
+        judged.alone = len(now.calls) == 1
         return None
 
     async def fail(self, error: Exception) -> Refusal:
