@@ -106,6 +106,7 @@ def left_out(plan: Plan) -> tuple[str, ...]:
         "query": any(target.kind is Kind.URL and "?" in target.value for target in targets),
         "second_reading": any(target.doubtful for target in targets),
         "grouping": len(messages) > 1 and any(Role.VISIBLE not in dict(each.recipients) for each in messages),
+        "method": any(part.overrides for part in plan.parts),
         "length": any(len(_shown(target)) >= MAX_TEXT - len("PROPPATCH ") for target in targets),
     }
     return tuple(name for name, holds in facts.items() if holds)

@@ -31,6 +31,8 @@ class Arguments:
         self.graphql: Operation | None = None
         self.captures: Sequence[Mapping[str, str]] = ()
         """What the route's pattern captured, for each reading of the path."""
+        self.overrides: frozenset[str] = frozenset()
+        """The other methods that the body names in a `_method` field."""
         self._call = call
 
     @cached_property

@@ -120,11 +120,11 @@ def _is_elsewhere(call: CallBounds, plan: Plan, part: Part) -> bool:
 
 
 def _is_supporting(call: CallBounds, plan: Plan, part: Part) -> bool:
-    return any(_fits(each, call, plan, part.request) for each in call.supporting)
+    return any(_fits(each, call, plan, part) for each in call.supporting)
 
 
-def _fits(supporting: Supporting, call: CallBounds, plan: Plan, request: Request | None) -> bool:
-    if plan.place is None or request is None or supporting.tcp:
+def _fits(supporting: Supporting, call: CallBounds, plan: Plan, part: Part) -> bool:
+    if plan.place is None or (request := part.request) is None or supporting.tcp:
         return supporting.tcp and plan.place is not None and plan.place.destination.tcp is not None
     hosts = supporting.hosts or ((ANY_HOST,) if not call.origins else ())
     at_host = (
@@ -134,7 +134,7 @@ def _fits(supporting: Supporting, call: CallBounds, plan: Plan, request: Request
     )
     return (
         at_host
-        and request.method in (supporting.methods or (request.method,))
+        and (supporting.methods is None or supporting.methods >= {request.method, *part.overrides})
         and all(
             any(pattern.match(path, as_sent=not number) is not None for pattern in supporting.patterns)
             for number, path in enumerate(readings(request.path))

@@ -70,7 +70,7 @@ def _request(plan: Plan, policy: Policy, context: Context, request: Request, pay
     arguments = payloads.arguments(request, None, place.destination)
     route, reader = find_route(place, request, arguments, context)
     plan.reader, plan.listed = reader, reader.batch is None
-    plan.parts.append(part := route_part(place, route, reader, request))
+    plan.parts.append(part := route_part(place, route, reader, request, arguments.overrides))
     _credential(plan, policy, place, route, request)
     if reader.batch is None:
         plan.outgoing = _read(plan, part, route, reader, arguments, context, payloads)
@@ -86,11 +86,13 @@ def _request(plan: Plan, policy: Policy, context: Context, request: Request, pay
         plan.outgoing = batch.rebuild([new or old for new, old in zip(edited, batch.parts, strict=True)])
 
 
-def route_part(place: Place, route: Route, reader: Route, request: Request) -> Part:
+def route_part(
+    place: Place, route: Route, reader: Route, request: Request, overrides: frozenset[str] = frozenset()
+) -> Part:
     # A domain that is ungated for mail doesn't make the URLs of an API under that domain ungated.
     recipients = place.destination.recipients if reader.message or route.targets else None
     ungated = (route.ungated_list, recipients.ungated_list) if recipients else (route.ungated_list,)
-    return Part(route, route.origin or place.destination.origin, request=request, ungated=ungated)
+    return Part(route, route.origin or place.destination.origin, request=request, ungated=ungated, overrides=overrides)
 
 
 def _credential(plan: Plan, policy: Policy, place: Place, route: Route, request: Request) -> None:
@@ -127,7 +129,7 @@ def _batched(
     destination = place.destination
     arguments = Arguments(inner, repos=destination)
     route, reader = find_route(place, inner, arguments, context)
-    plan.parts.append(part := route_part(place, route, reader, inner))
+    plan.parts.append(part := route_part(place, route, reader, inner, arguments.overrides))
     name = outer.secret or destination.secret
     if reader.batch or (route.secret or destination.secret) != name:
         message = "The batch holds another batch, or a request whose route has a secret of its own."

@@ -29,9 +29,10 @@ class Part:
     ungated: Sequence[Allowlist] = ()
     beside: Message = _NOTHING
     """For a tool with ungated_arguments, what the call says beside its targets. Only the gate reads it."""
-
     blind: Sequence[Target] = ()
     """Those of a call's targets that it names as blind copies."""
+    overrides: frozenset[str] = frozenset()
+    """The other methods as which a framework may serve the request."""
 
     @property
     def url(self) -> Target | None:

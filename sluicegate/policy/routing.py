@@ -41,9 +41,10 @@ class _Match(NamedTuple):
 
 
 def find_route(place: Place, request: Request, arguments: Arguments, context: Context) -> tuple[Route, Route]:
-    """The route that wins, and the one whose checks apply as well. Leaves the captures in `arguments`.
+    """The route that wins, and the one whose checks apply as well.
 
     They differ when a team's route comes before a preset's: new labels must not turn the preset's checks off.
+    The captures and the method overrides are left in `arguments`.
     """
     _refuse_overrides(request)
     destination, paths = place.destination, readings(request.path)
@@ -65,7 +66,7 @@ def find_route(place: Place, request: Request, arguments: Arguments, context: Co
             "Send it with no dot segments, doubled slashes or needless escapes.",
             destination.origin,
         )
-    labelled = route
+    labelled, arguments.overrides = route, _body_overrides(destination, request, context)
     for other in _also_served(destination, request, paths, route, arguments, context):
         if other.route is not route or other.reader is not reader:
             _check_as(other, matches[0], arguments, context)
@@ -107,7 +108,7 @@ def _also_served(
     destination: Destination, request: Request, paths: Sequence[str], won: Route, arguments: Arguments, context: Context
 ) -> Iterator[_Match]:
     """The routes whose handlers a framework might run for this request, in place of the winner's."""
-    overrides = _body_overrides(destination, request)
+    overrides = arguments.overrides
     for path in paths:
         own = [each for each in won.patterns if each.match(path, ignore_case=True, as_sent=False) is not None]
         for method in (request.method, *overrides, *["GET"] * (request.method == "HEAD")):
@@ -128,18 +129,21 @@ def _also_served(
                 raise _served_as(won)
 
 
-def _body_overrides(destination: Destination, request: Request) -> set[str]:
+def _body_overrides(destination: Destination, request: Request, context: Context) -> frozenset[str]:
     """Rack, Laravel and Symfony serve a POST as the method that its `_method` field names."""
-    if request.method != "POST" or all(route.methods is None for route in destination.routes):
-        return set()
+    supporting = (each for call in context.calls or () for each in call.supporting)
+    if request.method != "POST" or not (
+        any(route.methods for route in destination.routes) or any(each.methods for each in supporting)
+    ):
+        return frozenset()
     named = stray_field(whole(request) if must_hold(request) else request, "_method")
-    return {method.upper() for method in named} - {"POST", ""}
+    return frozenset(method.upper() for method in named) - {"POST", ""}
 
 
 def _check_as(other: _Match, won: _Match, arguments: Arguments, context: Context) -> None:
     """Adds the other route's `require`. If that route has checks of another kind, the request is refused."""
     theirs, ours = other.route, won.route
-    is_gated = Effect.READ_ONLY not in (theirs.effect, ours.effect)
+    is_gated = theirs.effect is not Effect.READ_ONLY
     opens_gate = bool(ours.ungated or ours.targets or won.reader.message)
     if (
         (_reads(other.reader) and other.reader is not won.reader)
@@ -172,6 +176,7 @@ def _with_stricter_labels(route: Route, other: Route) -> Route:
         "effect": max(route.effect, other.effect, key=lambda effect: effect.strength),
         "output": "untrusted" if other.output == "untrusted" else route.output,
         "private": route.private or other.private,
+        "at_start": route.at_start and (other.at_start or other.harmless),
     }
     if other.effect is not Effect.READ_ONLY and other.when_gated != route.when_gated:
         stricter["when_gated"] = other.when_gated if route.effect is Effect.READ_ONLY else "deny"

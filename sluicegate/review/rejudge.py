@@ -18,6 +18,7 @@ from sluicegate.policy.patterns.urls import parse_url
 from sluicegate.policy.payload_reader import PayloadReader
 from sluicegate.policy.plan import Plan
 from sluicegate.policy.policy import Policy
+from sluicegate.reasons import Reason
 from sluicegate.store.records import Entry
 
 _ANY_QUERY = "?unlogged"
@@ -57,6 +58,9 @@ class _LoggedPayload(PayloadReader):
 
     def targets(self, rule: Rule, arguments: Arguments) -> list[Target]:
         logged = [(kind, value) for role, kind, value in self._entry.targets if role == "argument"]
+        # A failed `require` names its rule. An argument that can't be read names none.
+        if rule.targets and any(f.reason is Reason.ARGUMENT_NOT_ALLOWED and not f.rule for f in self._entry.findings):
+            raise CannotJudge("one of its arguments couldn't be read at the time")
         return [self._target(kind, value) for kind, value in logged] if rule.targets else []
 
     def blind_targets(self, tool: Tool, arguments: Arguments) -> list[Target]:
@@ -97,6 +101,8 @@ def rejudge(policy: Policy, entry: Entry, server: str | None, sessions: Candidat
     """Raises CannotJudge."""
     if "length" in entry.left_out:
         raise CannotJudge("its path or one of its targets is cut short in the log")
+    if "method" in entry.left_out:
+        raise CannotJudge("its body named another method, which isn't logged")
     context = _context(entry, server, sessions)
     decision = _decide(policy, context, entry, _LoggedPayload(entry, worst=False))
     if not decision.tainted or decision.gate == "open" or decision.effect is Effect.READ_ONLY:

@@ -6,8 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from sluicegate.policy.actions import Call
+from sluicegate.policy.actions import Call, CallBounds
 from sluicegate.policy.decide import decide
+from sluicegate.policy.models.labels import Effect
+from sluicegate.policy.models.tools import Supporting
 from tests.support.payloads import ALICE, FORM, JSON, SPY, multipart
 from tests.support.rules import context, outcome, policy_of, request, session
 
@@ -168,6 +170,50 @@ def test_an_alias_of_a_route_gets_its_checks(routes, method, target, expected):
 def test_a_route_of_ones_own_does_not_hide_an_alias_of_a_presets_send():
     sent = sent_to("/Emails.json", {"to": SPY}, JSON)
     assert outcome(routed("{methods: [POST]}", sent, "preset: resend")) == AMBIGUOUS
+
+
+@pytest.mark.parametrize("sent", [sent_to("/PURGE", b"to=C1"), sent_to("/find", b"to=C1&_method=DELETE")])
+def test_a_write_does_not_get_the_ungated_list_of_a_read_that_it_is_an_alias_of(sent):
+    routes = f"{{methods: [POST], path: /purge}}, {{methods: [DELETE]}}, {{{LAX}, targets: [$.to], ungated: [C1]}}"
+    assert outcome(routed(routes, sent, tainted=True)) == AMBIGUOUS
+    assert outcome(routed(routes, sent_to("/find", b"to=C1"), tainted=True)) == "allow"
+
+
+@pytest.mark.parametrize(
+    ("sent", "expected"),
+    [
+        (sent_to("/boot/schema", b"a=1"), "allow"),
+        (sent_to("/boot/schema", b"_method=DELETE"), "no_open_call"),
+        (sent_to("/boot/RESET"), "no_open_call"),
+        (sent_to("/boot/payroll.json"), "no_open_call"),
+    ],
+)
+def test_an_alias_of_another_route_is_closed_at_the_start(sent, expected):
+    policy = policy_of("""
+        version: 1
+        servers: {a: {may_reach: [api], mcp: {command: [a]}}}
+        destinations:
+          api:
+            hosts: [api.example]
+            routes:
+              - {methods: [DELETE]}
+              - {methods: [POST], path: /boot/reset}
+              - {methods: [POST], path: /boot/payroll, effect: read_only}
+              - {methods: [POST], path: /boot/*, effect: read_only, at_start: true}
+        """)
+    assert outcome(decide(policy, context("a", session(), calls=(), starting=True), sent)) == expected
+
+
+@pytest.mark.parametrize(("body", "expected"), [(b"a=1", "allow"), (b"_method=DELETE", "session_tainted")])
+def test_a_supporting_request_keeps_to_its_methods_on_a_route_for_any(body, expected):
+    policy = policy_of("""
+        version: 1
+        servers: {a: {may_reach: [api], mcp: {command: [a]}}}
+        destinations: {api: {hosts: [api.example], routes: [{path: /files}]}}
+        """)
+    call = CallBounds("c", Effect.EXTERNAL_EGRESS, "ungated", {"C1": 1}, supporting=(Supporting(methods=["POST"]),))
+    during = context("a", session(tainted=True), calls=(call,))
+    assert outcome(decide(policy, during, sent_to("/files", body))) == expected
 
 
 ZIPPED = request(

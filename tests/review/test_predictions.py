@@ -5,6 +5,7 @@ import json
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
@@ -173,3 +174,27 @@ def test_a_replay_gives_the_enforcers_verdict_or_none():
 
     check()
     assert counts["judged"] > 0.6 * counts["all"]
+
+
+@pytest.mark.parametrize(
+    "action",
+    [
+        Call("act", {"to": '["C1"]'}),
+        Call("act", {"to": "C1", "options": "cc"}),
+        request("POST", PAGE, {"_method": "DELETE"}),
+    ],
+)
+def test_a_refusal_for_what_the_log_lacks_is_not_replayed_as_allowed(tmp_path, action):
+    tools = {"act": {"effect": "read_only", "targets": ["$.to", "$.options.cc"]}}
+    routes = [{"methods": ["POST"], "effect": "read_only"}, {"methods": ["DELETE"]}]
+    data = {
+        "version": 1,
+        "servers": {"bot": {"addresses": ["10.0.0.1"], "may_reach": ["api"]}},
+        "destinations": {"api": {"hosts": ["docs.corp.example"], "routes": routes}},
+    }
+    if isinstance(action, Call):
+        data["servers"]["bot"]["mcp"] = {"url": "http://bot:8000/mcp", "tools": tools}
+    (entry,) = asyncio.run(logged(tmp_path, data, [action], tainted=True))
+    assert entry.verdict == "deny"
+    with pytest.raises(CannotJudge):
+        rejudge(loaded(data), entry, "bot", context("bot", session(tainted=True)).sessions)
