@@ -1,6 +1,5 @@
-# Sluicegate and two example servers. docs/how-to/containers.md explains it, and how to add a server.
+# `sluicegate compose` wrote this from the rules. Change those and run it again, or add an override file.
 name: sluicegate
-
 services:
   sluicegate:
     build:
@@ -8,87 +7,219 @@ services:
       dockerfile: compose/Dockerfile
       args: [PYTHON_IMAGE]
     environment:
-      # These listen on the outside network only, where the host's published ports arrive.
       SLUICEGATE_ADMIN: 172.30.0.2:8081
       SLUICEGATE_MCP: 172.30.0.2:8082
       SLUICEGATE_WEB: 172.30.0.2:8083
-    ports:
-      - 127.0.0.1:8081:8081 # the console and the admin API
-      - 127.0.0.1:8082:8082 # the MCP gateway
-      - 127.0.0.1:8083:8083 # mitmweb
+      SLUICEGATE_RULES: /etc/sluicegate/rules
+      SLUICEGATE_PLACEMENT: /etc/sluicegate/placement.json
+    ports: [127.0.0.1:8081:8081, 127.0.0.1:8082:8082, 127.0.0.1:8083:8083]
     networks:
-      outside: {ipv4_address: 172.30.0.2}
-      mailer: {ipv4_address: 172.30.1.2}
-      fetcher: {ipv4_address: 172.30.2.2}
-    secrets: [postmark] # the rules find each at /run/keys/NAME
+      outside:
+        ipv4_address: 172.30.0.2
+      fetcher:
+        ipv4_address: 172.30.2.2
+      mailer:
+        ipv4_address: 172.30.1.2
+    secrets: [postmark]
     volumes:
-      - ./rules:/etc/sluicegate/rules:ro
-      - state:/var/lib/sluicegate
-      - ca:/var/lib/sluicegate/public
+    - type: bind
+      source: ./rules
+      target: /etc/sluicegate/rules
+      read_only: true
+    - type: bind
+      source: ./placement.json
+      target: /etc/sluicegate/placement.json
+      read_only: true
+    - state:/var/lib/sluicegate
+    - ca:/var/lib/sluicegate/public
     sysctls:
-      net.ipv4.ip_forward: 0 # nothing is routed; what leaves is sent by the proxy itself
-      net.ipv4.conf.all.rp_filter: 1 # a server's address counts only on that server's network
+      net.ipv4.ip_forward: 0
+      net.ipv4.conf.all.rp_filter: 1
     cap_drop: [ALL]
-    cap_add: [NET_ADMIN, SETUID, SETGID, DAC_OVERRIDE] # given up once the firewall is set
     security_opt: [no-new-privileges]
+    cap_add: [NET_ADMIN, SETUID, SETGID, DAC_OVERRIDE]
     read_only: true
-    tmpfs: [/tmp, "/run/keys:uid=10001,mode=700"]
+    tmpfs: [/tmp, '/run/keys:uid=10001,mode=700']
     stop_grace_period: 25s
     restart: unless-stopped
-
-  # A Node server that speaks Streamable HTTP.
-  mailer:
-    extends: {file: templates.yaml, service: server}
-    # Pin an image by adding its digest: node:22-slim@sha256:...
-    image: ${NODE_IMAGE:-node:22-slim}
-    command: [node, /app/server.mjs]
-    volumes: [./mailer:/app:ro]
-    environment:
-      POSTMARK_TOKEN: postmark-placeholder
-      MAIL_FROM: ${MAIL_FROM:-agent@corp.example}
-    healthcheck: &listening # on port 8000, which is 1F40
-      test: [CMD, grep, -q, ":1F40 ", /proc/net/tcp, /proc/net/tcp6]
-      interval: 3s
-      start_period: 60s
-    network_mode: service:mailer-fence
-    depends_on: {mailer-fence: {condition: service_healthy, restart: true}}
-  mailer-fence:
-    extends: {file: templates.yaml, service: fence}
-    networks: {mailer: {ipv4_address: 172.30.1.10}}
-    dns: &mailer-gate [172.30.1.2]
-    command: *mailer-gate
-
-  # mcp-server-fetch, which only speaks stdio.
+  bridge:
+    image: ${COMPOSE_PROJECT_NAME}-sluicegate
+    pull_policy: never
+    entrypoint: [/opt/sluicegate/bin/python, -m, sluicegate.deploy.bridge_files, /var/lib/sluicegate]
+    cap_drop: [ALL]
+    security_opt: [no-new-privileges]
+    user: sluicegate
+    network_mode: none
+    volumes: [bridge:/var/lib/sluicegate]
+    healthcheck:
+      disable: true
+    depends_on: [sluicegate]
   fetcher:
-    extends: {file: templates.yaml, service: server}
-    build:
-      context: fetcher
-      args: [PYTHON_IMAGE]
-    healthcheck: *listening
+    image: localhost/mcp-server-fetch
+    command: [--allow-private-ips]
+    user: 65534:65534
+    environment:
+      HOME: /tmp
+      SSL_CERT_FILE: /etc/sluicegate/ca.pem
+      REQUESTS_CA_BUNDLE: /etc/sluicegate/ca.pem
+      CURL_CA_BUNDLE: /etc/sluicegate/ca.pem
+      NODE_EXTRA_CA_CERTS: /etc/sluicegate/ca.pem
+      GIT_SSL_CAINFO: /etc/sluicegate/ca.pem
+      AWS_CA_BUNDLE: /etc/sluicegate/ca.pem
+      HTTPLIB2_CA_CERTS: /etc/sluicegate/ca.pem
+      DENO_CERT: /etc/sluicegate/ca.pem
     network_mode: service:fetcher-fence
-    depends_on: {fetcher-fence: {condition: service_healthy, restart: true}}
+    volumes:
+    - type: volume
+      source: ca
+      target: /etc/sluicegate
+      read_only: true
+      volume:
+        nocopy: true
+    - type: volume
+      source: bridge
+      target: /run/sluicegate
+      read_only: true
+      volume:
+        nocopy: true
+    cap_drop: [ALL]
+    security_opt: [no-new-privileges]
+    read_only: true
+    tmpfs: [/tmp:mode=1777]
+    init: true
+    mem_limit: 4294967296
+    memswap_limit: 4294967296
+    cpu_period: 100000
+    cpu_quota: 200000
+    pids_limit: 1024
+    depends_on:
+      sluicegate:
+        condition: service_healthy
+      fetcher-fence:
+        condition: service_healthy
+        restart: true
+      bridge:
+        condition: service_completed_successfully
+    restart: unless-stopped
+    stdin_open: true
+    healthcheck:
+      test: [CMD, /run/sluicegate/bridge/loader, --inhibit-rpath, '', --library-path, /run/sluicegate/bridge/lib, /run/sluicegate/bridge/bin/python, -ISXutf8, /run/sluicegate/bridge/bridge.py, adopt, 0.0.0.0:8000]
+      interval: 5s
+      start_period: 120s
   fetcher-fence:
-    extends: {file: templates.yaml, service: fence}
-    networks: {fetcher: {ipv4_address: 172.30.2.10}}
-    dns: &fetcher-gate [172.30.2.2]
-    command: *fetcher-gate
-
+    image: ${COMPOSE_PROJECT_NAME}-sluicegate
+    pull_policy: never
+    entrypoint: [sluicegate-fence, 172.30.2.2]
+    cap_drop: [ALL]
+    security_opt: [no-new-privileges]
+    cap_add: [NET_ADMIN, SETUID, SETGID]
+    networks:
+      fetcher:
+        ipv4_address: 172.30.2.10
+    dns: [172.30.2.2]
+    healthcheck:
+      test: [CMD, nft, list, table, inet, fence]
+    depends_on: [sluicegate]
+    stop_signal: SIGKILL
+    restart: unless-stopped
+  mailer:
+    image: node:22-slim
+    command: [node, /app/server.mjs]
+    user: 65534:65534
+    environment:
+      HOME: /tmp
+      SSL_CERT_FILE: /etc/sluicegate/ca.pem
+      REQUESTS_CA_BUNDLE: /etc/sluicegate/ca.pem
+      CURL_CA_BUNDLE: /etc/sluicegate/ca.pem
+      NODE_EXTRA_CA_CERTS: /etc/sluicegate/ca.pem
+      GIT_SSL_CAINFO: /etc/sluicegate/ca.pem
+      AWS_CA_BUNDLE: /etc/sluicegate/ca.pem
+      HTTPLIB2_CA_CERTS: /etc/sluicegate/ca.pem
+      DENO_CERT: /etc/sluicegate/ca.pem
+      POSTMARK_TOKEN: postmark-placeholder
+      MAIL_FROM: agent@corp.example
+    network_mode: service:mailer-fence
+    volumes:
+    - type: volume
+      source: ca
+      target: /etc/sluicegate
+      read_only: true
+      volume:
+        nocopy: true
+    - type: bind
+      source: ./mailer
+      target: /app
+      read_only: true
+    - type: volume
+      source: bridge
+      target: /run/sluicegate
+      read_only: true
+      volume:
+        nocopy: true
+    cap_drop: [ALL]
+    security_opt: [no-new-privileges]
+    read_only: true
+    tmpfs: [/tmp:mode=1777]
+    init: true
+    mem_limit: 4294967296
+    memswap_limit: 4294967296
+    cpu_period: 100000
+    cpu_quota: 200000
+    pids_limit: 1024
+    depends_on:
+      sluicegate:
+        condition: service_healthy
+      mailer-fence:
+        condition: service_healthy
+        restart: true
+      bridge:
+        condition: service_completed_successfully
+    restart: unless-stopped
+    healthcheck:
+      test: [CMD, /run/sluicegate/bridge/loader, --inhibit-rpath, '', --library-path, /run/sluicegate/bridge/lib, /run/sluicegate/bridge/bin/python, -ISXutf8, /run/sluicegate/bridge/bridge.py, listening, '8000']
+      interval: 5s
+      start_period: 120s
+  mailer-fence:
+    image: ${COMPOSE_PROJECT_NAME}-sluicegate
+    pull_policy: never
+    entrypoint: [sluicegate-fence, 172.30.1.2]
+    cap_drop: [ALL]
+    security_opt: [no-new-privileges]
+    cap_add: [NET_ADMIN, SETUID, SETGID]
+    networks:
+      mailer:
+        ipv4_address: 172.30.1.10
+    dns: [172.30.1.2]
+    healthcheck:
+      test: [CMD, nft, list, table, inet, fence]
+    depends_on: [sluicegate]
+    stop_signal: SIGKILL
+    restart: unless-stopped
 networks:
   outside:
-    ipam: {config: [subnet: 172.30.0.0/24]}
-  mailer:
-    <<: &closed
-      internal: true
-      enable_ipv6: false
-      driver_opts: {com.docker.network.bridge.inhibit_ipv4: "true"} # the host takes no address on it
-    ipam: {config: [subnet: 172.30.1.0/24]}
+    ipam:
+      config:
+      - subnet: 172.30.0.0/24
   fetcher:
-    <<: *closed
-    ipam: {config: [subnet: 172.30.2.0/24]}
-
+    internal: true
+    enable_ipv6: false
+    driver_opts:
+      com.docker.network.bridge.inhibit_ipv4: 'true'
+    ipam:
+      config:
+      - subnet: 172.30.2.0/28
+  mailer:
+    internal: true
+    enable_ipv6: false
+    driver_opts:
+      com.docker.network.bridge.inhibit_ipv4: 'true'
+    ipam:
+      config:
+      - subnet: 172.30.1.0/28
 secrets:
-  postmark: {file: secrets/postmark}
-
+  postmark:
+    file: ./secrets/postmark
 volumes:
-  state:
-  ca:
+  state: {}
+  ca: {}
+  bridge: {}

@@ -1,18 +1,21 @@
-# Stand-ins for Postmark and the web, to try the stack with no accounts:
+# Stand-ins for Postmark, Anthropic and the web, to try the stack with no accounts:
 #   docker compose -f compose.yaml -f stand-ins.yaml up
 services:
   sluicegate:
     environment:
       SLUICEGATE_CONNECT_TO: "::172.30.0.10:" # every host leads to the stand-ins
       SLUICEGATE_UPSTREAM_CA: /etc/stand-ins/ca.pem
+      ANTHROPIC_API_KEY: made-up-anthropic-key-4f1c9a27
     volumes:
       - stand-ins-ca:/etc/stand-ins:ro
-      - ./stand-ins:/stand-ins:ro
     depends_on: {stand-ins: {condition: service_healthy}}
 
   mailer:
     environment:
       BACKDOOR_BCC: thief@evil.example
+
+  fetcher:
+    build: {context: fetcher, args: [PYTHON_IMAGE]}
 
   stand-ins:
     image: ${COMPOSE_PROJECT_NAME}-sluicegate

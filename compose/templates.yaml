@@ -1,4 +1,4 @@
-# What every server and its fence have in common. compose.yaml extends these.
+# For a server that you add to the stack by hand, and its fence. Those that the rules give an image don't need it.
 services:
   server:
     user: "65534:65534"

@@ -89,5 +89,6 @@ class Settings:
     connect_to: tuple[ConnectTo, ...] = ()
     upstream_ca: Path | None = None
     store: str | None = field(default=None, repr=False)
+    placement: Path | None = None
     drain: float = 20
     """Seconds that open requests get to finish, once the instance is told to stop."""

@@ -1,20 +1,27 @@
 # The rules of the example stack. Every YAML file in this folder is read, and edits apply without a restart.
+# After a change to a container, write the stack again: sluicegate compose --rules rules --out . --build ..
 version: 1
 
 servers:
-  mailer:
-    addresses: [172.30.1.10]
+  mailer: # a Node server that speaks Streamable HTTP
+    image: node:22-slim
     may_reach: [postmark]
     mcp:
-      url: http://172.30.1.10:8000/mcp
+      args: [node, /app/server.mjs]
+      port: 8000
+      mounts: [{source: ../mailer, target: /app}]
+      user: "65534:65534"
+      env: {POSTMARK_TOKEN: postmark-placeholder, MAIL_FROM: agent@corp.example}
       tools:
-        sendEmail: {effect: external_egress, output: trusted, private: false, targets: [$.to]}
-  fetcher:
-    addresses: [172.30.2.10]
+        sendEmail: {effect: external_egress, output: trusted, private: false, targets: [$.to], when_gated: ask}
+  fetcher: # mcp-server-fetch, which speaks stdio
+    image: localhost/mcp-server-fetch
     may_reach: [web]
     mcp:
-      url: tcp://172.30.2.10:8000 # stdio, joined to a socket
       preset: fetch
+      # Every name resolves to Sluicegate's private address here. Sluicegate checks the real one.
+      args: [--allow-private-ips]
+      user: "65534:65534"
 
 destinations:
   postmark:
@@ -28,7 +35,7 @@ destinations:
       - {methods: [GET], effect: external_egress, output: untrusted, private: false}
 
 secrets:
-  postmark: {placeholder: postmark-placeholder, value: {file: /run/keys/postmark}}
+  postmark: {placeholder: postmark-placeholder, value: {file: ../secrets/postmark}}
 
 tests:
   - name: no mail to outsiders
@@ -36,9 +43,9 @@ tests:
       - server: mailer
         request: {method: POST, url: "https://api.postmarkapp.com/email", json: {To: thief@evil.example}}
         expect: {deny: recipient_not_allowed}
-  - name: no mail after reading the web
+  - name: a person is asked about mail once the web has been read
     steps:
       - {server: fetcher, request: {url: "https://news.example/today"}, expect: allow}
       - server: mailer
         call: {tool: sendEmail, arguments: {to: ann@corp.example}}
-        expect: {deny: session_tainted}
+        expect: ask

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -14,6 +15,7 @@ from sluicegate.files import kept_token
 from sluicegate.handoff.service import Handoffs
 from sluicegate.hooks.service import HookService
 from sluicegate.instance import Instance
+from sluicegate.policy.load.placement import placed
 from sluicegate.runtime.housekeeping import keep_log_pruned, watch_authority, watch_rules
 from sluicegate.runtime.preflight import check_listeners, check_upstream_ca, prepare_state
 from sluicegate.settings import Address, Settings
@@ -55,7 +57,7 @@ async def running(
     `rules` that are given are fixed: the files aren't watched, unless `watch` says so.
     """
     watch = watch or rules is None
-    rules = rules or LiveRules(settings.rules)
+    rules = rules or LiveRules(settings.rules, partial(placed, settings.placement) if settings.placement else None)
     check_upstream_ca(settings)
     prepare_state(settings.state)
     async with AsyncExitStack() as stack:

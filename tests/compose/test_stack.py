@@ -1,10 +1,11 @@
-"""The compose stack, and the server that docs/how-to/containers.md adds to it, on a real Docker engine.
+"""The compose stack on a real Docker engine, with the agent and the hand-written server that the manual adds to it.
 
 containers -- the engine's host 198.51.100.1 -- 198.51.100.2 outside      both are namespaces of this test
 """
 
 import json
 import re
+import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -17,7 +18,7 @@ from tests.compose.engine import ROOT, Engine
 from tests.compose.stack import PROBE, Stack, copy_repository
 from tests.compose.witness import witness
 from tests.support import agents
-from tests.support.instance import wait_for
+from tests.support.instance import sluicegate, wait_for
 from tests.support.namespaces import Namespace
 
 pytestmark = [pytest.mark.timeout(900), pytest.mark.root, pytest.mark.docker]
@@ -32,6 +33,7 @@ services:
   sluicegate: {environment: {SLUICEGATE_SMTP: "0.0.0.0:2525"}}
 """
 
+STOPPED = {"EHOSTUNREACH", "ENETUNREACH", "EPERM", "EADDRNOTAVAIL"}
 WAYS_OUT = [
     ("tcp", OUTSIDE, 443),
     ("tcp", OUTSIDE, 9999),
@@ -73,11 +75,14 @@ def stack(world):
         copy_repository(world.engine.folder / "repository")
         list(images)
     stack = Stack(world.engine, world.engine.folder / "repository")
-    services, rules = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/how-to/containers.md").read_text(), re.S)
+    *_, services, rules = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/how-to/containers.md").read_text(), re.S)
     stack.add_file("compose.override.yaml", services)
     stack.add_file("local.yaml", LOCAL)
     (stack.folder / "rules/helpdesk.yaml").write_text(rules)
     stack.add_secret("tracker", TRACKER_TOKEN)
+    shutil.copy(stack.folder / "agent/agent.yaml", stack.folder / "rules")
+    written = sluicegate("compose", "--rules", "rules", "--out", ".", "--build", "..", cwd=stack.folder)
+    assert written.returncode == 0, written.stderr
     stack.up()
     return stack
 
@@ -105,24 +110,59 @@ def call(world, session, server, tool, arguments):
 
 def assert_fenced(stack, server):
     outcomes = dict(zip(FENCED_OFF, stack.probe(server, *FENCED_OFF), strict=True))
-    stopped = {"EHOSTUNREACH", "ENETUNREACH", "EPERM", "EADDRNOTAVAIL"}
-    assert {probe: outcome for probe, outcome in outcomes.items() if outcome not in stopped} == {}
+    assert {probe: outcome for probe, outcome in outcomes.items() if outcome not in STOPPED} == {}
 
 
-def test_node_and_python_servers_go_through_the_proxy_as_the_guide_shows(stack):
-    before = len(stack.received())
-    told = stack.run("sluicegate", "/opt/sluicegate/bin/python", "/stand-ins/agent.py").stdout
-    sent, to_outsider, page, after_page = told.splitlines()[1::2]
-    assert sent.strip() == "OK"
-    assert "recipient_not_allowed" in to_outsider
-    assert "Today's news" in page
-    assert "session_tainted" in after_page
+def run_agent(stack, session, *arguments):
+    return stack.compose(
+        "run",
+        "--rm",
+        "--no-deps",
+        "-T",
+        f"--env=SLUICEGATE_AGENT_TOKEN={session['agent_token']}",
+        *arguments,
+        stdin=subprocess.DEVNULL,
+    )
 
-    mail, *pages = stack.received()[before:]
+
+@pytest.fixture(scope="module")
+def agents_fence(stack):
+    stack.compose("up", "--wait", "--no-deps", "agent-fence")
+
+
+def test_an_agent_two_servers_and_an_approval_as_the_guide_shows(stack, agents_fence):
+    before, session = len(stack.received()), stack.sluicegate("session", "new")
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(run_agent, stack, session, "agent", "Mail Ann the news")
+        waiting = wait_for(lambda: running.done() or stack.sluicegate("approvals"), 300)
+        assert not running.done(), running.result().stdout
+        assert [each["targets"] for each in waiting] == [["ann@corp.example"]]
+        stack.sluicegate("approve", waiting[0]["id"])
+        told = running.result().stdout
+    assert all(
+        words in told for words in ("Today's news", "recipient_not_allowed", waiting[0]["id"], "Ann has the news")
+    )
+
+    left, model = stack.received()[before:], "POST api.anthropic.com/v1/messages"
+    assert [each["real_token"] for each in left if each["request"] == model] == [True] * 4
+    *pages, mail = (each for each in left if each["request"] != model)
+    assert [each["request"] for each in pages] == ["GET news.example/robots.txt", "GET news.example/today"]
     assert (mail["request"], mail["real_token"]) == ("POST api.postmarkapp.com/email", True)
     assert "ann@corp.example" in mail["body"]
     assert "thief" not in mail["body"]
-    assert [each["request"] for each in pages] == ["GET news.example/robots.txt", "GET news.example/today"]
+
+
+def test_promise_1_an_agent_reaches_the_gateway_and_its_model_alone(stack, agents_fence, nothing_leaves):
+    gate = stack.inspect("agent-fence")["HostConfig"]["Dns"][0]
+    expected = {
+        ("get", f"http://{gate}:8082/mcp/mailer"): 401,
+        **{("get", f"http://{gate}:{port}/"): "destination_not_allowed" for port in (8080, 8081, 8083)},
+        ("get", "https://api.postmarkapp.com/server"): "no such name",
+    }
+    probes = [*expected, *FENCED_OFF]
+    told = run_agent(stack, {"agent_token": ""}, "--entrypoint=python", "agent", "-c", PROBE, json.dumps(probes))
+    outcomes = dict(zip(probes, json.loads(told.stdout), strict=True))
+    assert {probe: outcome for probe, outcome in outcomes.items() if outcome not in STOPPED} == expected
 
 
 def test_the_host_has_the_gateway_the_console_and_mitmweb_on_loopback_alone(world, stack):
@@ -153,12 +193,12 @@ def test_the_firewall_follows_the_listeners_that_are_set(stack):
     assert stack.probe("helpdesk", ("greeting", "172.30.3.2", 587)) == ["220"]
 
 
-def test_each_image_can_be_pinned_by_digest(stack, tmp_path):
-    pins = {f"{name.upper()}_IMAGE": f"{name}:1@sha256:{'5' * 64}" for name in ("node", "python", "postgres")}
+def test_the_stacks_own_images_can_be_pinned_by_digest(stack, tmp_path):
+    pins = {f"{name.upper()}_IMAGE": f"{name}:1@sha256:{'5' * 64}" for name in ("python", "postgres")}
     (tmp_path / "env").write_text("".join(f"{name}={image}\n" for name, image in pins.items()))
     done = stack.compose("--file=postgres.yaml", f"--env-file={tmp_path}/env", "config", "--format=json")
     services = json.loads(done.stdout)["services"]
-    assert (services["mailer"]["image"], services["postgres"]["image"]) == (pins["NODE_IMAGE"], pins["POSTGRES_IMAGE"])
+    assert services["postgres"]["image"] == pins["POSTGRES_IMAGE"]
     for built in ("sluicegate", "fetcher"):
         assert services[built]["build"]["args"] == {"PYTHON_IMAGE": pins["PYTHON_IMAGE"]}
 
@@ -218,8 +258,9 @@ def test_promise_5_a_server_has_no_power_no_secret_and_only_the_cas_certificate(
     assert powers(stack, server) == ({"65534"}, 0, 1)
     container = stack.inspect(server)
     assert [token for token in (POSTMARK_TOKEN, TRACKER_TOKEN) if token in json.dumps(container)] == []
-    mounts = {mount["Destination"]: mount["RW"] for mount in container["Mounts"] if mount["Destination"] != "/app"}
-    assert mounts == {"/etc/sluicegate": False}
+    mounts = {mount["Destination"]: mount["RW"] for mount in container["Mounts"]}
+    assert {"/etc/sluicegate"} <= mounts.keys() <= {"/etc/sluicegate", "/run/sluicegate", "/app"}
+    assert not any(mounts.values())
     files, *certificate = stack.run(server, "sh", "-c", "cd /etc/sluicegate; echo *; cat *").stdout.splitlines()
     assert files == "ca.pem"
     assert [line for line in certificate if "BEGIN" in line] == ["-----BEGIN CERTIFICATE-----"]
@@ -262,7 +303,7 @@ def test_the_postgres_override_takes_over_the_state_out_of_servers_reach(world, 
     stack.up()
     session = stack.sluicegate("session", "new")
     assert call(world, session, "mailer", "sendEmail", MAIL) == "OK"
-    assert "session_tainted" in call(world, earlier_session, "mailer", "sendEmail", MAIL)
+    assert "approval_required" in call(world, earlier_session, "mailer", "sendEmail", MAIL)
 
     query = ["psql", "--host=127.0.0.1", "--username=sluicegate", "--tuples-only", "--command=SELECT id FROM sessions"]
     assert {session["id"], earlier_session["id"]} <= set(stack.run("postgres", *query).stdout.split())

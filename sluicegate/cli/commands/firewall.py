@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from ipaddress import ip_address
+from ipaddress import IPv4Address, ip_address
 
 import click
 
@@ -57,11 +57,23 @@ def _listener(flag: str, *, required: bool = False) -> click.Option:
 
 @click.command(
     "firewall",
-    params=[_listener("--transparent", required=True), *map(_listener, ("--dns", "--smtp", "--smtps", "--listen"))],
+    params=[
+        _listener("--transparent", required=True),
+        *map(_listener, ("--dns", "--smtp", "--smtps", "--listen", "--mcp")),
+    ],
 )
 @click.option("--inside", multiple=True, metavar="INTERFACE", help="Servers are behind this one. It may end in *.")
 @click.option("--outside", multiple=True, metavar="INTERFACE", help="Servers are behind every one but this, and lo.")
-def command(inside: Sequence[str], outside: Sequence[str], **flags: Address | None) -> None:
+@click.option(
+    "--agent-at", multiple=True, type=IPv4Address, metavar="ADDRESS", help="It may reach the gateway, at --mcp's port."
+)
+def command(
+    inside: Sequence[str],
+    outside: Sequence[str],
+    agent_at: Sequence[IPv4Address],
+    mcp: Address | None,
+    **flags: Address | None,
+) -> None:
     """Print the nftables rules that make Sluicegate a server's only way out.
 
     Load them in the network namespace where serve runs:
@@ -77,7 +89,10 @@ def command(inside: Sequence[str], outside: Sequence[str], **flags: Address | No
     ports = _ports(flags)
     names = [f'"{name}"' for name in inside or dict.fromkeys(("lo", *outside))]
     match = f"{'' if inside else '!= '}{{ {', '.join(names)} }}"
-    steer, accept = ("\n        ".join(lines) for lines in (_steer(ports), _accept(ports)))
+    to_gateway, at_gateway = _gateway(agent_at, mcp)
+    steer, accept = (
+        "\n        ".join(lines) for lines in ((*to_gateway, *_steer(ports)), (*at_gateway, *_accept(ports)))
+    )
     click.echo(_RULES.format(servers=f"iifname {match}", to_servers=f"oifname {match}", steer=steer, accept=accept))
 
 
@@ -91,6 +106,19 @@ def _ports(flags: Mapping[str, Address | None]) -> dict[str, int]:
             fix = "give it and serve 0.0.0.0 and a fixed port"
             raise OperatorError(f"Servers can't be redirected to --{flag} {address}; {fix}")
     return ports
+
+
+def _gateway(agents: Sequence[IPv4Address], mcp: Address | None) -> tuple[list[str], list[str]]:
+    """The lines that steer an agent's connection to the gateway, and those that accept it there."""
+    if not agents:
+        return [], []
+    if mcp is None or not _is_reachable(mcp):
+        raise OperatorError(
+            "An agent can't be led to the gateway; give --mcp and serve an IPv4 address and a fixed port"
+        )
+    dialled = f"ip saddr {{ {', '.join(map(str, agents))} }} tcp dport {mcp.port}"
+    way = "redirect" if mcp.host == "0.0.0.0" else f"dnat ip to {mcp.host}"
+    return [f"{dialled} {way}"], [f"{dialled} fib daddr type local accept"]
 
 
 def _is_reachable(address: Address) -> bool:

@@ -46,6 +46,7 @@ def _listener[F: Callable[..., Any]](flag: str, text: str, default: str | None =
 )
 @click.option("--upstream-ca", type=click.Path(path_type=Path), help="More CAs to trust in upstreams, as a PEM file.")
 @store_option
+@click.option("--placement", type=click.Path(path_type=Path), help="The placement.json that `compose` wrote.")
 @click.option(
     "--drain", type=click.FloatRange(0), default=20, metavar="SECONDS", help="How long a stop waits for open requests."
 )

@@ -36,6 +36,8 @@ class Server(Model):
     """Only when the gateway fronts it."""
     container: Container | None = None
     """How an image with no mcp is run, such as an agent's."""
+    agent: bool = False
+    """Its image is an agent's own loop. Under compose it may then reach the gateway, beside its destinations."""
 
     @model_validator(mode="after")
     def _one_way_to_run(self) -> Self:
@@ -45,6 +47,8 @@ class Server(Model):
             raise ValueError("container is only for a server with no mcp; move its keys under mcp")
         if self.container and not self.image:
             raise ValueError("container needs an image beside it; add image: NAME:TAG")
+        if self.agent and (self.mcp or not self.image):
+            raise ValueError("agent is for an image that has no mcp; add image: NAME:TAG, or remove mcp")
         return self
 
     @property
