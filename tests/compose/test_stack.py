@@ -239,7 +239,7 @@ def test_promise_1_nodes_own_fetch_has_no_other_way(stack, nothing_leaves):
     script = f"""for (const url of {json.dumps(urls)}) console.log(await fetch(url, {{method: "POST"}}).then(
         response => response.headers.get("X-Sluicegate-Reason"), error => error.cause.code))"""
     told = stack.run("mailer", "node", "--input-type=module", "--eval", script).stdout.split()
-    assert told == ["no_open_call", "EHOSTUNREACH", "EHOSTUNREACH", "EAI_AGAIN"]
+    assert told == ["no_open_call", "EHOSTUNREACH", "EHOSTUNREACH", "ENOTFOUND"]
 
 
 def powers(stack, service):
