@@ -98,6 +98,11 @@ def _form_tokens(form: bytes) -> Iterator[bytes]:
             yield match[1]
 
 
+def in_path(key: str) -> str:
+    """A key keeps every character that a path may hold, such as the colon in Telegram's and the slashes in Slack's."""
+    return quote(key, safe="/:@=+,$!")
+
+
 def _as_header(text: str) -> str:
     return text.encode().decode("latin-1")
 
@@ -114,6 +119,7 @@ class Layout:
         prefixes: Iterable[str] = (),
         basic_users: Sequence[str] | None = None,
         key_id_after: str | None = None,
+        path_prefixes: Sequence[str] = (),
         aws_service: str | None = None,
     ) -> None:
         aws = _AWS if aws_service else _NONE
@@ -131,6 +137,7 @@ class Layout:
         self._prefixes = frozenset(("", *_SCHEMES, *map(str.lower, prefixes)))
         self._basic_users = basic_users
         self._key_id_after = key_id_after
+        self._path_prefixes = path_prefixes
         self._aws_service = aws_service
 
     def watches(self, header: str) -> bool:
@@ -204,14 +211,29 @@ class Layout:
         name, _, value = pair.partition("=")
         return unquote_plus(name) in self._own_query and unquote_plus(value) == placeholder
 
+    def in_path(self, readings: Sequence[str], placeholder: str) -> bool:
+        """Whether the placeholder follows its prefix, however the path is read. Raises ForeignCredential."""
+        prefixes = {self._prefix_before(path, placeholder) for path in readings}
+        if len(prefixes) == 1 and None not in prefixes:
+            return True
+        watched = tuple(prefix.lower() for prefix in self._path_prefixes)
+        if any(path.lower().startswith(watched) for path in readings):
+            raise ForeignCredential("another credential in the path")
+        return False
+
+    def _prefix_before(self, path: str, placeholder: str) -> str | None:
+        return next((each for each in self._path_prefixes if f"{path}/".startswith(f"{each}{placeholder}/")), None)
+
     def aws_region(self, authorization: str) -> str | None:
         """The region that a SigV4 Authorization header was signed for."""
         match = _SIGV4.fullmatch(authorization.strip(" \t"))
         return match["region"] if match else None
 
     def swapped(self, request: Request, placeholder: str, key: Key) -> Request:
-        """A copy with the key wherever one of the credential's own headers or parameters holds the placeholder."""
+        """A copy with the key wherever one of the credential's own places holds the placeholder."""
         target = request.target
+        if prefix := self._prefix_before(request.path, placeholder):
+            target = prefix + in_path(key.value) + target.removeprefix(prefix + placeholder)
         headers = list(request.headers)
         for index, (name, value) in enumerate(headers):
             if name.lower() not in self.own_headers:

@@ -1,6 +1,7 @@
 """Sluicegate's own calls, as to a token endpoint or Vault: verified TLS, no redirects, no ambient proxy settings."""
 
 import json
+import re
 import ssl
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
@@ -81,6 +82,14 @@ class Outbound:
         except (httpx2.HTTPError, OSError, UnicodeError) as error:
             raise Unavailable(f"{host} {_cause(error)}") from None
         return Answer(response.status_code, response.headers, _json_object(body))
+
+
+def challenge_field(challenge: str, name: str) -> str | None:
+    """A parameter of a WWW-Authenticate header."""
+    for match in re.finditer(r'(?<![\w-])([\w-]++) *= *(?:"((?:[^"\\]|\\.)*+)"|([^\s,]*))', challenge):
+        if match[1].lower() == name:
+            return match[2] or match[3]
+    return None
 
 
 def _cause(error: BaseException | None) -> str:

@@ -1,9 +1,11 @@
 """The parts of a running instance, as each adapter is handed them."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from sluicegate.certificates import Authority
 from sluicegate.enforcer import Enforcer
+from sluicegate.enforcer.pins import Surface
 from sluicegate.handoff.service import Handoffs
 from sluicegate.hooks.service import HookService
 from sluicegate.settings import Settings
@@ -16,3 +18,5 @@ class Instance:
     enforcer: Enforcer
     hooks: HookService
     handoffs: Handoffs
+    survey: Callable[[str], Awaitable[Surface]]
+    """Asks a hosted server for its lists."""

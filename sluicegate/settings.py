@@ -69,6 +69,11 @@ class StateFolder:
         return self.path / "admin.token"
 
     @property
+    def logins_key(self) -> Path:
+        """What the tokens of `sluicegate login` are encrypted with."""
+        return self.path / "logins.key"
+
+    @property
     def instance(self) -> Path:
         """There while an instance serves. Read it with `instance_file.find`, which isn't misled by a copy."""
         return self.path / instance_file.NAME

@@ -9,6 +9,7 @@ from sluicegate.enforcer.dialing import Dial
 from sluicegate.enforcer.enforcer import TOKEN_HEADERS, Enforcer, tokens_in
 from sluicegate.enforcer.journal import Journal, digest_of, summary
 from sluicegate.enforcer.live_rules import LiveRules
+from sluicegate.enforcer.logins import LoginNeeded, Logins, login_needed
 from sluicegate.enforcer.open_streams import OpenStream
 from sluicegate.enforcer.own_traffic import OwnTraffic, without_instance
 from sluicegate.enforcer.permits import Login, Permit
@@ -27,6 +28,8 @@ __all__ = [
     "Journal",
     "LiveRules",
     "Login",
+    "LoginNeeded",
+    "Logins",
     "OpenStream",
     "OwnTraffic",
     "Permit",
@@ -35,6 +38,7 @@ __all__ = [
     "Sessions",
     "Workload",
     "digest_of",
+    "login_needed",
     "refuse_after",
     "summary",
     "tokens_in",

@@ -17,6 +17,7 @@ from sluicegate.enforcer.dialing import Dialer
 from sluicegate.enforcer.exposure import fit_for_log
 from sluicegate.enforcer.journal import MAX_TEXT, Journal, summary
 from sluicegate.enforcer.live_rules import LiveRules
+from sluicegate.enforcer.logins import Logins
 from sluicegate.enforcer.open_streams import OpenStream
 from sluicegate.enforcer.own_traffic import OwnTraffic
 from sluicegate.enforcer.permits import Judged, Permit
@@ -56,6 +57,7 @@ class Enforcer:
         self.workloads = Workloads()
         self.decoding = Decoding()
         self.own_traffic = OwnTraffic(credentials, dialer, lambda: rules.policy)
+        self.logins = Logins(settings.state, lambda: rules.policy, credentials, self.own_traffic, journal)
         self.masked = self.own_traffic.masked
         """For what the operator is shown. What goes to a server or an agent is released through its permit."""
         self.credentials = SimpleNamespace(scrubber=self.masked)

@@ -8,6 +8,7 @@ from urllib.parse import quote, urlsplit
 
 from sluicegate.enforcer.company_proxy import CompanyProxy
 from sluicegate.enforcer.dialing import Dialer
+from sluicegate.enforcer.guarded_outbound import GuardedOutbound
 from sluicegate.enforcer.release import masked
 from sluicegate.enforcer.secret_swap import Credentials
 from sluicegate.policy.models.network import UpstreamProxy
@@ -29,9 +30,9 @@ class OwnTraffic:
         """The secret's key_id and its value."""
         return self._credentials.login(secret)
 
-    def mint(self, secret: str, resource: str, scopes: Sequence[str]) -> Awaitable[str]:
-        """An OAuth access token for that audience alone."""
-        return self._credentials.mint(secret, resource, scopes)
+    def mint(self, secret: str, resource: str, scopes: Sequence[str], rejected: str | None) -> Awaitable[str]:
+        """An OAuth access token for that audience alone, in place of one that it has `rejected`."""
+        return self._credentials.mint(secret, resource, scopes, rejected)
 
     async def post(self, url: str, headers: dict[str, str], content: bytes) -> int:
         """Returns the status."""
@@ -41,9 +42,13 @@ class OwnTraffic:
         """A copy of bytes, text or a JSON value that is safe to show or to store."""
         return masked(self._credentials.scrubber, value)
 
-    async def route(self, host: str, port: int) -> tuple[str, int] | str:
-        """For a host that the operator named: its address, or the URL of the proxy to go through."""
-        dial = await self._dialer.trusted(self._policy(), host, port)
+    def outbound_for(self, named: Sequence[str]) -> GuardedOutbound:
+        return GuardedOutbound(self.tls, self.route, named)
+
+    async def route(self, host: str, port: int, named: bool = True) -> tuple[str, int] | str:
+        """Its address, or the URL of the proxy to go through. Only a host that the operator `named` may be private."""
+        dialer, policy = self._dialer, self._policy()
+        dial = await (dialer.trusted(policy, host, port) if named else dialer.vetted(policy, host, port, None))
         return await self._proxy_url(dial.via) if dial.via else dial.addresses[0]
 
     async def company_proxy(self, proxy: UpstreamProxy) -> CompanyProxy:

@@ -106,9 +106,13 @@ class Connection:
 
     async def _run(self) -> None:
         """Older SDKs' servers exit when the first request isn't initialize, so those get a second start."""
-        legacy = self.legacy or self.mcp.legacy
+        legacy = self.legacy or self.mcp.legacy or self.mcp.sse
         try:
-            if not await self._connect(legacy=legacy) and self._link.broken and not legacy:
+            if await self._connect(legacy=legacy):
+                return
+            if self._link.fall_back():
+                await self._connect(legacy=True)
+            elif self._link.broken and not legacy:
                 self._link.broken, self.legacy = False, True
                 await self._connect(legacy=True)
         finally:

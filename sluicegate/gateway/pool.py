@@ -13,6 +13,7 @@ from sluicegate.enforcer.pins import mcp_of
 from sluicegate.gateway.connection import Connection
 from sluicegate.gateway.sandbox.mounts import OffLimits
 from sluicegate.gateway.transports.http import HttpLink
+from sluicegate.gateway.transports.http_login import HttpLogin
 from sluicegate.gateway.transports.lines import SocketLink
 from sluicegate.gateway.transports.links import Link
 from sluicegate.gateway.transports.processes import ProcessLink
@@ -24,7 +25,7 @@ from sluicegate.store import StoreError
 _SWEEP_SECONDS = 1
 _MAX_URL_CONNECTIONS = 256
 _SHAPE_A_LINK = {
-    *("url", "secret", "secret_header", "headers", "legacy"),
+    *("url", "secret", "secret_header", "headers", "legacy", "sse", "login"),
     *("command", "unsafe_command", "env", "cwd", "share", "share_writable", "memory", "proxy"),
 }
 
@@ -137,7 +138,8 @@ class Pool:
         # A server with no addresses isn't behind the proxy, so the token would only be given away.
         named = {SESSION_HEADER: session.token} if session and policy.rules.servers[server].addresses else {}
         oauth = mcp.secret is not None and policy.rules.secrets[mcp.secret].oauth is not None
-        return HttpLink(mcp, enforcer.own_traffic, oauth=oauth, headers=named)
+        login = HttpLogin(server, mcp, enforcer.own_traffic, enforcer.logins, oauth=oauth)
+        return HttpLink(mcp, enforcer.own_traffic, login, named)
 
     def _off_limits(self, policy: Policy) -> OffLimits:
         return OffLimits.of(policy.rules, self._enforcer.settings.rules, self._enforcer.settings.state)

@@ -26,7 +26,7 @@ async def list_tools(
         async with turns:
             try:
                 mcp = Mcp.model_validate(draft.mcp)
-                draft.surface = await survey(draft.name, mcp, off_limits, _login(draft, scratch), upstream_ca)
+                draft.surface = await survey(draft.name, mcp, off_limits, _secrets(draft, scratch), upstream_ca)
             except OperatorError as error:
                 cause = without_keys(str(error), draft.keys).removeprefix(f"{draft.name} ")
                 draft.notes.insert(0, f"it {cause}")
@@ -37,12 +37,12 @@ async def list_tools(
         await asyncio.gather(*(ask(draft, Path(scratch)) for draft in drafts))
 
 
-def _login(draft: Draft, scratch: Path) -> Secret | None:
-    """A remote server lists nothing without the real key."""
-    if "secret" not in draft.mcp:
-        return None
-    [key] = draft.keys
-    if key.value is None:
-        return Secret(placeholder=key.placeholder, value=Source(env=key.variable))
-    (scratch / key.name).write_text(key.value)
-    return Secret(placeholder=key.placeholder, value=Source(file=str(scratch / key.name)))
+def _secrets(draft: Draft, scratch: Path) -> dict[str, Secret]:
+    """A remote server lists nothing without the real keys."""
+    secrets = {}
+    for key in draft.keys if "url" in draft.mcp else ():
+        if key.value is not None:
+            (scratch / key.name).write_text(key.value)
+        source = Source(env=key.variable) if key.value is None else Source(file=str(scratch / key.name))
+        secrets[key.name] = Secret(placeholder=key.placeholder, value=source)
+    return secrets

@@ -13,6 +13,7 @@ from sluicegate.payloads.body_tree import body_field_settable
 from sluicegate.payloads.encodings import content
 from sluicegate.policy.arguments import whole
 from sluicegate.policy.models.secrets import Credential, Secret
+from sluicegate.policy.patterns.paths import readings
 from sluicegate.reasons import Reason, Refused
 
 _AWS_FORM_FIELDS = ("AWSAccessKeyId", "X-Amz-Credential")
@@ -23,6 +24,7 @@ def check_credential(credential: Credential, secret: Secret, request: Request, *
     """True if the placeholder is presented and False if nothing is. Any other credential is refused."""
     try:
         in_head = credential.layout.presented(request, secret.placeholder, two_part=secret.key_id is not None)
+        in_path = bool(credential.path) and credential.layout.in_path(readings(request.path), secret.placeholder)
         in_body = credential.reads_body and _in_body(credential, secret.placeholder, request)
         is_form = request.body != b"" and has_type(request.headers, "urlencoded")
         if is_form and "access_token" not in credential.ignore.body:
@@ -36,7 +38,7 @@ def check_credential(credential: Credential, secret: Secret, request: Request, *
             "list it under the destination's credential.ignore, or the user name under credential.basic_user.",
             rule=secret.origin or None,
         ) from None
-    return in_head or in_body
+    return in_head or in_path or in_body
 
 
 def check_no_other(credential: Credential, secrets: Sequence[Secret], request: Request) -> None:

@@ -35,7 +35,7 @@ def with_additions(files: Iterable[bytes], additions: Counter[Addition]) -> str:
             if known is not value and isinstance(known, dict | list):
                 known.update(value) if isinstance(known, dict) else known.extend(value)
     for addition, count in additions.items():
-        _add(whole, addition, f"suggested: refused {count} time{'s' * (count != 1)}")
+        _add(whole, addition, f"suggested: refused {count} time{'s' * (count != 1)}" if count else "to review")
     text = io.StringIO()
     yaml.dump(whole, text)
     return text.getvalue()
@@ -59,7 +59,7 @@ def _add(whole: CommentedMap, addition: Addition, comment: str) -> None:
         container.append(value)
     else:
         container[addition.key] = value
-    if isinstance(value, CommentedMap) and addition.key is None:
+    if isinstance(value, CommentedMap) and (addition.key is None or addition.place[-1] == "tools"):
         value.fa.set_flow_style()
     container.yaml_add_eol_comment(comment, len(container) - 1 if addition.key is None else addition.key, column=0)
 

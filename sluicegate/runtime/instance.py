@@ -16,6 +16,7 @@ from sluicegate.handoff.service import Handoffs
 from sluicegate.hooks.service import HookService
 from sluicegate.instance import Instance
 from sluicegate.policy.load.placement import placed
+from sluicegate.runtime.hosted import survey_hosted
 from sluicegate.runtime.housekeeping import keep_log_pruned, watch_authority, watch_rules
 from sluicegate.runtime.preflight import check_listeners, check_upstream_ca, prepare_state
 from sluicegate.settings import Address, Settings
@@ -68,9 +69,15 @@ async def running(
         await enforcer.start()
         stack.push_async_callback(enforcer.close)
         instance = Instance(
-            settings, Authority(settings.state), enforcer, HookService(enforcer, store), Handoffs(enforcer, store)
+            settings,
+            Authority(settings.state),
+            enforcer,
+            HookService(enforcer, store),
+            Handoffs(enforcer, store),
+            partial(survey_hosted, enforcer),
         )
         kept_token(settings.state.admin_token, "sgo")
+        kept_token(settings.state.logins_key, "sgk")
         if adapters is None:
             check_listeners(settings)
         for serve in adapters_for(settings) if adapters is None else adapters:

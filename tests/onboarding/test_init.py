@@ -147,7 +147,7 @@ def test_a_remote_server_is_asked_with_its_key_which_stays_out_of_the_rules(init
     }
     assert made.rules.servers["bearer"].mcp.headers == {"X-Team": "blue"}
     assert {each.headers["Authorization"] for each in upstream.received} == {f"Bearer {KEY}", f"Basic {KEY}", None}
-    assert "HTTP status 401" in made.output
+    assert "sluicegate login browser" in made.output
 
 
 @pytest.mark.node

@@ -9,11 +9,11 @@ expect.set_options(timeout=60_000)
 
 
 @contextmanager
-def chromium():
+def chromium(*flags):
     program = shutil.which("chromium")
     assert program, "the browser tests need chromium on PATH"
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=["--no-proxy-server"])
+        browser = playwright.chromium.launch(executable_path=program, args=["--no-proxy-server", *flags])
         try:
             yield browser
         finally:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sluicegate.cli.client import Client, segment
-from sluicegate.cli.options import json_option, rules_option, state_option
+from sluicegate.cli.hosted import hosted
+from sluicegate.cli.options import json_option, rules_option, state_option, store_option
 from sluicegate.cli.output import print_json, print_line, print_table
 from sluicegate.errors import OperatorError
 from sluicegate.files import write_whole
@@ -82,6 +83,7 @@ def export(server: str, only: bool, state: Path) -> None:
 @click.argument("servers", metavar="[SERVER]...", nargs=-1)
 @rules_option
 @state_option
+@store_option
 @click.option("--upstream-ca", type=click.Path(exists=True, path_type=Path), help="A further CA to trust, as PEM.")
 @click.option(
     "--connect-to",
@@ -95,15 +97,16 @@ def lock(
     servers: tuple[str, ...],
     rules: Path,
     state: Path,
+    store: str | None,
     upstream_ca: Path | None,
     connect_to: tuple[ConnectTo, ...],
     check: bool,
 ) -> None:
     """Start or contact each server that has a lock key, and write its lock file. It needs no running instance."""
     # These are slow to load, and the other subcommands need none of them.
-    from sluicegate.enforcer.pins import diff, read_lock
+    from sluicegate.enforcer.pins import Surface, diff, read_lock
     from sluicegate.gateway.sandbox.mounts import OffLimits
-    from sluicegate.gateway.survey import survey
+    from sluicegate.gateway.survey import NotSignedIn, survey
     from sluicegate.policy.load.loading import load_policy
     from sluicegate.policy.start_up import starts_online
     from sluicegate.runtime.listing import survey_online
@@ -118,12 +121,29 @@ def lock(
     settings = Settings(
         rules, StateFolder(state), any_port, any_port, connect_to=connect_to, upstream_ca=upstream_ca, drain=0
     )
+
+    def stored(name: str) -> Surface:
+        with hosted(
+            name, rules=rules, state=state, store=store, connect_to=connect_to, upstream_ca=upstream_ca
+        ) as login:
+            return Surface(login.schemas())
+
     for name in servers or locked:
         mcp, path = locked[name]
         if starts_online(loaded, name):
             seen = asyncio.run(survey_online(name, settings, off_limits, _print_request))
         else:
-            seen = asyncio.run(survey(name, mcp, off_limits, loaded.secrets.get(mcp.secret or ""), upstream_ca))
+            # A refresh token may be good for one use, so only whoever keeps its successor may use it.
+            oauth = mcp.secret and loaded.secrets[mcp.secret].oauth
+            try:
+                refreshes = oauth and oauth.refresh_token
+                seen = (
+                    stored(name)
+                    if refreshes
+                    else asyncio.run(survey(name, mcp, off_limits, loaded.secrets, upstream_ca))
+                )
+            except NotSignedIn:
+                seen = stored(name)
         try:
             old = read_lock(path)
         except OperatorError:

@@ -51,7 +51,7 @@ async def _read(link: Link, reader: asyncio.StreamReader, arrived: MemoryObjectS
     with arrived, suppress(anyio.BrokenResourceError):
         try:
             while line := await reader.readline():
-                if message := _parse(line):
+                if message := parse_message(line):
                     await arrived.send(SessionMessage(message))
                 else:
                     await asyncio.sleep(0)  # A flood of noise mustn't keep the loop to itself.
@@ -62,7 +62,7 @@ async def _read(link: Link, reader: asyncio.StreamReader, arrived: MemoryObjectS
         link.broken = True
 
 
-def _parse(line: bytes) -> JSONRPCMessage | None:
+def parse_message(line: bytes) -> JSONRPCMessage | None:
     """Honest servers print banners on stdout too, so only a line that sets out to be an answer fails its request."""
     with suppress(ValueError):
         return jsonrpc_message_adapter.validate_json(line, by_name=False)

@@ -32,6 +32,10 @@ class Link(ABC):
         """Stands around the requests of one call."""
         yield
 
+    def fall_back(self) -> bool:
+        """After a failed start: turns to an older transport, if the failure suggests one."""
+        return False
+
     def last_words(self) -> str:
         """What may explain why the server didn't start."""
         return ""

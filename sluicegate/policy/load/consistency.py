@@ -42,8 +42,7 @@ def _references(rules: Rules, document: YamlSource) -> Iterator[Problem]:
     for name, server in rules.servers.items():
         for index, reached in enumerate(server.may_reach):
             yield from check("destinations", rules.destinations, reached, "servers", name, "may_reach", index)
-        yield from check("secrets", rules.secrets, server.mcp.secret if server.mcp else None, "servers", name, "mcp")
-        for held in sorted(server.runs.real_secrets):
+        for held in sorted(server.mcp.own_secrets if server.mcp else server.runs.real_secrets):
             yield from check("secrets", rules.secrets, held, "servers", name, "mcp" if server.mcp else "container")
     for name, destination in rules.destinations.items():
         yield from check("secrets", rules.secrets, destination.secret, "destinations", name, "secret")
@@ -92,8 +91,8 @@ def _destination(name: str, destination: Destination) -> Iterator[Problem]:
             yield problem("has no routes, so it allows nothing; add routes: [{methods: [GET]}]")
         if has_secret and not destination.credential:
             yield problem("has a secret but no field for it; add credential: {header: Authorization}")
-    if (given := destination.credential) and bool(given.header or given.query or given.body) == bool(given.sigv4):
-        yield problem("has to name its credential's field with header, query or body, or else give sigv4")
+    if (given := destination.credential) and given.names_a_field == bool(given.sigv4):
+        yield problem("has to name its credential's field with header, query, body or path, or else give sigv4")
     if sends and not destination.recipients:
         yield problem('can send mail or messages; add recipients: {allow: [corp.example]}, or ["*"] for anyone')
     if destination.recipients and not (sends or any(route.opt_in for route in routes)):

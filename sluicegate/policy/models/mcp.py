@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field, model_validator
 from sluicegate.policy.models.base import Duration, Keyword, Name
 from sluicegate.policy.models.containers import Container, Mount, UrlPath
 from sluicegate.policy.models.lists import Entries
+from sluicegate.policy.models.logins import Login
 from sluicegate.policy.models.packages import PackageText
 from sluicegate.policy.models.processes import HOME_FOLDER, REAL_SECRET, LocalPath, Setting, Word, no_nul
 from sluicegate.policy.models.repositories import Repositories
@@ -21,7 +22,7 @@ from sluicegate.settings import Address
 __all__ = ["HOME_FOLDER", "REAL_SECRET", "Mcp"]
 
 _ONLY_FOR = {
-    "a url that speaks HTTP": ("secret", "secret_header", "headers"),
+    "a url that speaks HTTP": ("secret", "secret_header", "headers", "login", "sse"),
     "an image, command and unsafe_command": ("env", "max_processes", "startup"),
     "command and unsafe_command": ("package", "cwd"),
     "an image and command": ("memory", "share", "share_writable"),
@@ -46,6 +47,8 @@ def _header_text(text: str) -> str:
 
 def _server_url(url: str) -> str:
     parts = urlsplit(url)
+    if REAL_SECRET.search(parts.netloc + parts.fragment) or (REAL_SECRET.search(url) and not _keeps_a_secret(url)):
+        raise ValueError("a secret may stand only in the path or the query of an https url (or http://127.0.0.1)")
     if parts.scheme not in ("http", "https", "tcp") or not parts.hostname or "@" in parts.netloc or parts.port == 0:
         raise ValueError("write a whole URL with no user name, such as http://mailer:8000/mcp or tcp://mailer:8000")
     if parts.scheme == "tcp" and parts.port is None:
@@ -56,7 +59,7 @@ def _server_url(url: str) -> str:
 def _keeps_a_secret(url: str) -> bool:
     parts = urlsplit(url)
     try:
-        return parts.scheme == "https" or ip_address(parts.hostname or "").is_loopback
+        return parts.scheme == "https" or (parts.scheme == "http" and ip_address(parts.hostname or "").is_loopback)
     except ValueError:
         return False
 
@@ -67,7 +70,10 @@ Seconds = Annotated[Duration, Field(gt=0)]
 
 class Mcp(Container, Repositories):
     url: Annotated[str, AfterValidator(_server_url)] | None = None
-    """Where the server speaks Streamable HTTP, or tcp://HOST:PORT where its stdio is joined to a socket."""
+    """Where the server speaks HTTP, or tcp://HOST:PORT where its stdio is joined to a socket.
+
+    In its path or query, ${secret:NAME} stands for a key.
+    """
     package: PackageText | None = None
     """npm:NAME@VERSION or pypi:NAME@VERSION, which `sluicegate install` fetches. The command is one of its programs."""
     command: tuple[Setting, ...] = ()
@@ -94,6 +100,10 @@ class Mcp(Container, Repositories):
     """The header that carries the bare secret, in place of Authorization."""
     headers: dict[HeaderText, HeaderText] = Field(default_factory=dict)
     """Further headers for a url."""
+    login: Login = Login()
+    """How `sluicegate login` signs in to a url that has no secret."""
+    sse: bool = False
+    """The url speaks the older HTTP+SSE. Left out, that is tried once Streamable HTTP has been turned down."""
     legacy: bool = False
     """Opens with initialize at once, for a server that can't bear being asked for the newer protocol."""
     lock: LocalPath | None = None
@@ -141,7 +151,18 @@ class Mcp(Container, Repositories):
                 raise ValueError(f"{min(given)} is only for {kind}; remove it")
         if self.secret and not _keeps_a_secret(self.url or ""):
             raise ValueError("a secret travels to this url, so it has to start with https:// (or http://127.0.0.1)")
+        if "login" in self.model_fields_set and not self.takes_login:
+            raise ValueError("login is for an https url (or http://127.0.0.1) with no secret; remove one of them")
         return self
+
+    @property
+    def takes_login(self) -> bool:
+        return _keeps_a_secret(self.url or "") and not (self.secret or self.real_secrets)
+
+    @property
+    def own_secrets(self) -> set[str]:
+        """Every secret that these settings name."""
+        return {name for name in (self.secret, self.login.client_secret) if name} | self.real_secrets
 
     @property
     def speaks_http(self) -> bool:
@@ -163,7 +184,7 @@ class Mcp(Container, Repositories):
 
     @property
     def words(self) -> tuple[str, ...]:
-        return (*self.command, *self.unsafe_command, *super().words)
+        return (self.url or "", *self.command, *self.unsafe_command, *super().words)
 
     @cached_property
     def ungated_list(self) -> Allowlist:

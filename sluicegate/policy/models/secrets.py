@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -39,6 +40,12 @@ def _safe_url(url: str) -> str:
 
 def _from_rules_folder(path: str, info: ValidationInfo) -> str:
     return os.path.join((info.context or {}).get("folder", ""), os.path.expanduser(path))
+
+
+def _path_prefixes(prefixes: tuple[str, ...]) -> tuple[str, ...]:
+    if not all(re.fullmatch(r"(/[\w~@:+=,$-][\w~@:+=,$.-]*)*/?", prefix, re.ASCII) for prefix in prefixes):
+        raise ValueError("write the plain start of a path, with no pattern, such as /bot or /v1/keys/")
+    return prefixes
 
 
 def _not_inline(value: Any) -> Any:
@@ -205,6 +212,8 @@ class Fields(Model):
 class Credential(Fields):
     """The fields in which the placeholder is swapped for the secret. No other credential is accepted."""
 
+    path: Annotated[Texts, AfterValidator(_path_prefixes)] = ()
+    """What the key follows at the start of the path, such as /bot. The key ends at a slash, or with the path."""
     sigv4: Annotated[str, StringConstraints(pattern=r"^[a-z0-9-]+$"), Keyword] | None = None
     """An AWS service's signing name, such as ses. The placeholder is the access key ID."""
     prefix: Texts = ()
@@ -229,8 +238,13 @@ class Credential(Fields):
             prefixes=self.prefix,
             basic_users=self.basic_user,
             key_id_after=self.key_id_after,
+            path_prefixes=self.path,
             aws_service=self.sigv4,
         )
+
+    @property
+    def names_a_field(self) -> bool:
+        return bool(self.header or self.query or self.body or self.path)
 
     @property
     def reads_body(self) -> bool:
