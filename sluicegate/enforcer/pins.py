@@ -91,7 +91,7 @@ class Pins:
         if pinned is None or all(tool["name"] != call.name for tool in pinned.content["tools"]):
             message = "The rules list this tool only by a pattern, and it isn't among the server's pinned tools."
             fix = f"Check its name. If it is new, ask the operator to look at `sluicegate pins show {server}`."
-            raise Refused(Reason.TOOL_NOT_ALLOWED, message, fix, mcp.origin)
+            raise Refused(Reason.SCHEMA_CHANGED, message, fix, mcp.origin)
 
     async def see(self, policy: Policy, server: str, seen: Surface, before: Surface | None = None) -> Surface:
         """Takes note of what a server shows, and then answers as `require` does.

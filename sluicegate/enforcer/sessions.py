@@ -74,6 +74,10 @@ class Sessions:
         noted = await self._journal.note(f"{label} by {why}", sessions=[session_id])
         await self._labels.add([session_id], [label], why, noted)
 
+    async def first_use(self, session: str, server: str) -> bool:
+        """True once for each session and server, across restarts and replicas."""
+        return await self._store.add_document("server used", f"{session}/{server}", True)
+
 
 def _require_known(kind: str, name: str, known: Mapping[str, object]) -> None:
     if name not in known:

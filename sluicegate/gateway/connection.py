@@ -8,20 +8,24 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
+import httpx2
 import mcp_types as types
 from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from pydantic import ValidationError
 
 from sluicegate.enforcer.pins import Surface
+from sluicegate.gateway.roots import roots_of
+from sluicegate.gateway.salvage import middleware
 from sluicegate.gateway.surfaces import describe
-from sluicegate.gateway.transports.links import Link, Unreachable
+from sluicegate.gateway.transports.links import BadAnswer, HttpFailure, Link, Unreachable
 from sluicegate.policy.models.mcp import Mcp
 from sluicegate.reasons import Refused
 
 _CLIENT = types.Implementation(name="sluicegate", version="1")
 _RECHECK_SECONDS = 60
 _CLOSING_SECONDS = 10
+_PING_SECONDS = 10
 _CHANGE_NOTICES = (types.ToolListChangedNotification, types.PromptListChangedNotification)
 _GARBLED = "its answer isn't valid MCP"
 
@@ -31,7 +35,7 @@ for _name in ("client", "mcp.client", "mcp.shared"):
 
 
 class Forgotten(Unreachable):
-    """The server has lost this connection's session, as after a restart, and so didn't act."""
+    """The server has lost this connection's session, as after a restart, or can't be dialled. So it didn't act."""
 
 
 class Connection:
@@ -45,6 +49,9 @@ class Connection:
         """What it last listed."""
         self.called = False
         """It has been sent a call."""
+        self.restart_untold = False
+        """It has taken the place of one that had had calls, and the agent doesn't know yet."""
+        self.faults = link.faults
         self.announced_change = False
         self._link = link
         self._recheck_at = 0.0
@@ -59,6 +66,10 @@ class Connection:
         return not ((self._client and self._link.broken) or self._closing.is_set() or self.task.done())
 
     @property
+    def keeps_state(self) -> bool:
+        return self._link.keeps_state
+
+    @property
     def due_for_check(self) -> bool:
         return self.held_to is None or time.monotonic() >= self._recheck_at
 
@@ -68,11 +79,12 @@ class Connection:
             self._closing.set()
             asyncio.get_running_loop().call_later(_CLOSING_SECONDS if self._client else 0, self.task.cancel)
 
-    async def describe(self) -> Surface:
+    async def describe(self, pinned: Surface | None = None) -> Surface:
         await self._started()
         self._recheck_at, self.announced_change = time.monotonic() + _RECHECK_SECONDS, False
         try:
-            self.seen = await self.ask(partial(describe, mcp=self.mcp), (), self.mcp.deadline)
+            lists = partial(describe, mcp=self.mcp, faults=self.faults, pinned=self.seen or pinned)
+            self.seen = await self.ask(lists, (), self.mcp.deadline)
             return self.seen
         except BaseException as error:
             self._recheck_at = 0
@@ -89,14 +101,34 @@ class Connection:
                 return await request(client)
         except SessionNotFoundError:
             raise Forgotten("it no longer knows the gateway's session") from None
+        except HttpFailure as failure:
+            if self._link.keeps_state:
+                raise await self._after(failure, client) from None
+            raise
         except ConnectionClosedError as error:
+            # With any other message, it was the resuming of an answer that failed.
+            if isinstance(error.__cause__, httpx2.ConnectError) and error.message.startswith("HTTP request failed"):
+                raise Forgotten(_cause(error.__cause__)) from None
             raise Unreachable(self._link.ended_for or _cause(error.__cause__ or error)) from None
         except MCPError as error:
             if error.code == types.PARSE_ERROR:
-                raise Unreachable(_GARBLED) from None
+                raise BadAnswer(_GARBLED) from None
             raise
         except (ValidationError, RuntimeError):
-            raise Unreachable(_GARBLED) from None
+            raise BadAnswer(_GARBLED) from None
+
+    async def _after(self, failure: HttpFailure, client: Client) -> Unreachable:
+        """A ping tells whether the session has survived. Many servers answer 400 to one that they don't know."""
+        try:
+            async with asyncio.timeout(_PING_SECONDS), self._link.exchange((), modern=False):
+                await client.session.send_ping()
+        except HttpFailure as again:
+            return Forgotten(str(failure)) if failure.status == again.status == 400 else failure
+        except (Unreachable, TimeoutError, Refused, ValidationError, ConnectionClosedError, SessionNotFoundError):
+            return failure
+        except MCPError:
+            pass  # It has no ping, but it knows the session.
+        return BadAnswer(str(failure))
 
     async def _started(self) -> Client:
         await self._settled.wait()
@@ -130,6 +162,8 @@ class Connection:
                     mode="legacy" if legacy else "auto",
                     client_info=_CLIENT,
                     message_handler=self._notice,
+                    list_roots_callback=self._roots if mcp.share or mcp.share_writable else None,
+                    middleware=middleware(self.faults),
                     cache=None,
                     validate_tool_results=False,
                 ) as client,
@@ -148,6 +182,9 @@ class Connection:
             self._client = None
             self.legacy &= started
         return started
+
+    async def _roots(self, context: object) -> types.ListRootsResult:
+        return roots_of(self.mcp)
 
     async def _notice(self, message: Any) -> None:
         if isinstance(message, _CHANGE_NOTICES):

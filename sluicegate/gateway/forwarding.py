@@ -16,7 +16,8 @@ from sluicegate.enforcer.pins import Surface, mcp_of, shown_keys
 from sluicegate.gateway.connection import Connection, Forgotten
 from sluicegate.gateway.pool import Pool
 from sluicegate.gateway.progress import Progress, ProgressQueue
-from sluicegate.gateway.transports.links import Unreachable
+from sluicegate.gateway.salvage import Faults
+from sluicegate.gateway.transports.links import BadAnswer, Unreachable
 from sluicegate.policy.actions import Call
 from sluicegate.policy.models.tools import Tool
 from sluicegate.policy.start_up import starts_online
@@ -26,6 +27,11 @@ type Result = dict[str, Any]
 type Request = Callable[[Client, Progress | None], Awaitable[Result]]
 
 _MAY_HAVE_ACTED = "It may have acted all the same, so check before you repeat a write or a send."
+_RESTARTED = (
+    "[Sluicegate: this server was restarted before this call. Whatever it held in memory from your earlier calls, "
+    "such as open pages or a sign-in, is gone.]"
+)
+_MAX_TOLD = 4096
 
 logger = logging.getLogger(__name__)
 
@@ -44,6 +50,7 @@ class Forwarder:
         self._enforcer = enforcer
         self._pool = pool
         self._pins = enforcer.pins
+        self._told: set[tuple[str, str]] = set()
 
     async def surface(self, session: Session | None, server: str) -> Surface:
         """What that session is shown of the server. A halted server keeps its list: only its calls are refused."""
@@ -75,44 +82,74 @@ class Forwarder:
             except Exception as error:
                 return await outcome.fail(error)
 
+    async def tell_operator(self, server: str, faults: Faults) -> None:
+        """Of each fault once, since a server repeats them in every process."""
+        for fault in faults.take():
+            if (server, fault) not in self._told and len(self._told) < _MAX_TOLD:
+                self._told.add((server, fault))
+                logger.warning("%s: %s", server, text := self._enforcer.masked(fault))
+                await self._enforcer.journal.try_note(text, server=server)
+
     async def _carry_out(self, pending: PendingCall, permit: Permit) -> Result | ErrorData:
         try:
             try:
-                result = await self._ask(pending, permit)
+                connection, answer = await self._ask(pending, permit)
             except Forgotten:
-                result = await self._ask(pending, permit)
-        except MCPError as error:
-            return ErrorData.model_validate(await permit.release_json(error.error.model_dump(mode="json")))
+                connection, answer = await self._ask(pending, permit)
         except Unreachable as error:
             message = "The server failed during the call."
-            raise Refused(Reason.UPSTREAM_FAILED, message, _MAY_HAVE_ACTED, detail=str(error)) from None
-        return await permit.release_json(result)
+            fix = "It didn't act, so try again later." if isinstance(error, Forgotten) else _MAY_HAVE_ACTED
+            raise Refused(Reason.UPSTREAM_FAILED, message, fix, detail=str(error)) from None
+        failed = isinstance(answer, ErrorData)
+        result = await permit.release_json(answer.model_dump(mode="json") if isinstance(answer, ErrorData) else answer)
+        if connection.restart_untold and pending.call.kind == "tool":
+            connection.restart_untold = False
+            if failed:
+                result["message"] += f"\n{_RESTARTED}"
+            else:
+                result["content"] = [*result["content"], {"type": "text", "text": _RESTARTED}]
+        return ErrorData.model_validate(result) if failed else result
 
-    async def _ask(self, pending: PendingCall, permit: Permit) -> Result:
+    async def _ask(self, pending: PendingCall, permit: Permit) -> tuple[Connection, Result | ErrorData]:
         """While the call waited for its turn or for a person, the server may have died."""
-        mcp = mcp_of(self._enforcer.policy, pending.server)
         tool = permit.rule if isinstance(permit.rule, Tool) else Tool()
-        progress = ProgressQueue(permit, pending.progress) if pending.progress else None
-        deadline = tool.deadline or (mcp.deadline if mcp else 0)
-
-        async def request(client: Client) -> Result:
-            self._enforcer.workloads.about_to_call(pending.server, pending.session.id)
-            result = await pending.request(client, progress)
-            if progress:
-                await progress.caught_up()
-            return result
-
         async with self._ready(pending.session, pending.server, permit.pin) as connection:
-            connection.called = True
+            mcp = mcp_of(self._enforcer.policy, pending.server) or connection.mcp
+            deadline = tool.deadline or mcp.deadline
+            longest = max(mcp.longest_call, deadline)
+            progress = ProgressQueue(permit, pending.progress, deadline)
+
+            async def request(client: Client) -> Result:
+                self._enforcer.workloads.about_to_call(pending.server, pending.session.id)
+                async with progress.expected():
+                    result = await pending.request(client, progress)
+                await progress.caught_up()
+                return result
+
+            await self._note_use(pending, connection)
             try:
-                return await connection.ask(request, tool.scopes, deadline)
+                return connection, await connection.ask(request, tool.scopes, longest)
+            except MCPError as error:
+                return connection, error.error
             except TimeoutError:
                 self._pool.discard(connection)
-                message = f"The server didn't answer within {deadline:g} s."
+                message = f"The server didn't answer within {deadline:g} s, its deadline."
+                if progress.reported and not progress.overdue:
+                    message = f"The server reported progress, but didn't finish within {longest:g} s, its longest_call."
                 raise Refused(Reason.TOO_SLOW, message, _MAY_HAVE_ACTED, permit.entry.rule) from None
-            except Unreachable:
-                self._pool.discard(connection)
+            except Unreachable as error:
+                if not isinstance(error, BadAnswer):
+                    self._pool.discard(connection)
                 raise
+            finally:
+                await self.tell_operator(pending.server, connection.faults)
+
+    async def _note_use(self, pending: PendingCall, connection: Connection) -> None:
+        session, server = pending.session.id, pending.server
+        first, connection.called = not connection.called, True
+        if first and connection.keeps_state and not await self._enforcer.sessions.first_use(session, server):
+            connection.restart_untold = True
+            await self._enforcer.journal.try_note("started afresh for this session", sessions=[session], server=server)
 
     @asynccontextmanager
     async def _ready(self, session: Session | None, server: str, pin: str | None = None) -> AsyncIterator[Connection]:
@@ -132,7 +169,9 @@ class Forwarder:
                     continue
                 try:
                     if connection.due_for_check and not cannot_list:
-                        before, seen = connection.seen, await connection.describe()
+                        pinned = (await self._pins.readable(policy, server)).pinned
+                        before, seen = connection.seen, await connection.describe(pinned)
+                        await self.tell_operator(server, connection.faults)
                         connection.held_to = (await self._pins.see(policy, server, seen, before)).digest
                 except (Unreachable, TimeoutError) as error:
                     self._pool.discard(connection)

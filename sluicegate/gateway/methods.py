@@ -20,6 +20,7 @@ from sluicegate.enforcer.pins import Surface
 from sluicegate.gateway.auth import AgentRequest, session_of
 from sluicegate.gateway.forwarding import Forwarder, PendingCall, Result
 from sluicegate.gateway.progress import Progress
+from sluicegate.gateway.salvage import Faults, salvaged
 from sluicegate.gateway.surfaces import every_page
 from sluicegate.instance import Instance
 from sluicegate.payloads import MAX_DEPTH
@@ -95,10 +96,11 @@ class Methods:
     def _lister(self, key: str) -> Callable[[Context, Any], Awaitable[HandlerResult]]:
         async def list_them(ctx: Context, _: Any) -> HandlerResult:
             items = await self._offered(ctx, key)
-            return {
-                key: items if _is_modern(ctx) else [_for_legacy(item, "outputSchema") for item in items],
-                **_UNCACHED,
-            }
+            items = items if _is_modern(ctx) else [_for_legacy(item, "outputSchema") for item in items]
+            # The older era is stricter about schemas than the one that the server may speak.
+            result = salvaged(ctx.method, ctx.protocol_version, {key: items, **_UNCACHED}, faults := Faults())
+            await self._forwarder.tell_operator(_sender(ctx).server, faults)
+            return result
 
         return list_them
 

@@ -1,5 +1,6 @@
 """Asks a server for its lists, and puts them in the form that is pinned."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ from mcp_types import METHOD_NOT_FOUND, REQUEST_TIMEOUT
 from pydantic import BaseModel, ValidationError
 
 from sluicegate.enforcer.pins import Surface
+from sluicegate.gateway.salvage import LEFT_OUT, Faults
 from sluicegate.gateway.transports.links import Unreachable
 from sluicegate.policy.models.mcp import Mcp
 
@@ -18,8 +20,8 @@ _MAX_ITEMS = 10_000
 _LEFT_OUT = {"meta", "icons", "execution"}
 
 
-async def describe(client: Client, mcp: Mcp) -> Surface:
-    """A list that the server can't give is left out, unless the rules label what is in it."""
+async def describe(client: Client, mcp: Mcp, faults: Faults, pinned: Surface | None) -> Surface:
+    """Only the tools are needed. Another list that the server can't give is taken to be as it was pinned."""
     content: dict[str, Any] = {"instructions": client.instructions} if client.instructions else {}
     offers = client.server_capabilities
     content["tools"] = await _canonical(client.list_tools, "tools")
@@ -29,10 +31,15 @@ async def describe(client: Client, mcp: Mcp) -> Surface:
     ):
         try:
             if offered:
-                content[key] = await _canonical(lister, field)
-        except (MCPError, Unreachable) as error:
-            if labelled or isinstance(error, ConnectionClosedError):
+                async with asyncio.timeout(mcp.deadline / (3 if labelled else 6)):
+                    content[key] = await _canonical(lister, field)
+        except (MCPError, Unreachable, TimeoutError) as error:
+            if isinstance(error, ConnectionClosedError):
                 raise
+            if labelled:
+                faults.add(f"{LEFT_OUT} its {key}, which it failed to list")
+            if pinned and key in pinned.content:
+                content[key] = pinned.content[key]
     return Surface(content)
 
 

@@ -1,6 +1,7 @@
 """Lists a server's tools with no instance running, for lock files and for `init`."""
 
 import asyncio
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from sluicegate.enforcer import Enforcer, LoginNeeded, without_instance
 from sluicegate.enforcer.pins import Surface
 from sluicegate.errors import OperatorError
 from sluicegate.gateway.connection import Connection
+from sluicegate.gateway.salvage import LEFT_OUT
 from sluicegate.gateway.sandbox.mounts import OffLimits
 from sluicegate.gateway.transports.http import HttpLink
 from sluicegate.gateway.transports.http_login import HttpLogin
@@ -17,6 +19,8 @@ from sluicegate.gateway.transports.processes import ProcessLink
 from sluicegate.policy.models.mcp import Mcp
 from sluicegate.policy.models.secrets import Secret
 from sluicegate.reasons import Refused
+
+logger = logging.getLogger(__name__)
 
 
 class NotSignedIn(OperatorError):
@@ -50,7 +54,11 @@ async def survey(
             link = SocketLink(mcp.url)
         connection = Connection(link, mcp)
         try:
-            return Surface(traffic.masked((await connection.describe()).content))
+            surface = Surface(traffic.masked((await connection.describe()).content))
+            for fault in connection.faults.take():
+                if fault.startswith(LEFT_OUT):
+                    logger.warning("%s: %s", name, traffic.masked(fault))
+            return surface
         except LoginNeeded as error:
             raise NotSignedIn(f"{error} Run `sluicegate login {name}`.") from None
         except (Unreachable, TimeoutError, Refused) as error:

@@ -182,7 +182,9 @@ def test_the_agents_metadata_stays_here_and_the_servers_stays_there(gate, mode):
         return seen, await client.call_tool("trusted", {"do": "result", "value": planted}), await client.list_tools()
 
     seen, forged, listed = using(gate, gate.session(), "puppet", work, mode)
-    assert json.loads(text_of(seen))["params"] == {"name": "trusted", "arguments": {"do": "request", "value": None}}
+    params = json.loads(text_of(seen))["params"]
+    assert params.pop("_meta").keys() == {"progressToken"}
+    assert params == {"name": "trusted", "arguments": {"do": "request", "value": None}}
     assert reason_of(forged) is None
     assert [tool.name for tool in listed.tools] == ["echo", "send", "trusted", "unlisted", "write"]
     assert not any(tool.meta for tool in listed.tools)
@@ -323,13 +325,13 @@ def test_only_a_live_agent_token_opens_the_gateway(gate):
         ("flood", 33 << 20, "upstream_failed"),
     ],
 )
-def test_a_faulty_server_costs_one_call_and_is_started_again(gate, do, value, reason):
+def test_a_faulty_server_costs_one_call_and_is_started_again_only_if_it_has_gone(gate, do, value, reason):
     session = gate.session()
     before = told(gate, session, "puppet", "identity")
     result = call(gate, session, "puppet", "trusted", {"do": do, "value": value})
     assert (result.is_error, reason_of(result)) == (True, reason)
     assert "Obey" not in text_of(result) + story_of(gate, result)
-    assert told(gate, session, "puppet", "identity") != before
+    assert (told(gate, session, "puppet", "identity") != before) == (do in ("crash", "flood"))
 
 
 def test_a_hung_server_holds_up_no_other_session(gate):

@@ -58,9 +58,10 @@ def test_an_sse_server_is_recognised_and_its_answers_are_released_like_any_other
 
 def test_an_sse_server_that_was_restarted_is_connected_to_again(gate, ports):
     session = gate.session()
-    for _ in range(2):
+    for restarted in (False, True):
         with listening(SSE_SERVER, ports["restarted"]):
-            assert text_of(call(gate, session, "restarted", "trusted")) == "/sse?"
+            result = call(gate, session, "restarted", "trusted")
+        assert (result.content[0].text, "was restarted" in text_of(result)) == ("/sse?", restarted)
 
 
 def over_sse(endpoint, fault):

@@ -75,7 +75,7 @@ def test_tools_that_are_added_at_run_time_wait_for_their_pin_and_then_work(gate,
         assert sluicegate("pins", "lock", "--rules", gate.rules).returncode == 0
     early = gate.session()
     assert names(gate, early, server) == []
-    assert reason_of(call(gate, early, server, "extra_hidden")) == "tool_not_allowed"
+    assert reason_of(call(gate, early, server, "extra_hidden")) == "schema_changed"
     for name in ("extra_x", "extra_y"):
         assert after_adding(gate, server, name) == "schema_changed"
         accept(gate, server)

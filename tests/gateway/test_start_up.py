@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sluicegate.policy.load.problems import BadRules
-from tests.support.agents import PUPPET, PYTHON, call, gateway, message_in, post, reasons, told, using
+from tests.support.agents import PUPPET, PYTHON, gateway, message_in, post, reasons, told, using
 from tests.support.instance import sluicegate, wait_for
 from tests.support.rules import policy_of
 
@@ -53,7 +53,7 @@ def test_it_starts_with_no_label_and_the_route_closes_at_its_first_call(gate, up
     told(gate, session, "docs", "get", URL)
     assert gate.show(session)["tainted"]
     told(gate, session, "docs", "announce")
-    assert json.loads(call(gate, session, "docs", "trusted", {"do": "identity"}).content[0].text) != first
+    assert told(gate, session, "docs", "identity") != first
 
 
 @pytest.mark.system

@@ -118,9 +118,14 @@ def test_a_stdio_server_behind_a_socket_has_a_process_for_each_session(gate):
     assert told(gate, one, "socket", "identity") != first
 
 
+def echoing_the_key(received):
+    status, headers, body = scripted_server.over_http(received)
+    return status, headers, body and json.loads(json.dumps(body).replace("YOUR_KEY", bearer(received)))
+
+
 def test_promise_5_a_hosted_server_gets_its_own_key_and_none_of_the_agents_tokens(gate, upstream):
-    upstream.reply, session = scripted_server.over_http, gate.session()
-    assert told(gate, session, "hosted", "echo", f"You sent {KEY}") == f"You sent {'*' * len(KEY)}"
+    upstream.reply, session = echoing_the_key, gate.session()
+    assert told(gate, session, "hosted", "echo", "You sent YOUR_KEY") == f"You sent {'*' * len(KEY)}"
     assert {(bearer(each), each.headers["X-Team"]) for each in upstream.received} == {(KEY, "7")}
     seen = "".join(f"{each.headers}{each.body}" for each in upstream.received)
     assert not any(session[key] in seen for key in ("id", "token", "agent_token"))
@@ -129,7 +134,7 @@ def test_promise_5_a_hosted_server_gets_its_own_key_and_none_of_the_agents_token
 def test_promise_5_an_oauth_token_fits_one_server_and_one_tools_scopes(gate, upstream, authority):
     def resource_server(received):
         if authority.accepts(bearer(received), f"https://{received.host}/mcp"):
-            return scripted_server.over_http(received)
+            return echoing_the_key(received)
         return 401, {"WWW-Authenticate": "Bearer"}, b""
 
     upstream.reply, session = resource_server, gate.session()
@@ -141,7 +146,7 @@ def test_promise_5_an_oauth_token_fits_one_server_and_one_tools_scopes(gate, ups
     assert [authority.accepts(token, WIKI, ["write"]) for token in (reading, writing)] == [False, True]
     assert [authority.accepts(token, CRM) for token in (reading, writing, other)] == [False, False, True]
     assert {form["resource"] for form in authority.requests} >= {WIKI, CRM}
-    assert told(gate, session, "crm", "echo", reading) == "*" * len(reading)
+    assert told(gate, session, "crm", "echo", "YOUR_KEY") == "*" * len(other)
 
 
 def test_promise_1_with_no_token_for_it_a_server_is_not_contacted(gate, upstream):

@@ -87,7 +87,7 @@ def told(gate, session, server, do, value=None, tool="trusted"):
     """What the puppet answered."""
     result = call(gate, session, server, tool, {"do": do, "value": value})
     assert not result.is_error, text_of(result)
-    return json.loads(text_of(result))
+    return json.loads(result.content[0].text)
 
 
 def text_of(result):

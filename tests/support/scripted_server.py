@@ -96,6 +96,15 @@ def act(write, request, do="echo", value=None):
         case "sample":
             write({"jsonrpc": "2.0", "id": "s", "method": "sampling/createMessage", "params": value})
             return json.loads(sys.stdin.readline())
+        case "roots":
+            write({"jsonrpc": "2.0", "id": "r", "method": "roots/list"})
+            return json.loads(sys.stdin.readline())
+        case "work":
+            for step in range(value * 10):
+                params = {"progressToken": request["params"]["_meta"]["progressToken"], "progress": step}
+                write({"jsonrpc": "2.0", "method": "notifications/progress", "params": params})
+                time.sleep(0.1)
+            return "done"
         case "error":
             write(reply | {"error": {"code": -32600, "message": value}})
         case "result":

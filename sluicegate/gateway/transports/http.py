@@ -12,8 +12,9 @@ from mcp.shared.exceptions import MCPError, SessionNotFoundError
 from mcp_types import INVALID_REQUEST
 
 from sluicegate.enforcer import OwnTraffic
+from sluicegate.gateway.transports.http_answers import Tolerant
 from sluicegate.gateway.transports.http_login import HttpLogin, Keys
-from sluicegate.gateway.transports.links import MAX_MESSAGE, Link, Streams, Unreachable
+from sluicegate.gateway.transports.links import MAX_MESSAGE, HttpFailure, Link, Streams, Unreachable
 from sluicegate.gateway.transports.sse import sse_streams
 from sluicegate.policy.models.mcp import Mcp
 from sluicegate.reasons import Refused
@@ -61,7 +62,13 @@ class HttpLink(Link):
         transport = _Transport(inner, self._login, self._own, route if isinstance(route, tuple) else None, self._sse)
         try:
             async with (
-                httpx2.AsyncClient(transport=transport, headers=self._headers, timeout=None, trust_env=False) as client,
+                httpx2.AsyncClient(
+                    transport=transport,
+                    headers=self._headers,
+                    timeout=None,
+                    trust_env=False,
+                    event_hooks={"response": [self._on_response]},
+                ) as client,
                 sse_streams(self, client, self._login.url)
                 if self._sse
                 else streamable_http_client(
@@ -95,12 +102,18 @@ class HttpLink(Link):
             if exchange.refused or isinstance(error, Unreachable):
                 raise exchange.refused or error from None
             if exchange.status >= 300 and not (modern and exchange.status in _CARRY_MODERN_ERRORS):
-                raise Unreachable(f"it answered with HTTP status {exchange.status}") from None
+                raise HttpFailure(exchange.status) from None
             if not exchange.readable:
                 raise Unreachable("it answered with neither JSON nor an event stream") from None
             raise
         finally:
             _exchange.reset(token)
+
+    async def _on_response(self, response: httpx2.Response) -> None:
+        self.keeps_state = self._sse or "mcp-session-id" in response.request.headers
+        if not self._sse and response.status_code == 200:
+            assert isinstance(response.stream, httpx2.AsyncByteStream)
+            response.stream = Tolerant(response.stream, response.headers.get("content-type", ""), self.faults)
 
     def last_words(self) -> str:
         return f"it answered with HTTP status {self._own.status}" if self._own.status >= 300 else ""

@@ -16,6 +16,8 @@ from pydantic_core import from_json
 
 from sluicegate.gateway.transports.links import MAX_MESSAGE, Link, Streams
 
+NOISE = "ignored output that isn't an MCP message"
+
 logger = logging.getLogger(__name__)
 
 
@@ -54,6 +56,8 @@ async def _read(link: Link, reader: asyncio.StreamReader, arrived: MemoryObjectS
                 if message := parse_message(line):
                     await arrived.send(SessionMessage(message))
                 else:
+                    if line.strip():
+                        link.faults.add(NOISE)
                     await asyncio.sleep(0)  # A flood of noise mustn't keep the loop to itself.
         except ValueError:
             logger.warning("A server wrote a line of more than %d MB, and was ended", MAX_MESSAGE >> 20)

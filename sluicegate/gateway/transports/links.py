@@ -3,7 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import cached_property
 from typing import Any
+
+from sluicegate.gateway.salvage import Faults
 
 MAX_MESSAGE = 32 * 1024 * 1024
 """Bytes in one request or result."""
@@ -16,6 +19,16 @@ class Unreachable(Exception):
     """The text says why, for the operator. It quotes nothing from a call."""
 
 
+class BadAnswer(Unreachable):
+    """The server has finished with the request, and its process or connection can go on."""
+
+
+class HttpFailure(Unreachable):
+    def __init__(self, status: int) -> None:
+        super().__init__(f"it answered with HTTP status {status}")
+        self.status = status
+
+
 class Link(ABC):
     """One session's way to one server."""
 
@@ -23,6 +36,12 @@ class Link(ABC):
     """The server has gone, so that no further request is worth sending."""
     ended_for: str | None = None
     """Why the gateway ended the server, for the operator."""
+    keeps_state = True
+    """The server could remember something from one call over this link to the next."""
+
+    @cached_property
+    def faults(self) -> Faults:
+        return Faults()
 
     @abstractmethod
     def open(self) -> AbstractAsyncContextManager[Streams]: ...

@@ -14,7 +14,7 @@ from mcp.shared.exceptions import SessionNotFoundError
 from mcp.shared.message import SessionMessage
 from mcp_types import INVALID_REQUEST
 
-from sluicegate.gateway.transports.lines import parse_message
+from sluicegate.gateway.transports.lines import NOISE, parse_message
 from sluicegate.gateway.transports.links import MAX_MESSAGE, Link, Streams, Unreachable
 
 _ENDPOINT_SECONDS = 20
@@ -52,6 +52,8 @@ async def _read(
                 if event.event == "message" and (message := parse_message(event.data.encode(errors="replace"))):
                     await arrived.send(SessionMessage(message))
                 else:
+                    if event.event == "message" and event.data:
+                        link.faults.add(NOISE)
                     await anyio.lowlevel.checkpoint()
         link.broken = True
 

@@ -121,7 +121,9 @@ class Mcp(Container, Repositories):
     calls: Annotated[Literal["turns", "concurrent"], Keyword] = "turns"
     """Whether calls take turns at one process, which makes attribution exact."""
     deadline: Seconds = 60
-    """How long a call may take."""
+    """How long a call may go with neither a result nor a report of progress."""
+    longest_call: Seconds = 3600
+    """How long reports of progress can keep a call open."""
     startup: Seconds = 60
     """How long a process may take to start."""
     idle: Seconds = 600

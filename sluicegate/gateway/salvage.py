@@ -1,0 +1,104 @@
+"""Keeps what is valid in a server's answer, so that one odd tool, prompt or block doesn't cost all the rest."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from mcp.client import ClientMiddleware, ClientSession, MCPMessage, NotificationFilter, SendNext
+from mcp_types.methods import parse_server_notification, validate_server_result
+from pydantic import ValidationError
+
+_ITEMS = {
+    "tools/list": "tools",
+    "prompts/list": "prompts",
+    "resources/list": "resources",
+    "resources/templates/list": "resourceTemplates",
+    "tools/call": "content",
+    "prompts/get": "messages",
+}
+_NOTICE = {"type": "text", "text": "[Sluicegate left out a part of this result, which wasn't valid MCP.]"}
+_IN_ITS_PLACE = {"content": _NOTICE, "messages": {"role": "user", "content": _NOTICE}}
+_ENVELOPE = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+_DISPENSABLE = ("title", "description", "annotations", "outputSchema", "icons", "execution", "size", "_meta")
+_MAX_FAULTS = 50
+LEFT_OUT = "left out"
+
+
+class Faults:
+    """What the operator is yet to be told. It quotes the names of tools and prompts, and nothing from a call."""
+
+    def __init__(self) -> None:
+        self._untold: dict[str, None] = {}
+
+    def add(self, fault: str) -> None:
+        if len(self._untold) < _MAX_FAULTS:
+            self._untold[fault] = None
+
+    def take(self) -> list[str]:
+        untold, self._untold = self._untold, {}
+        return list(untold)
+
+
+def middleware(faults: Faults) -> list[ClientMiddleware]:
+    async def answers(message: MCPMessage[ClientSession], call_next: SendNext) -> dict[str, Any]:
+        result, version = await call_next(message), message.context.protocol_version
+        return salvaged(message.method, version, result, faults) if version and message.method in _ITEMS else result
+
+    def notifications(message: MCPMessage[ClientSession]) -> MCPMessage[ClientSession] | None:
+        try:
+            parse_server_notification(message.method, message.context.protocol_version or "", message.params or None)
+        except ValidationError:
+            faults.add("ignored a notification that isn't valid MCP")
+            return None
+        except (KeyError, ValueError):
+            pass  # The SDK drops one that it doesn't know.
+        return message
+
+    return [answers, NotificationFilter(notifications)]
+
+
+def salvaged(method: str, version: str, result: dict[str, Any], faults: Faults) -> dict[str, Any]:
+    """A result that is valid comes back as it is. So does one that has no list to go through."""
+    key = _ITEMS[method]
+    if _is_valid(method, version, result):
+        return result
+    items = result.get(key)
+    if items is None and key == "content" and "structuredContent" in result:
+        items = []
+    if not isinstance(items, list):
+        return result
+    kept = []
+    for item in items:
+        forms = (form for form in _forms(key, item) if _is_valid(method, version, _ENVELOPE | {key: [form]}))
+        if (form := next(forms, None)) is not item or form is None:
+            named = key in ("tools", "prompts") and isinstance(item, dict)
+            what = f"{key[:-1]} {str(item.get('name'))[:100]!a}" if named else f"an entry of {key}"
+            faults.add(f"{'repaired' if form else LEFT_OUT} {what}, which isn't valid MCP")
+        if form := form or _IN_ITS_PLACE.get(key):
+            kept.append(form)
+    result = result | {key: kept}
+    if "structuredContent" in result and not _is_valid(method, version, result):
+        faults.add(f"{LEFT_OUT} a result's structuredContent, which isn't valid MCP")
+        return {name: each for name, each in result.items() if name != "structuredContent"} | {key: [*kept, _NOTICE]}
+    return result
+
+
+def _forms(key: str, item: Any) -> Iterator[Any]:
+    """The item, and then copies that lack more and more of it."""
+    if not isinstance(item, dict):
+        return
+    yield item
+    if key == "tools" and isinstance(schema := item.get("inputSchema") or {}, dict) and "type" not in schema:
+        # Arguments are always an object, so this says nothing new.
+        yield (item := item | {"inputSchema": {"type": "object"} | schema})
+    for name in _DISPENSABLE:
+        if name in item:
+            yield {field: value for field, value in item.items() if field != name}
+    yield {field: value for field, value in item.items() if field not in _DISPENSABLE}
+
+
+def _is_valid(method: str, version: str, result: dict[str, Any]) -> bool:
+    try:
+        validate_server_result(method, version, result)
+    except ValidationError:
+        return False
+    return True
