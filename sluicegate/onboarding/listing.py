@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sluicegate.errors import OperatorError
 from sluicegate.gateway.sandbox.mounts import OffLimits
-from sluicegate.gateway.survey import survey
+from sluicegate.gateway.survey import NotSignedIn, survey
 from sluicegate.onboarding.drafts import Draft, without_keys
 from sluicegate.policy.models.mcp import Mcp
 from sluicegate.policy.models.secrets import Secret, Source
@@ -27,6 +27,8 @@ async def list_tools(
             try:
                 mcp = Mcp.model_validate(draft.mcp)
                 draft.surface = await survey(draft.name, mcp, off_limits, _secrets(draft, scratch), upstream_ca)
+            except NotSignedIn:
+                draft.notes.insert(0, _login_note(draft))
             except OperatorError as error:
                 cause = without_keys(str(error), draft.keys).removeprefix(f"{draft.name} ")
                 draft.notes.insert(0, f"it {cause}")
@@ -35,6 +37,13 @@ async def list_tools(
 
     with tempfile.TemporaryDirectory() as scratch:
         await asyncio.gather(*(ask(draft, Path(scratch)) for draft in drafts))
+
+
+def _login_note(draft: Draft) -> str:
+    if draft.preset:
+        return f"it needs a browser login; run `sluicegate login {draft.name}`"
+    command = f"sluicegate login {draft.name} --add-tools"
+    return f"it needs a browser login; run `{command}`, which also adds its tools with the strictest labels"
 
 
 def _secrets(draft: Draft, scratch: Path) -> dict[str, Secret]:
