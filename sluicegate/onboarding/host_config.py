@@ -214,14 +214,16 @@ def _read(path: Path) -> Any:
             raise OperatorError(f"{path} is larger than 64 MB; copy its servers into a file of their own")
         text = content.decode(json.detect_encoding(content))
         if path.suffix.lower() == ".toml":
-            return tomllib.loads(text)
+            return tomllib.loads(text := re.sub(r"\r\n?", "\n", text))
         return json.loads(_TRAILING_COMMA.sub(_blanked, _COMMENT.sub(_blanked, text)))
     except OSError as error:
         raise OperatorError(f"{path} can't be read ({error.strerror}); name a host's MCP config") from None
     except UnicodeDecodeError:
         raise OperatorError(f"{path} isn't UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        raise OperatorError(f"{path} isn't TOML: {error}; correct that line") from None
+        at = re.search(r"line (\d+), column (\d+)", str(error))
+        fix = _HINTS.get(text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1] or " ") if at else None
+        raise OperatorError(f"{path} isn't TOML: {error}; {fix or 'correct that line'}") from None
     except json.JSONDecodeError as error:
         cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
         fix = _HINTS.get(error.doc[error.pos : error.pos + 1], "check its quotes and commas")

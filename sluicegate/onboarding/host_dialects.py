@@ -28,8 +28,8 @@ class Dialect(Enum):
 
 
 def in_usual_words(dialect: Dialect, given: dict[str, Any]) -> dict[str, Any]:
-    timeout = given.get("timeout")
-    if isinstance(timeout, int | float):
+    if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", text := str(given.get("timeout")).strip()):
+        timeout = float(text)
         in_seconds = dialect is Dialect.CLAUDE and timeout <= _LONGEST_IN_SECONDS
         given = {"tool_timeout_sec": timeout if in_seconds else timeout / 1000} | given
     match dialect:

@@ -101,12 +101,13 @@ def _could_carry(way: Labelled, tool: Tool, kind: Kind) -> bool:
 
 def _must_go_out(server: Server, tool: Tool, part: Part) -> bool:
     """The strictest labels are also given to unknown tools that need no network, so a label alone shows nothing."""
-    if server.mcp is None or not server.mcp.command or server.mcp.share_writable:
+    if server.mcp is None or not (server.mcp.command or server.mcp.runs_image) or server.mcp.keeps_data:
         return False
     names_outsiders = any(target.kind is not Kind.TEXT for target in part.targets)
     if tool.effect is Effect.EXTERNAL_EGRESS:
         return names_outsiders or (bool(part.targets) and (not tool.origin or bool(server.may_reach)))
-    return bool(server.may_reach) and (bool(part.targets) or not tool.origin)
+    # A write may be to a file in its own sandbox, such as a download.
+    return bool(server.may_reach) and any("/" not in each.value and "." not in each.value for each in part.targets)
 
 
 def _no_way(policy: Policy, context: Context, server: Server, tool: Tool, part: Part) -> Doom | None:

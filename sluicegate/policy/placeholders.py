@@ -14,7 +14,8 @@ from sluicegate.reasons import Refused
 
 _FIELD = re.compile(r"[A-Za-z][\w.-]{0,63}", re.ASCII)
 _PREFIX = re.compile(r"([A-Za-z][A-Za-z_-]{0,31}(?: [A-Za-z]{1,16}=|[ =]))?")
-_LOGGED = re.compile(r"the placeholder of ([\w.-]+) in the (header|query|body) field ([\w.-]+)(?: after '(.+)')?")
+_LOGGED = re.compile(r"the placeholder of ([\w.-]+) in the (header|query|body|path) field ([\w./-]+)(?: after '(.+)')?")
+_PATH_PREFIX = re.compile(r"(/[\w-][\w.-]{0,63}){1,8}/?", re.ASCII)
 _USUAL_PREFIXES = ("", "bearer ", "token ")
 _LARGEST_BODY = 64 * 1024
 
@@ -47,6 +48,9 @@ def sightings(rules: Rules, request: Request) -> str | None:
         for place, field, prefix, value in (_fields(request) if names else ())
         if value in names and _FIELD.fullmatch(field)
     ]
+    for placeholder, name in names.items():
+        before, is_there, _ = f"{request.path}/".partition(f"{placeholder}/")
+        found += [Sighting(name, "path", before)] if is_there and _PATH_PREFIX.fullmatch(before) else []
     return ", ".join(map(str, list(dict.fromkeys(found))[:4])) or None
 
 
@@ -76,7 +80,7 @@ def secrets_reached(rules: Rules, server: Server) -> set[str]:
 def secrets_of(rules: Rules, server: Server) -> set[str]:
     """All that have to be at hand for it to work."""
     mcp, proxy = server.mcp, rules.upstream_proxy
-    own = (*((mcp.secret, *mcp.real_secrets) if mcp else ()), proxy.secret if proxy else None)
+    own = (*((*mcp.own_secrets, *mcp.real_secrets) if mcp else ()), proxy.secret if proxy else None)
     return secrets_reached(rules, server) | {name for name in own if name}
 
 

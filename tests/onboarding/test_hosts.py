@@ -37,7 +37,7 @@ GEMINI = {
 }
 OPENCODE = {
     "mcp": {
-        "crm": {"type": "local", "command": ["crm", "--fast"], "timeout": 300_000}
+        "crm": {"type": "local", "command": ["crm", "--fast"], "timeout": "300000"}
         | {"environment": {"REGION": "Zoë", "CRM_TOKEN": "{env:CRM_TOKEN}"}},
         "my docs": {"type": "remote", "url": URL, "headers": {"Authorization": "Bearer {env:DOCS_TOKEN}"}},
     }
@@ -84,6 +84,8 @@ def test_toml_as_windows_saves_it_and_with_a_mistake(save):
         read_config(save("a.toml", "\ufeff" + CODEX.replace("\n", "\r\n"))).servers
         == tomllib.loads(CODEX)["mcp_servers"]
     )
+    with pytest.raises(OperatorError, match="no-break space"):
+        read_config(save("a.toml", CODEX.replace("command ", "command\xa0")))
     with pytest.raises(OperatorError, match=r"isn't TOML: .*line 3"):
         read_config(save("a.toml", CODEX.replace('"crm"', "crm")))
 

@@ -69,6 +69,7 @@ def test_a_call_that_cannot_succeed_is_refused_with_its_cause(tool, destinations
         (NAMES, [api(READ, host="news.test")], PAGE, None),
         (NAMES, [api({"methods": ["POST"], "targets": ["$.url"]})], PAGE, None),
         (WRITE, [api({"methods": ["POST"], "effect": "read_only"})], {"to": "T-1"}, None),
+        (WRITE, [api(READ)], {"to": "/tmp/images"}, None),
         ({}, [], {}, None),
         ({}, [api(READ)], {}, None),
         (WRITE, [], {"to": "note"}, None),

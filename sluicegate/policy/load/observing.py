@@ -9,6 +9,8 @@ from sluicegate.policy.placeholders import secrets_of, unswapped
 
 
 def broken_by_observing(rules: Rules) -> Iterator[Problem]:
+    if "observe" not in (rules.mode, *(server.mode for server in rules.servers.values())):
+        return
     used = {name for server in rules.servers.values() for name in secrets_of(rules, server)}
     used |= {user.secret for user in (rules.approvals.webhook,) if user and user.secret}
     for name, server in rules.servers.items():
