@@ -136,7 +136,8 @@ class Forwarder:
                 message = f"The server didn't answer within {deadline:g} s, its deadline."
                 if progress.reported and not progress.overdue:
                     message = f"The server reported progress, but didn't finish within {longest:g} s, its longest_call."
-                raise Refused(Reason.TOO_SLOW, message, _MAY_HAVE_ACTED, permit.entry.rule) from None
+                fix = f"{_MAY_HAVE_ACTED} If it needs longer, ask the operator to raise the tool's deadline."
+                raise Refused(Reason.TOO_SLOW, message, fix, permit.entry.rule) from None
             except Unreachable as error:
                 if not isinstance(error, BadAnswer):
                     self._pool.discard(connection)
@@ -187,5 +188,5 @@ class Forwarder:
     def _down(self, server: str, origin: str, cause: str) -> Refused:
         cause = self._enforcer.masked(cause)
         logger.warning("The server %s can't be used: %s", server, cause)
-        fix = "Try again later, or give the operator this decision's id, which records the cause."
+        fix = f"Try again later, or ask the operator to run `sluicegate doctor {server}`, which gives the cause."
         return Refused(Reason.UPSTREAM_FAILED, "The server can't be started or reached.", fix, origin, cause)

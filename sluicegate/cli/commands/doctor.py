@@ -1,6 +1,6 @@
 """`sluicegate doctor`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,7 +41,8 @@ def command(servers: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     if unknown := [name for name in servers if name not in known]:
         raise OperatorError(f"The rules have no server {unknown[0]}; they have {', '.join(known) or 'none'}")
     any_port = Address("127.0.0.1", 0)
-    doctor = Doctor(Settings(**flags | {"state": state}, listen=any_port, admin=any_port, drain=0), live, list_hosted)
+    settings = replace(Settings(**flags, listen=any_port, admin=any_port, drain=0), state=state)
+    doctor = Doctor(settings, live, list_hosted)
     doctor.instance_has_keys = _rules_in_force(state.path) == live.policy.digest
     if flags["store"] or (state.path / FILE).exists():
         read_store(state.path, flags["store"], doctor.read)
