@@ -95,7 +95,7 @@ def scrubber(data):
 def surrounded_secret(data):
     """Whatever stands around a secret, it is found inside wrapped base64 and when it is escaped twice."""
     text = data[: len(data) // 2] + _SECRETS[0].encode() + data[len(data) // 2 :]
-    assert _SCRUBBER.spans(base64.encodebytes(text)) and _SCRUBBER.spans(quote(quote(text, "")).encode())
+    assert all(any(_SCRUBBER.finds(each)) for each in (base64.encodebytes(text), quote(quote(text, "")).encode()))
 
 
 @seeded(

@@ -49,19 +49,17 @@ class Needle:
             return {b"%", b"\\", b"&"}
         return {b"".join(how % code for code in letters).removesuffix(b"\0") for how in _ESCAPED_LETTERS}
 
-    def spans(self, text: bytes) -> set[Span]:
-        """Where the whole of it stands in `text`."""
-        found: set[Span] = set()
+    def spans(self, text: bytes) -> Iterator[set[Span]]:
+        """Where the whole of it stands in `text`, for each reading in turn."""
         # Unescaping is slow, and the anchor of a password may be a common word.
         if not any(_could_hold(text, form) for form in self._forms) and not any(
             anchor in text for anchor in self._escaped_anchors
         ):
-            return found
+            return
         for reading in readings(text):
             exact = [span for form in self._forms for span in _occurrences(form, reading.text)]
             loose = [match.span() for runs in self._runs_in_order for match in runs.finditer(reading.text)]
-            found |= {reading.original(*span) for span in exact + loose}
-        return found
+            yield {reading.original(*span) for span in exact + loose}
 
     @cached_property
     def _runs_in_order(self) -> list[re.Pattern[bytes]]:

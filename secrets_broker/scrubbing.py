@@ -3,20 +3,21 @@
 import builtins
 import re
 from collections import deque
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from itertools import chain
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from secrets_broker.needles import WORD, Needle
+from secrets_broker.pacing import Work, finished
 from secrets_broker.unescaping import Span
 
 _MASKED = bytes(byte if byte in b"\r\n" else ord("*") for byte in range(256))
 _KEPT_PER_OWNER = 64
 _MOST_RECENT = 32
 _MOST_FOR_DFA = 20_000
-_WINDOW = 256 * 1024
-"""Long data is searched a window at a time, so that its finds never take much memory."""
+_WINDOW = 8 * 1024
+"""Data is searched a window at a time. Where a secret's anchors are common words, each window takes milliseconds."""
 _LAST_WORD = rb"(?:[%s]++|[ \t]{0,16}(?:(?:\n\r?|\r)(?==|[\w+/-]{16})|(?<= )(?=n\\)))*+"
 """Matches reversed text. A word goes on past a line's end where that could be wrapped base64 or quoted-printable."""
 
@@ -34,27 +35,31 @@ class _Index:
         self._pieces = {piece for needle in needles for piece in needle.pieces}
         kind = Implementation.DFA if len(owners) <= _MOST_FOR_DFA else Implementation.ContiguousNFA
         self._automaton = BytesAhoCorasick(owners, implementation=kind)
+        self._longest_anchor = max(map(len, owners))
         self._reach = max(needle.reach for needle in needles)
         alphabet = {0, *WORD}.union(*(needle.value for needle in needles))
         self._last_word = re.compile(_LAST_WORD % re.escape(bytes(alphabet)))
 
-    def finds(self, data: bytes) -> Iterator[tuple[Span, Needle | None]]:
-        """Each span to mask, with the secret if it holds the whole of one."""
+    def finds(self, data: bytes, *, exposed: bool = False) -> Iterator[Collection[Span]]:
+        """The spans to mask, a short step at a time. With `exposed`, only whole secrets that are distinctive."""
         for offset in range(0, len(data), _WINDOW):
+            pieces: list[Span] = []
             around: dict[Needle, list[list[int]]] = {}
-            window = data[offset : offset + _WINDOW + 64]
+            window = data[offset : offset + _WINDOW + self._longest_anchor]
             for number, start, end in self._automaton.find_matches_as_indexes(window, overlapping=True):
                 anchor, needles = self._anchors[number]
-                if anchor in self._pieces:
-                    yield (offset + start, offset + end), None
-                for needle in needles:
+                if anchor in self._pieces and not exposed:
+                    pieces.append((offset + start, offset + end))
+                for needle in (each for each in needles if each.distinctive) if exposed else needles:
                     stretches, first = around.setdefault(needle, []), max(0, offset + end - needle.reach)
                     if not stretches or stretches[-1][1] < first:
                         stretches.append([first, 0])
                     stretches[-1][1] = offset + end + needle.reach
+            yield pieces
             for needle, stretches in around.items():
                 for first, last in stretches:
-                    yield from (((first + start, first + end), needle) for start, end in needle.spans(data[first:last]))
+                    for spans in needle.spans(data[first:last]):
+                        yield [(first + start, first + end) for start, end in spans]
 
     def unfinished_from(self, data: bytes) -> int:
         """Where a secret that the next chunk would complete could start: at the last word, whatever it says.
@@ -101,24 +106,30 @@ class Scrubber:
         self._recent.append(value)
         self._indexes = {**indexes, "recent": _Index(self._recent)}
 
-    def spans(self, data: builtins.bytes) -> list[Span]:
-        return [span for index in self._indexes.values() for span, _ in index.finds(data)]
+    def finds(self, data: builtins.bytes, *, exposed: bool = False) -> Iterator[Collection[Span]]:
+        for index in self._indexes.values():
+            yield from index.finds(data, exposed=exposed)
 
     def exposes(self, data: builtins.bytes) -> bool:
         """Whether it holds the whole of a secret that can't be there by chance."""
-        finds = (needle for index in self._indexes.values() for _, needle in index.finds(data))
-        return any(needle and needle.distinctive for needle in finds)
+        return any(self.finds(data, exposed=True))
 
     def unfinished_from(self, data: builtins.bytes) -> int:
         return min((index.unfinished_from(data) for index in self._indexes.values()), default=len(data))
 
     def bytes(self, data: builtins.bytes) -> builtins.bytes:
         """The data with its secrets masked. It is the same object when it holds none."""
-        return _masked(data, self.spans(data))
+        return finished(self.masking(data))
 
     def text(self, text: str) -> str:
+        return finished(self.masking_text(text))
+
+    def masking(self, data: builtins.bytes) -> Work[builtins.bytes]:
+        return _masking(data, self.finds(data))
+
+    def masking_text(self, text: str) -> Work[str]:
         data = text.encode(errors="surrogatepass")
-        clean = self.bytes(data)
+        clean = yield from self.masking(data)
         return text if clean is data else clean.decode(errors="surrogatepass")
 
     def stream(self) -> "ScrubStream":
@@ -131,30 +142,40 @@ class ScrubStream:
     def __init__(self, scrubber: Scrubber) -> None:
         self._scrubber = scrubber
         self._held = b""
-        self._held_spans: list[Span] = []
+        self._held_spans: set[Span] = set()
         self.found = False
         """Whether anything has been masked so far."""
 
     def feed(self, chunk: bytes) -> bytes:
+        return finished(self.feeding(chunk))
+
+    def feeding(self, chunk: bytes) -> Work[bytes]:
         data = self._held + chunk
-        spans = self._scrubber.spans(data) + self._held_spans
         cut = self._scrubber.unfinished_from(data)
-        self.found = self.found or bool(spans)
+        held_spans: set[Span] = set()
+
+        def finds() -> Iterator[Collection[Span]]:
+            for spans in chain([self._held_spans], self._scrubber.finds(data)):
+                held_spans.update((max(start - cut, 0), end - cut) for start, end in spans if end > cut)
+                yield spans
+
+        clean = yield from _masking(data, finds())
+        self.found = self.found or clean is not data
         # What is held stays unmasked, since one secret may start inside another.
-        self._held = data[cut:]
-        self._held_spans = list({(max(start - cut, 0), end - cut) for start, end in spans if end > cut})
-        return _masked(data, spans)[:cut]
+        self._held, self._held_spans = data[cut:], held_spans
+        return clean[:cut]
 
     def flush(self) -> bytes:
-        rest = _masked(self._held, self._held_spans)
-        self._held, self._held_spans = b"", []
+        rest = finished(_masking(self._held, [self._held_spans]))
+        self._held, self._held_spans = b"", set()
         return rest
 
 
-def _masked(data: bytes, spans: list[Span]) -> bytes:
-    if not spans:
-        return data
-    masked = bytearray(data)
-    for start, end in spans:
-        masked[start:end] = data[start:end].translate(_MASKED)
-    return bytes(masked)
+def _masking(data: bytes, finds: Iterable[Collection[Span]]) -> Work[bytes]:
+    masked = None
+    for spans in finds:
+        for start, end in spans:
+            masked = masked or bytearray(data)
+            masked[start:end] = data[start:end].translate(_MASKED)
+        yield
+    return data if masked is None else bytes(masked)

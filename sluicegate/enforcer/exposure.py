@@ -1,6 +1,5 @@
 """Finds a real secret in what a server or an agent sends. Neither should have one, so it has leaked."""
 
-import asyncio
 import binascii
 import re
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from dataclasses import replace
 from secrets_broker.decoding import Decoder, can_decode
 from secrets_broker.errors import Undecodable
 from secrets_broker.http import Request, values_of, without
+from secrets_broker.pacing import Pace, Work
 from secrets_broker.scrubbing import Scrubber
 from sluicegate.enforcer.journal import MAX_TEXT
 from sluicegate.payloads.limits import MAX_BODY, PIECE, body_too_large, too_large
@@ -59,8 +59,9 @@ def _in_request(scrubber: Scrubber, request: Request, plan: Plan) -> Refused | N
         return exposed("the body")
     try:
         if _codings(request):
-            for size in Upload(scrubber, request).search(request.body):
-                if size > MAX_BODY:
+            upload = Upload(scrubber, request)
+            for _ in upload.search(request.body):
+                if upload.inflated > MAX_BODY:
                     return body_too_large()
     except Refused as refused:
         return refused
@@ -96,36 +97,38 @@ class Upload:
         self._scrubber = scrubber
         self._decoders = [Decoder(coding) for coding in _codings(request)]
         self._tails = [b""] * (len(self._decoders) + 1)
-        self._sent = self._inflated = 0
+        self._pace = Pace()
+        self._sent = self.inflated = 0
 
     async def cleared(self, piece: bytes, *, last: bool) -> bytes:
         """What may leave now. The last word waits for the next piece, so that no start of a secret leaves."""
         if self._scrubber.empty and not self._tails[0]:
             return piece
         data = self._tails[0] + piece
-        for _ in self.search(piece):
-            await asyncio.sleep(0)
+        await self._pace.finished(self.search(piece))
         return data if last else data[: len(data) - len(self._tails[0])]
 
-    def search(self, piece: bytes) -> Iterator[int]:
-        """Raises Refused. After each bounded step of inflating, it yields the bytes inflated so far."""
+    def search(self, piece: bytes) -> Work[None]:
+        """Raises Refused."""
         self._sent += len(piece)
         try:
             yield from self._search(piece, 0)
         except Undecodable:
             self._decoders = []  # The upstream can't read on either.
 
-    def _search(self, piece: bytes, depth: int) -> Iterator[int]:
+    def _search(self, piece: bytes, depth: int) -> Work[None]:
         data = self._tails[depth] + piece
-        if self._scrubber.exposes(data):
-            raise exposed("the body")
+        for spans in self._scrubber.finds(data, exposed=True):
+            if spans:
+                raise exposed("the body")
+            yield
         self._tails[depth] = data[self._scrubber.unfinished_from(data) :]
         for inner in self._decoders[depth].feed(piece) if depth < len(self._decoders) else ():
-            self._inflated += len(inner)
-            if self._inflated > MAX_BODY + _MOST_INFLATION * self._sent:
+            self.inflated += len(inner)
+            if self.inflated > MAX_BODY + _MOST_INFLATION * self._sent:
                 raise too_large(f"{_MOST_INFLATION} bytes for each compressed byte")
             yield from self._search(inner, depth + 1)
-            yield self._inflated
+            yield
 
 
 def fit_for_log(scrubber: Scrubber, entry: Entry) -> Entry:

@@ -17,6 +17,7 @@ from typing import Any, cast
 from secrets_broker.decoding import PIECE, Decoder
 from secrets_broker.errors import Truncated, Undecodable
 from secrets_broker.http import without
+from secrets_broker.pacing import Pace, Work, finished
 from secrets_broker.scrubbing import Scrubber
 from sluicegate.enforcer.response_heads import ResponseHead, unreadable
 from sluicegate.payloads import MAX_BODY
@@ -48,6 +49,7 @@ class Release:
         self._new_scan = new_scan
         self._scan = new_scan()
         self._scrubber = scrubber
+        self._pace = Pace()
         self._strict = has_secret or self._scan is not None
         self._drop_cookies = drop_cookies
 
@@ -63,7 +65,7 @@ class Release:
             for scan, view in ((self._scan, rest), (self._new_scan(), message.get("structuredContent"))):
                 if scan and (texts := _texts(view)):
                     await scan("\n".join(texts).encode(errors="replace"))
-        return masked(self._scrubber, message)
+        return await self._pace.finished(_masking(self._scrubber, message))
 
     async def http(self, head: ResponseHead, body: bytes) -> tuple[ResponseHead, bytes]:
         """A compressed body leaves as it came, unless it holds a secret. Then it leaves decoded."""
@@ -75,7 +77,8 @@ class Release:
         if await self._hides_a_secret(coding, body):
             plain = await self._decoded(coding, body)
             return head.decoded(len(plain)), plain
-        return head, self._scrubber.bytes(body)  # A gzip header has room for a file name and a comment.
+        # A gzip header has room for a file name and a comment.
+        return head, await self._pace.finished(self._scrubber.masking(body))
 
     async def http_stream(
         self, head: ResponseHead, body: AsyncIterable[bytes]
@@ -99,7 +102,7 @@ class Release:
                 await self._label()  # A stream can outlast the sessions that it began with.
                 for number, piece in enumerate(decoder.feed(arrived) if decoder else (arrived,)):
                     await self._look_at(piece, pause=number > 0)
-                    if clean := masking.feed(piece):
+                    if clean := await self._pace.finished(masking.feeding(piece)):
                         yield clean
             if decoder:
                 decoder.finish()
@@ -111,7 +114,7 @@ class Release:
 
     async def _scanned_and_masked(self, text: bytes) -> bytes:
         await self._look_at(text, pause=False)
-        return self._scrubber.bytes(text)
+        return await self._pace.finished(self._scrubber.masking(text))
 
     async def _look_at(self, piece: bytes, *, pause: bool) -> None:
         """`pause` gives other connections a turn: a few compressed bytes can stand for any number of pieces."""
@@ -130,7 +133,7 @@ class Release:
                 if (size := size + len(piece)) > _MAX_SEARCHED:
                     raise _too_large(_MAX_SEARCHED)
                 await self._look_at(piece, pause=size > PIECE)
-                masking.feed(piece)
+                await self._pace.finished(masking.feeding(piece))
         except Undecodable:
             if self._strict or masking.found:
                 raise unreadable("is corrupt") from None
@@ -140,7 +143,7 @@ class Release:
     async def _decoded(self, coding: str, body: bytes) -> bytes:
         decoder, masking, plain = Decoder(coding), self._scrubber.stream(), bytearray()
         for piece in decoder.feed(body):
-            plain += masking.feed(piece)
+            plain += await self._pace.finished(masking.feeding(piece))
             if len(plain) > MAX_BODY:
                 raise _too_large(MAX_BODY)
             await asyncio.sleep(0)
@@ -153,18 +156,27 @@ class Release:
 
 def masked[T](scrubber: Scrubber, value: T) -> T:
     """A copy of bytes, text or a JSON value, with its secrets masked."""
+    return finished(_masking(scrubber, value))
+
+
+def _masking[T](scrubber: Scrubber, value: T) -> Work[T]:
     if scrubber.empty:
         return value
+    clean: Any = value
     match value:
         case bytes():
-            return cast(T, scrubber.bytes(value))
+            clean = yield from scrubber.masking(value)
         case str():
-            return cast(T, scrubber.text(value))
+            clean = yield from scrubber.masking_text(value)
         case list():
-            return cast(T, [masked(scrubber, item) for item in value])
+            clean = []
+            for item in value:
+                clean.append((yield from _masking(scrubber, item)))
         case dict():
-            return cast(T, {masked(scrubber, key): masked(scrubber, item) for key, item in value.items()})
-    return value
+            clean = {}
+            for key, item in value.items():
+                clean[(yield from _masking(scrubber, key))] = yield from _masking(scrubber, item)
+    return cast(T, clean)
 
 
 def _texts(value: Any) -> list[str]:

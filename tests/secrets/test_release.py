@@ -6,6 +6,7 @@ import zlib
 import brotli
 import pytest
 
+from secrets_broker import pacing
 from secrets_broker.decoding import PIECE, zstd
 from secrets_broker.scrubbing import Scrubber
 from sluicegate.enforcer.release import Release
@@ -204,3 +205,38 @@ def test_promise_2_nothing_comes_back_if_the_label_is_not_stored(way):
 
     with pytest.raises(StoreError):
         asyncio.run(way(Release(label, lambda: None, Scrubber()), b"text"))
+
+
+@pytest.mark.parametrize("secret", ["password", "correct horse battery", "!#$%^&*("])
+@pytest.mark.parametrize("way", ["text", "json", "http", "stream"])
+def test_others_get_turns_while_a_secret_of_common_words_is_masked(monkeypatch, secret, way):
+    monkeypatch.setattr(pacing, "_TURN_SECONDS", -1)
+    scrubber = Scrubber()
+    scrubber.settle([secret])
+    line = f"horse%20battery, {secret}, correct\\n pass&amp;word " + "x" * 200
+    body, slow = line.encode() * 300, release_of(scrubber)
+
+    async def released():
+        if way == "json":
+            return "".join((await slow.json({"rows": [line] * 300}))["rows"]).encode()
+        if way == "stream":
+            return b"".join([piece async for piece in (await slow.http_stream(head_of(()), each_of([body])))[1]])
+        return await slow.text(body) if way == "text" else (await slow.http(head_of(()), body))[1]
+
+    async def run():
+        masking, turns = asyncio.create_task(released()), 0
+        while not masking.done():
+            turns += 1
+            await asyncio.sleep(0)
+        return masking.result(), turns
+
+    clean, turns = asyncio.run(run())
+    assert clean == body.replace(secret.encode(), b"*" * len(secret))
+    assert turns > len(body) // 8192
+
+
+def test_a_long_secret_with_no_ascii_letter_is_masked_wherever_it_stands():
+    secret, scrubber = "пароль" * 9, Scrubber()
+    scrubber.settle([secret])
+    for before in range(256 * 1024 - 110, 256 * 1024, 9):
+        assert scrubber.text(" " * before + secret).lstrip() == "*" * len(secret.encode())
