@@ -115,6 +115,8 @@ class Doctor:
         except OperatorError as error:
             cause = _STACK_FRAME.sub("", str(error).removeprefix(f"{name} didn't list its tools: ")).rstrip(". ")
             fix = "check mcp.url, and that it is running" if mcp.url else "check its command, env and share"
+            if starts_online(self._policy.rules, name):
+                fix = "it asks its service at the start, so check its key, and then its command, env and share"
             report.faults += unshared_files(mcp)
             names_a_fix = "; " in cause or "`sluicegate" in cause
             report.faults.append(cause if names_a_fix else f"it didn't list its tools ({cause}); {fix}")
@@ -127,14 +129,19 @@ class Doctor:
 
     def _listed(self, name: str, mcp: Mcp) -> Surface:
         rules, settings = self._policy.rules, self._settings
-        off_limits = OffLimits.of(rules, settings.rules, settings.state)
+        off_limits, may_reach = OffLimits.of(rules, settings.rules, settings.state), rules.servers[name].may_reach
         if mcp.speaks_http:
             with self._one_instance:
                 return self._list_hosted(name)
-        if starts_online(rules, name):
-            with self._one_instance:
-                return asyncio.run(survey_online(name, replace(settings, store=None), off_limits, lambda _: None))
-        return asyncio.run(survey(name, mcp, off_limits))
+        if not starts_online(rules, name):
+            try:
+                return asyncio.run(survey(name, mcp, off_limits))
+            except OperatorError:
+                # It may need a harmless route, which is open outside calls.
+                if not any(way.harmless for each in may_reach for way in rules.destinations[each].routes):
+                    raise
+        with self._one_instance:
+            return asyncio.run(survey_online(name, replace(settings, store=None), off_limits, lambda _: None))
 
     def _pin_faults(self, name: str, mcp: Mcp, seen: Surface) -> Iterator[str]:
         try:
