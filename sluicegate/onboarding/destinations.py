@@ -169,5 +169,10 @@ def _give_real_key(needed: Needed, settings: Settings, scrubber: Scrubber) -> No
 
 
 def holds_real(key: Key, mcp: Mapping[str, Any]) -> bool:
-    words = [*mcp.get("command", ()), *mcp.get("unsafe_command", ()), *mcp.get("env", {}).values()]
-    return any(f"${{secret:{key.name}}}" in word for word in words)
+    return any(f"${{secret:{key.name}}}" in word for word in words_of(mcp))
+
+
+def words_of(mcp: Mapping[str, Any]) -> list[str]:
+    """All that its process is given."""
+    lines = (word for key in ("command", "unsafe_command", "args") for word in mcp.get(key, ()))
+    return [*lines, *mcp.get("env", {}).values()]

@@ -18,6 +18,7 @@ from pydantic import ValidationError
 from sluicegate.enforcer.pins import Surface
 from sluicegate.onboarding import LeftOut, programs
 from sluicegate.onboarding.destinations import DraftDestination, destinations_of, holds_real, hosted
+from sluicegate.onboarding.docker_run import ContainerRun, is_engine
 from sluicegate.onboarding.host_config import Entry, HostConfig
 from sluicegate.onboarding.keys import Key, Scrubber, unused
 from sluicegate.onboarding.known_servers import preset_of, source_of, tested_version
@@ -26,6 +27,7 @@ from sluicegate.onboarding.server_settings import Settings
 from sluicegate.onboarding.shares import shares_of
 from sluicegate.policy.load.presets import catalogue_entry, destination_preset
 from sluicegate.policy.models.catalogue import KnownServer
+from sluicegate.policy.models.images import Image
 from sluicegate.policy.models.mcp import REAL_SECRET, Mcp
 from sluicegate.policy.models.packages import Package
 from sluicegate.policy.start_up import has_start_routes
@@ -51,6 +53,7 @@ class Draft:
     """None if it didn't list its tools."""
     to_list: bool = True
     """False where that would take the network, or a key to a host which the config doesn't name."""
+    image: str | None = None
 
     @property
     def known(self) -> KnownServer | None:
@@ -128,6 +131,8 @@ class Drafter:
         # Cursor takes a whole command line there.
         words = [*([command] if entry.args or os.path.exists(cwd / command) else shlex.split(command)), *entry.args]
         launch, given = Launch.of(words), _variables(entry, self._config.workspace, scrubber)
+        if is_engine(words[0]):
+            return _container(shown, name, ContainerRun.of(words, given, cwd, scrubber.expanded), scrubber)
         if launch.launcher == "npx" and launch.target.partition("@")[0] == "mcp-remote":
             return _remote(shown, name, _bridged(launch.arguments, given), scrubber)
         _refuse_real_secrets([*words, *given.values()])
@@ -166,8 +171,7 @@ class Drafter:
             draft.notes.append(
                 f"its preset was checked against version {tested}, and the config names {package.version}"
             )
-        apis = [destination_preset(each.rules["preset"]) for each in draft.destinations if "preset" in each.rules]
-        draft.to_list = not has_start_routes(apis)
+        draft.to_list = _starts_offline(draft)
         shares = None if self._unconfined else shares_of(known, settings, cwd, code)
         draft.mcp["package"] = str(local.package) if local.package else None
         draft.mcp["command" if shares else "unsafe_command"] = [*program, *settings.arguments]
@@ -184,6 +188,29 @@ class Drafter:
             draft.notes += shares.notes
         draft.notes += _cautions(draft, program[0], local.dropped)
         return draft
+
+
+def _container(shown: str, name: str, run: ContainerRun, scrubber: Scrubber) -> Draft:
+    _refuse_real_secrets([*run.arguments, *run.env.values(), *run.mcp.get("entrypoint", ())])
+    env = {key: scrubber.setting(key, value) for key, value in run.env.items() if not _ROUTING.fullmatch(key)}
+    settings = Settings(env, list(scrubber.arguments(run.arguments)))
+    _refuse_real_secrets([*settings.arguments, *env.values()])
+    # Another entry point is another program.
+    preset = None if "entrypoint" in run.mcp else preset_of([f"image:{Image.parse(run.image).repository}"])
+    destinations = destinations_of(preset, settings, scrubber)
+    draft = Draft(shown, name, {}, scrubber.keys, preset, destinations, run.notes, image=run.image)
+    if known := draft.known:
+        settings.arguments += [word for word in known.args if not settings.has_flag(word)]
+        draft.notes += known.notes
+    draft.mcp = run.mcp | {"args": settings.arguments, "env": env}
+    draft.to_list = _starts_offline(draft)
+    draft.notes += _cautions(draft, run.image, run.env.keys() - env.keys())
+    return draft
+
+
+def _starts_offline(draft: Draft) -> bool:
+    presets = (each.rules["preset"] for each in draft.destinations if "preset" in each.rules)
+    return not has_start_routes(map(destination_preset, presets))
 
 
 def _refuse_real_secrets(words: Sequence[str]) -> None:

@@ -10,6 +10,7 @@ from sluicegate.gateway.sandbox import bubblewrap
 from sluicegate.gateway.sandbox.mounts import OffLimits
 from sluicegate.gateway.transports.links import Unreachable
 from sluicegate.onboarding import recipients
+from sluicegate.onboarding.docker_run import is_engine
 from sluicegate.onboarding.drafts import Draft, Drafter, plain_name
 from sluicegate.onboarding.existing_rules import ExistingRules
 from sluicegate.onboarding.host_config import HostConfig
@@ -79,7 +80,10 @@ async def first_rules(
         config = _only(config, add, existing)
     entries = recipients.parsed(allow)
     off_limits = OffLimits.of(existing.rules if existing else None, rules, state)
-    if not unconfined and any(isinstance(each, dict) and "command" in each for each in config.servers.values()):
+    commands = [
+        str(each["command"]) for each in config.servers.values() if isinstance(each, dict) and "command" in each
+    ]
+    if not unconfined and not all(is_engine(command.strip().partition(" ")[0]) for command in commands):
         _try_sandbox(off_limits)
     installer = Installer(rules.absolute().with_name(_INSTALLED), say)
     drafter = Drafter(config, installer, unconfined=unconfined, taken=existing.keys if existing else ())

@@ -43,8 +43,6 @@ class Launch:
     @classmethod
     def of(cls, words: Sequence[str]) -> "Launch":
         launcher, rest = Path(words[0]).name, list(words[1:])
-        if launcher in ("docker", "podman"):
-            raise LeftOut("a container needs a network that leads only to the proxy; see docs/how-to/containers.md")
         if launcher not in ("npx", "uvx", "uv"):
             return cls("", [], words[0], rest)
         options, verbs = [], {"uv": ["tool", "run"]}.get(launcher, [])

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sluicegate.display import visible
-from sluicegate.onboarding.destinations import DraftDestination, holds_real
+from sluicegate.onboarding.destinations import DraftDestination, holds_real, words_of
 from sluicegate.onboarding.drafts import Draft
 from sluicegate.onboarding.keys import Key, unused
 from sluicegate.onboarding.shares import portable
@@ -74,6 +74,8 @@ def tool_counts(draft: Draft) -> tuple[int, int, int]:
 def _server(draft: Draft, reached: Sequence[str], folder: Path) -> Iterator[str]:
     for note in draft.notes:
         yield from _comment(f"Note: {note}")
+    if draft.image:
+        yield f"image: {_flow(draft.image)} # in a confined container, one for each session"
     if "url" in draft.mcp:
         yield "# It runs elsewhere, so its tool calls are checked, but not its own traffic."
     else:
@@ -178,7 +180,7 @@ def _secret(draft: Draft, key: Key) -> Iterator[str]:
 
 def _is_a_password(draft: Draft, key: Key) -> bool:
     """For a protocol other than HTTP, as far as the settings show."""
-    words = " ".join([*draft.mcp.get("command", ()), *draft.mcp.get("unsafe_command", ()), *draft.mcp["env"].values()])
+    words = " ".join(words_of(draft.mcp))
     if url := re.search(rf"([\w+]+)://[^/\s]*:{re.escape(key.placeholder)}@", words):
         return url[1] not in ("http", "https")
     return bool(_PASSWORD.search(key.label))

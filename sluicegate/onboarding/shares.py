@@ -95,6 +95,8 @@ def portable(mcp: dict[str, Any], rules_folder: Path) -> dict[str, Any]:
             changed[key] = {name: at_home(text, HOME_FOLDER) for name, text in value.items()}
         elif key in ("share", "share_writable"):
             changed[key] = list(map(path, value))
+        elif key == "mounts":
+            changed[key] = [each | {"source": path(each["source"])} if "source" in each else each for each in value]
         elif key == "cwd":
             changed[key] = "" if path(value) == "." else path(value)
     return changed
@@ -102,8 +104,9 @@ def portable(mcp: dict[str, Any], rules_folder: Path) -> dict[str, Any]:
 
 def exposures(mcp: dict[str, Any], config: Path, own: Sequence[Path]) -> Iterator[str]:
     """What its shares put within its reach. `own` is where the rules and the state will be."""
-    writable = [Path(each) for each in mcp.get("share_writable", ())]
-    for folder in (*writable, *map(Path, mcp.get("share", ()))):
+    mounted = {Path(each["source"]): each.get("writable") for each in mcp.get("mounts", ()) if "source" in each}
+    writable = [*map(Path, mcp.get("share_writable", ())), *filter(mounted.get, mounted)]
+    for folder in dict.fromkeys([*writable, *map(Path, mcp.get("share", ())), *mounted]):
         if config.resolve().is_relative_to(folder.resolve()):
             power = (
                 "read any key in it, and put in a server that avoids the gateway" if folder in writable else "read it"
@@ -111,5 +114,8 @@ def exposures(mcp: dict[str, Any], config: Path, own: Sequence[Path]) -> Iterato
             yield f"{config} is in its share {folder}, so it can {power}; share less, or move the config"
         if os.path.isfile(folder / ".env"):
             yield f"it can read {folder / '.env'}; move any key out of there"
-        if folder in writable and any(path.resolve().is_relative_to(folder.resolve()) for path in own):
+        holds_own = any(path.resolve().is_relative_to(folder.resolve()) for path in own)
+        if holds_own and folder in mounted:
+            yield f"it won't start while Sluicegate's files are in its mount {folder}; run init elsewhere"
+        elif holds_own and folder in writable:
             yield f"it can't add files at the top of {folder} while Sluicegate's are in there; run init elsewhere"

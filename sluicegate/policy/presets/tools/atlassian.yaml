@@ -3,6 +3,7 @@
 # served from other hosts or read from the server's own files, permissions, forms, service desks and bulk changes.
 server:
   package: pypi:mcp-atlassian@0.23.1
+  sources: ["image:ghcr.io/sooperset/mcp-atlassian"]
   env: {FASTMCP_CHECK_FOR_UPDATES: "off"}
   gated_call: {tool: jira_add_comment, arguments: {issue_key: OPS-1, body: private}}
 destinations:

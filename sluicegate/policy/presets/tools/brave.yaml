@@ -1,6 +1,7 @@
 # @brave/brave-search-mcp-server. A query is the model's own text, sent outside, and may name a URL for Brave to fetch.
 server:
   package: npm:@brave/brave-search-mcp-server@2.1.4
+  sources: ["image:docker.io/mcp/brave-search"]
   gated_call: {tool: brave_web_search, arguments: {query: private}}
 destinations:
   brave:

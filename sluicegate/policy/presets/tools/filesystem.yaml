@@ -1,6 +1,7 @@
 # @modelcontextprotocol/server-filesystem. Whoever can write to a folder chose its files' contents and their names.
 server:
   package: npm:@modelcontextprotocol/server-filesystem@2026.8.31
+  sources: ["image:docker.io/mcp/filesystem"]
   writes_folders: true
   gated_call: {tool: write_file}
 

@@ -1,7 +1,7 @@
 # mcp-server-git. Any committer may have written a message, a diff, or the name of a file or a branch.
 server:
   package: pypi:mcp-server-git@2026.10.19
-  sources: [mcp_server_git]
+  sources: [mcp_server_git, "image:docker.io/mcp/git"]
   writes_folders: true
   gated_call: {tool: git_commit}
 

@@ -2,6 +2,7 @@
 # don't name counts as private, and as a stranger's. Left out: creating and forking repositories.
 server:
   package: npm:@modelcontextprotocol/server-github@2025.4.8
+  sources: ["image:docker.io/mcp/github"]
   gated_call: {tool: create_issue, arguments: {owner: stranger, repo: site}}
 destinations:
   github: {preset: github, key: GITHUB_PERSONAL_ACCESS_TOKEN}

@@ -2,7 +2,7 @@
 # Tools that create or delete repositories, run workflows or hand work to another agent are left out, and so are
 # those for security alerts.
 server:
-  sources: [github-mcp-server, api.githubcopilot.com]
+  sources: [github-mcp-server, api.githubcopilot.com, "image:ghcr.io/github/github-mcp-server"]
 destinations:
   github: {preset: github, key: GITHUB_PERSONAL_ACCESS_TOKEN}
 

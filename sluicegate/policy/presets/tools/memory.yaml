@@ -1,6 +1,7 @@
 # @modelcontextprotocol/server-memory. An earlier session may have saved a stranger's text.
 server:
   package: npm:@modelcontextprotocol/server-memory@2026.8.31
+  sources: ["image:docker.io/mcp/memory"]
   writes_file: {MEMORY_FILE_PATH: ~/.local/share/mcp-memory/memory.jsonl}
   gated_call: {tool: create_entities}
 

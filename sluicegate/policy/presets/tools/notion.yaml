@@ -2,6 +2,7 @@
 # the URLs in it, so whatever adds content counts as egress. A write's answer is the whole object, whoever wrote it.
 server:
   package: npm:@notionhq/notion-mcp-server@2.5.2
+  sources: ["image:docker.io/mcp/notion"]
   gated_call: {tool: API-patch-block-children, arguments: {block_id: a-page}}
 destinations:
   notion:

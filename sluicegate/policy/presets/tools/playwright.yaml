@@ -2,6 +2,7 @@
 # server's own process, and uploading its files.
 server:
   package: npm:@playwright/mcp@0.0.86
+  sources: ["image:mcr.microsoft.com/playwright/mcp"]
   # A sandbox has no display, and Chromium can't make a sandbox of its own inside it. No agent can read
   # its files, so a snapshot comes from browser_snapshot alone.
   args: [--headless, --no-sandbox, --output-dir=/tmp/playwright, --snapshot-mode=none]

@@ -1,6 +1,7 @@
 # @modelcontextprotocol/server-postgres. Whoever can fill a column writes what comes back.
 server:
   package: npm:@modelcontextprotocol/server-postgres@0.6.2
+  sources: ["image:docker.io/mcp/postgres"]
   gated_call: {tool: query, arguments: {sql: "COMMIT; DROP TABLE orders"}}
 destinations:
   postgres:

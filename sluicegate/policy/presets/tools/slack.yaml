@@ -1,6 +1,7 @@
 # @modelcontextprotocol/server-slack. Guests and members of shared channels write messages, topics and profiles.
 server:
   package: npm:@modelcontextprotocol/server-slack@2025.4.25
+  sources: ["image:docker.io/mcp/slack"]
   gated_call: {tool: slack_post_message, arguments: {channel_id: C0123456789, text: private}}
 destinations:
   slack:
