@@ -1,6 +1,7 @@
 """Serves /mcp/SERVER over Streamable HTTP. It keeps no MCP sessions, so agents carry on across a restart."""
 
 import asyncio
+import logging
 import re
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -18,6 +19,7 @@ from sluicegate.enforcer import Caller, Enforcer
 from sluicegate.enforcer.pins import mcp_of
 from sluicegate.errors import OperatorError
 from sluicegate.gateway.auth import AgentRequest, authenticate
+from sluicegate.gateway.containers import leftovers, readiness
 from sluicegate.gateway.fast_path.tool_calls import FastPath
 from sluicegate.gateway.forwarding import Forwarder
 from sluicegate.gateway.methods import AGENT_REQUEST, Methods, refusal_error
@@ -33,6 +35,8 @@ _LOCAL_ORIGIN = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?|(?
 """A page on this machine, or a desktop program's own scheme."""
 _STATUS = {Reason.BAD_TOKEN: 401, Reason.UNKNOWN_SERVER: 404}
 
+logger = logging.getLogger(__name__)
+
 
 @asynccontextmanager
 async def serve(instance: Instance) -> AsyncIterator[dict[str, Address]]:
@@ -40,6 +44,7 @@ async def serve(instance: Instance) -> AsyncIterator[dict[str, Address]]:
     assert settings.mcp is not None
     pool = Pool(enforcer)
     await _check_sandbox(enforcer, pool)
+    await _check_containers(enforcer, pool)
     forwarder = Forwarder(enforcer, pool)
     server = Methods(instance, forwarder).server()
     manager = StreamableHTTPSessionManager(server, stateless=True, max_request_body_size=MAX_MESSAGE)
@@ -77,6 +82,21 @@ async def _check_sandbox(enforcer: Enforcer, pool: Pool) -> None:
             await asyncio.to_thread(bubblewrap.try_out, pool.off_limits(enforcer.policy))
     except Unreachable as error:
         raise OperatorError(f"The server {confined[0]} needs a sandbox, but {error}") from None
+
+
+async def _check_containers(enforcer: Enforcer, pool: Pool) -> None:
+    """A fault of one server's, such as a missing image, leaves the others running."""
+    policy = enforcer.policy
+    if not (servers := list(readiness.image_servers(policy.rules))):
+        return
+    try:
+        engine = await readiness.working_engine()
+    except Unreachable as error:
+        raise OperatorError(f"The server {servers[0]} needs a container, but {error}") from None
+    await asyncio.to_thread(leftovers.remove, engine, leftovers.owner_of(enforcer.settings.state))
+    faults = await asyncio.to_thread(readiness.faults, engine, policy.rules, pool.off_limits(policy))
+    for fault in faults:
+        logger.warning("%s", fault)
 
 
 class _Authenticating:

@@ -11,12 +11,14 @@ from session_tagging import SESSION_HEADER, Session
 from sluicegate.enforcer import Enforcer
 from sluicegate.enforcer.pins import mcp_of
 from sluicegate.gateway.connection import Connection
+from sluicegate.gateway.containers.link import ContainerLink
 from sluicegate.gateway.sandbox.mounts import OffLimits
 from sluicegate.gateway.transports.http import HttpLink
 from sluicegate.gateway.transports.http_login import HttpLogin
 from sluicegate.gateway.transports.lines import SocketLink
 from sluicegate.gateway.transports.links import Link
 from sluicegate.gateway.transports.processes import ProcessLink
+from sluicegate.policy.models.containers import Container
 from sluicegate.policy.models.mcp import Mcp
 from sluicegate.policy.policy import Policy
 from sluicegate.reasons import Reason, Refused
@@ -26,7 +28,8 @@ _SWEEP_SECONDS = 1
 _MAX_URL_CONNECTIONS = 256
 _SHAPE_A_LINK = {
     *("url", "secret", "secret_header", "headers", "legacy", "sse", "login"),
-    *("command", "unsafe_command", "env", "cwd", "share", "share_writable", "memory", "proxy"),
+    *("command", "unsafe_command", "cwd", "share", "share_writable", "proxy"),
+    *("port", "path", *Container.model_fields),
 }
 
 
@@ -131,8 +134,12 @@ class Pool:
 
     def _link(self, policy: Policy, server: str, mcp: Mcp, session: Session | None) -> Link:
         enforcer = self._enforcer
+        session_id, off_limits = session.id if session else None, self.off_limits(policy)
+        if mcp.runs_image:
+            rules = policy.rules.servers[server]
+            return ContainerLink(server, session_id, rules, off_limits, enforcer, enforcer.own_traffic)
         if mcp.url is None:
-            return ProcessLink(server, session.id if session else None, mcp, self.off_limits(policy), enforcer)
+            return ProcessLink(server, session_id, mcp, off_limits, enforcer)
         if not mcp.speaks_http:
             return SocketLink(mcp.url)
         # A server with no addresses isn't behind the proxy, so the token would only be given away.
@@ -149,8 +156,9 @@ class Pool:
             name: (
                 mcp.model_dump(include=_SHAPE_A_LINK),
                 bool(server.addresses),
+                server.image,
                 mcp.secret and policy.rules.secrets[mcp.secret].oauth is None,
-                mcp.command and (self.off_limits(policy).hidden, self.off_limits(policy).read_only),
+                (mcp.command or mcp.all_mounts) and (self.off_limits(policy).hidden, self.off_limits(policy).read_only),
             )
             for name, server in policy.rules.servers.items()
             if (mcp := server.mcp)

@@ -9,6 +9,7 @@ from sluicegate.enforcer import Enforcer, LoginNeeded, without_instance
 from sluicegate.enforcer.pins import Surface
 from sluicegate.errors import OperatorError
 from sluicegate.gateway.connection import Connection
+from sluicegate.gateway.containers.link import ContainerLink
 from sluicegate.gateway.salvage import LEFT_OUT
 from sluicegate.gateway.sandbox.mounts import OffLimits
 from sluicegate.gateway.transports.http import HttpLink
@@ -18,6 +19,7 @@ from sluicegate.gateway.transports.links import Link, Unreachable
 from sluicegate.gateway.transports.processes import ProcessLink
 from sluicegate.policy.models.mcp import Mcp
 from sluicegate.policy.models.secrets import Secret
+from sluicegate.policy.models.servers import Server
 from sluicegate.reasons import Refused
 
 logger = logging.getLogger(__name__)
@@ -34,8 +36,9 @@ async def survey(
     secrets: Mapping[str, Secret] | None = None,
     upstream_ca: Path | None = None,
     enforcer: Enforcer | None = None,
+    image: str | None = None,
 ) -> Surface:
-    """A `command` runs in its sandbox, with no network unless `enforcer` is given.
+    """A `command` or an `image` runs confined, with no network unless `enforcer` is given.
 
     Of `secrets`, only those for its url are read. Raises OperatorError.
     """
@@ -44,7 +47,9 @@ async def survey(
     async with without_instance(needed, upstream_ca) as alone:
         traffic = enforcer.own_traffic if enforcer else alone
         link: Link
-        if mcp.url is None:
+        if image:
+            link = ContainerLink(name, None, Server(image=image, mcp=mcp), off_limits, enforcer, traffic)
+        elif mcp.url is None:
             link = ProcessLink(name, None, mcp, off_limits, enforcer)
         elif mcp.speaks_http:
             oauth = bool(mcp.secret and secrets[mcp.secret].oauth)

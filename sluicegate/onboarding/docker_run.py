@@ -12,10 +12,8 @@ from sluicegate.gateway.sandbox.mounts import MACHINE
 from sluicegate.onboarding import LeftOut
 from sluicegate.policy.models.images import Image
 
-_SHORT = {
-    **{"-i": "--interactive", "-t": "--tty", "-q": "--quiet", "-l": "--label", "-e": "--env", "-v": "--volume"},
-    **{"-u": "--user", "-w": "--workdir", "-m": "--memory", "-p": "--publish", "-P": "--publish-all"},
-}
+_SHORT = {"-i": "--interactive", "-t": "--tty", "-q": "--quiet", "-l": "--label", "-e": "--env", "-v": "--volume"}
+_SHORT |= {"-u": "--user", "-w": "--workdir", "-m": "--memory", "-p": "--publish", "-P": "--publish-all"}
 _SWITCHES = ("--interactive", "--tty", "--quiet", "--rm", "--init", "--read-only", "--no-healthcheck")
 _WITHOUT_EFFECT = ("--name", "--label", "--pull", "--platform", "--cap-drop", "--log-driver", "--log-opt")
 _KEYS = {"--user": "user", "--workdir": "workdir", "--memory": "memory", "--cpus": "cpus", "--pids-limit": "pids"}

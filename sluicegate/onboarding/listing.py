@@ -15,6 +15,11 @@ from sluicegate.policy.models.secrets import Secret, Source
 _AT_ONCE = 4
 
 
+def _harmless(mcp: Mcp) -> Mcp:
+    """An engine may write as root, and nobody has reviewed these mounts yet."""
+    return mcp.model_copy(update={"mounts": tuple(each.model_copy(update={"writable": False}) for each in mcp.mounts)})
+
+
 async def list_tools(
     drafts: Sequence[Draft], off_limits: OffLimits, upstream_ca: Path | None, say: Callable[[str], None]
 ) -> None:
@@ -25,8 +30,10 @@ async def list_tools(
     async def ask(draft: Draft, scratch: Path) -> None:
         async with turns:
             try:
-                mcp = Mcp.model_validate(draft.mcp)
-                draft.surface = await survey(draft.name, mcp, off_limits, _secrets(draft, scratch), upstream_ca)
+                mcp = _harmless(Mcp.model_validate(draft.mcp))
+                draft.surface = await survey(
+                    draft.name, mcp, off_limits, _secrets(draft, scratch), upstream_ca, image=draft.image
+                )
             except NotSignedIn:
                 draft.notes.insert(0, _login_note(draft))
             except OperatorError as error:

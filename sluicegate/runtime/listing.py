@@ -16,7 +16,7 @@ from sluicegate.store.records import Entry
 
 
 async def survey_online(
-    name: str, settings: Settings, off_limits: OffLimits, watcher: Callable[[Entry], None]
+    name: str, settings: Settings, off_limits: OffLimits, watcher: Callable[[Entry], None], image: str | None = None
 ) -> Surface:
     """The rules hold as under `serve`. The log is thrown away, so `watcher` gets each entry. Raises OperatorError."""
     live = LiveRules(settings.rules, lambda rules: for_one_server(rules, name))
@@ -25,4 +25,4 @@ async def survey_online(
     with tempfile.TemporaryDirectory() as scratch:
         async with running(replace(settings, state=StateFolder(Path(scratch))), [adapter("proxy")], live) as enforcer:
             enforcer.journal.watchers.append(watcher)
-            return await survey(name, mcp, off_limits, enforcer=enforcer)
+            return await survey(name, mcp, off_limits, enforcer=enforcer, image=image)

@@ -9,7 +9,7 @@ import sysconfig
 import tarfile
 from pathlib import Path
 
-from tests.compose.engine import ROOT
+from tests.support.engine import ROOT
 
 _COMMON = ["sh", "cat", "cut", "grep", "head", "id", "install", "ln", "rm", "sleep", "test", "tr", "setpriv"]
 _PYTHON_HOME = Path(sys.base_prefix).resolve()

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from tests.compose.engine import ROOT, TOOLS
+from tests.support.engine import ROOT, TOOLS
 
 PROBE = Path(__file__).with_name("probe.py").read_text()
 

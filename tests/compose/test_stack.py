@@ -14,10 +14,10 @@ import httpx2
 import pytest
 
 from tests.compose.base_images import node_image, postgres_image, python_image
-from tests.compose.engine import ROOT, Engine
 from tests.compose.stack import PROBE, Stack, copy_repository
 from tests.compose.witness import witness
 from tests.support import agents
+from tests.support.engine import ROOT, Engine
 from tests.support.instance import sluicegate, wait_for
 from tests.support.namespaces import Namespace
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -105,6 +106,7 @@ def lock(
     """Start or contact each server that has a lock key, and write its lock file. It needs no running instance."""
     # These are slow to load, and the other subcommands need none of them.
     from sluicegate.enforcer.pins import Surface, diff, read_lock
+    from sluicegate.gateway.containers.readiness import pinned_image
     from sluicegate.gateway.sandbox.mounts import OffLimits
     from sluicegate.gateway.survey import NotSignedIn, survey
     from sluicegate.policy.load.loading import load_policy
@@ -130,8 +132,9 @@ def lock(
 
     for name in servers or locked:
         mcp, path = locked[name]
+        image = pinned_image(name, loaded.servers[name])
         if starts_online(loaded, name):
-            seen = asyncio.run(survey_online(name, settings, off_limits, _print_request))
+            seen = asyncio.run(survey_online(name, settings, off_limits, _print_request, image))
         else:
             # A refresh token may be good for one use, so only whoever keeps its successor may use it.
             oauth = mcp.secret and loaded.secrets[mcp.secret].oauth
@@ -140,7 +143,7 @@ def lock(
                 seen = (
                     stored(name)
                     if refreshes
-                    else asyncio.run(survey(name, mcp, off_limits, loaded.secrets, upstream_ca))
+                    else asyncio.run(survey(name, mcp, off_limits, loaded.secrets, upstream_ca, image=image))
                 )
             except NotSignedIn:
                 seen = stored(name)
@@ -148,14 +151,19 @@ def lock(
             old = read_lock(path)
         except OperatorError:
             old = None
-        if old and old.accepts(seen):
+        same_tools = old is not None and old.accepts(seen)
+        if old and same_tools and old.image == image:
             print_line(f"{name} matches {path}")
         elif check:
             outdated = True
-            for line in (*diff(old, seen), f"{name} differs from {path}"):
+            images = [f"-image {old.image}", f"+image {image}"] if old and old.image != image else []
+            for line in (*images, *(() if same_tools else diff(old, seen)), f"{name} differs from {path}"):
                 print_line(line)
+        elif old and same_tools:
+            _write(path, replace(old, image=image).text)
+            print_line(f"Wrote {path}, with the same tools and the image {image}; commit it")
         else:
-            _write(path, seen.text)
+            _write(path, replace(seen, image=image).text)
             print_line(f"Wrote {path}, with {len(seen.content['tools'])} tools of {name}; review it, and commit it")
             if old and old.others:
                 print_line("Its other accepted states are gone. If it adds tools as it runs, export those again.")

@@ -39,6 +39,9 @@ _exchange: ContextVar[_Exchange | None] = ContextVar("exchange", default=None)
 
 
 class HttpLink(Link):
+    unix_socket: str | None = None
+    """Dialled in place of the URL's host."""
+
     def __init__(self, mcp: Mcp, traffic: OwnTraffic, login: HttpLogin, headers: dict[str, str]) -> None:
         self._traffic = traffic
         self._login = login
@@ -55,6 +58,7 @@ class HttpLink(Link):
         route = await self._traffic.route(url.host, url.port or 443) if url.scheme == "https" else None
         inner = httpx2.AsyncHTTPTransport(
             verify=self._traffic.tls(),
+            uds=self.unix_socket,
             proxy=route if isinstance(route, str) else None,
             # Shorter than the five seconds after which common servers drop a connection.
             limits=httpx2.Limits(max_connections=100, keepalive_expiry=4),
