@@ -79,7 +79,7 @@ def _server(draft: Draft, reached: Sequence[str], folder: Path) -> Iterator[str]
     if "url" in draft.mcp:
         yield "# It runs elsewhere, so its tool calls are checked, but not its own traffic."
     else:
-        yield f"may_reach: {_flow(reached)}" + " # no network" * (not reached)
+        yield f"may_reach: {_flow(reached)}" + " # with no destination here, it has no network" * (not reached)
     yield from _section("mcp", [*_settings(portable(draft.mcp, folder)), *_tools(draft)])
 
 
