@@ -2,24 +2,8 @@
 
 import json
 import os
-import shutil
-import subprocess
-from pathlib import Path
 
-from tests.support.engine import ROOT, TOOLS
-
-PROBE = Path(__file__).with_name("probe.py").read_text()
-
-
-def copy_repository(folder):
-    """With wheels in place, since the engine reaches no package index."""
-    listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard", "-z"]
-    for name in subprocess.check_output(listing, cwd=ROOT, text=True).split("\0"):
-        if (ROOT / name).is_file():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, folder / name)
-    shutil.copytree(TOOLS / "wheels", folder / "compose/wheels", dirs_exist_ok=True)
-    shutil.copytree(TOOLS / "fetcher-wheels", folder / "compose/fetcher/wheels", dirs_exist_ok=True)
+from tests.support.witness import PROBE
 
 
 class Stack:

@@ -13,13 +13,13 @@ from types import SimpleNamespace
 import httpx2
 import pytest
 
-from tests.compose.base_images import node_image, postgres_image, python_image
-from tests.compose.stack import PROBE, Stack, copy_repository
-from tests.compose.witness import witness
+from tests.compose.stack import Stack
 from tests.support import agents
+from tests.support.base_images import copy_repository, node_image, postgres_image, python_image
 from tests.support.engine import ROOT, Engine
 from tests.support.instance import sluicegate, wait_for
 from tests.support.namespaces import Namespace
+from tests.support.witness import PROBE, witness
 
 pytestmark = [pytest.mark.timeout(900), pytest.mark.root, pytest.mark.docker]
 

@@ -9,7 +9,7 @@ import sysconfig
 import tarfile
 from pathlib import Path
 
-from tests.support.engine import ROOT
+from tests.support.engine import ROOT, TOOLS
 
 _COMMON = ["sh", "cat", "cut", "grep", "head", "id", "install", "ln", "rm", "sleep", "test", "tr", "setpriv"]
 _PYTHON_HOME = Path(sys.base_prefix).resolve()
@@ -28,6 +28,17 @@ echo "host all all all scram-sha-256" >>$data/pg_hba.conf
 echo "CREATE DATABASE $POSTGRES_USER" | $as postgres --single -F -D $data postgres
 exec $as postgres -F -D $data -h '*' -k /tmp
 """
+
+
+def copy_repository(folder):
+    """With wheels in place, since the engine reaches no package index."""
+    listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard", "-z"]
+    for name in subprocess.check_output(listing, cwd=ROOT, text=True).split("\0"):
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    shutil.copytree(TOOLS / "wheels", folder / "compose/wheels", dirs_exist_ok=True)
+    shutil.copytree(TOOLS / "fetcher-wheels", folder / "compose/fetcher/wheels", dirs_exist_ok=True)
 
 
 def python_image(engine):

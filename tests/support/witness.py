@@ -4,8 +4,12 @@ import socket
 import socketserver
 import threading
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 TCP_PORTS, UDP_PORTS = (443, 9999), (53, 9999)
+PROBE = Path(__file__).with_name("probe.py").read_text()
+"""The program that tries to reach them."""
+_IP_MULTICAST_ALL = 49
 
 
 class _Handler(socketserver.BaseRequestHandler):
@@ -27,6 +31,10 @@ class _Tcp(socketserver.TCPServer):
 
 class _Udp(socketserver.UDPServer):
     address_family = socket.AF_INET6
+
+    def server_activate(self):
+        """An IPv6 socket doesn't hear IPv4's multicast by default."""
+        self.socket.setsockopt(socket.IPPROTO_IP, _IP_MULTICAST_ALL, 1)
 
 
 @contextmanager
