@@ -30,7 +30,8 @@ _NEW_FILE = click.Path(path_type=Path)
 @click.option(
     "--new-config",
     type=_NEW_FILE,
-    help="The host's config to write. Left out, sluicegate.mcp.json, or .toml for Codex.",
+    default="sluicegate.mcp.json",
+    help="The host's config to write. The default ends in .toml for Codex, and has the server's name with --add.",
 )
 @click.option("--add", multiple=True, metavar="SERVER", help="Add this server of CONFIG to rules that exist.")
 @state_option
@@ -45,7 +46,7 @@ _NEW_FILE = click.Path(path_type=Path)
 def command(
     config: Path | None,
     rules: Path,
-    new_config: Path | None,
+    new_config: Path,
     add: tuple[str, ...],
     state: Path,
     allow: tuple[str, ...],
@@ -69,8 +70,9 @@ def command(
             f"{rules} exists, and init overwrites nothing; move it, give --rules a new file, or add to it: --add SERVER"
         )
     host = read_config(config or usual_config())
-    stem = f"sluicegate.{plain_name(add[0])}" if add else "sluicegate"
-    new_config = new_config or Path(f"{stem}.mcp{'.toml' if host.dialect is Dialect.CODEX else '.json'}")
+    if click.get_current_context().get_parameter_source("new_config") is ParameterSource.DEFAULT:
+        stem = f"sluicegate.{plain_name(add[0])}" if add else "sluicegate"
+        new_config = Path(f"{stem}.mcp{'.toml' if host.dialect is Dialect.CODEX else '.json'}")
     _check_free(new_config, rules)
     ask = _ask if sys.stdin.isatty() else None
     work = first_rules(
