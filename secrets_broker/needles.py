@@ -37,7 +37,8 @@ class Needle:
         in_utf_16 = value.encode("utf-16-le").replace(b"\0", b"")
         self._forms = {self.value, self.value.replace(b" ", b"+"), in_utf_16, *_inside_base64(self.value)}
         if self.distinctive:
-            self._forms |= {self.value.hex().encode(), self.value.lower()}  # Hosts and addresses lose their case.
+            in_hex = self.value.hex().encode()
+            self._forms |= {in_hex, in_hex.upper(), self.value.lower()}  # Hosts and addresses lose their case.
 
     def anchors(self) -> set[bytes]:
         return {anchor for form in self._forms for anchor in _anchors(form)} | self._escaped_anchors

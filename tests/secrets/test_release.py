@@ -240,3 +240,8 @@ def test_a_long_secret_with_no_ascii_letter_is_masked_wherever_it_stands():
     scrubber.settle([secret])
     for before in range(256 * 1024 - 110, 256 * 1024, 9):
         assert scrubber.text(" " * before + secret).lstrip() == "*" * len(secret.encode())
+
+
+@pytest.mark.parametrize("spelled", [SECRET.hex(), SECRET.hex().upper()])
+def test_hex_is_masked_in_either_case(spelled):
+    assert whole(b"0x" + spelled.encode())[1] == b"0x" + MASK * 2
