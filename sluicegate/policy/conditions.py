@@ -19,6 +19,7 @@ from sluicegate.reasons import Refused
 _NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?([eE][-+]?[0-9]{1,3})?")
 _SHORTEST_NUMBER = re.compile(r"0|-?[1-9][0-9]*|-?(0|[1-9][0-9]*)\.[0-9]*[1-9]")
 _LEADING_NUMBER = re.compile(r"\s*\+?0*([0-9]+)")
+_IF_ITEMS = ". A rule on its items ends in [*]"
 _IF_TEXT = ". If the server takes it as text, the rule needs text: true"
 
 
@@ -60,9 +61,9 @@ def _judge(
         return "must be left out" if values else None
     if None in found.values and condition.absent:
         raise WrongType(selector, "is null, which a server may not read as left out; leave it out")
-    takes_one = chooses or condition.text or condition.max is not None or _choices_are(condition, bool)
-    if takes_one and any(isinstance(value, list) for value in found.values):
-        raise WrongType(selector, "is a list, where the rules expect one value. A rule on its items ends in [*]")
+    has_list = any(isinstance(value, list) for value in found.values)
+    if has_list and (condition.text or condition.max is not None or _choices_are(condition, bool)):
+        raise WrongType(selector, "is a list, where the rules expect one value" + _IF_ITEMS)
     if (chooses or not condition.absent) and any(isinstance(value, FileText) for value in values):
         raise WrongType(selector, "is a file, which a server may not count as that field; send it as a plain field")
     has_types = in_body and not isinstance(arguments.body, Form)
@@ -70,14 +71,19 @@ def _judge(
         if fault := _type_fault(selector, condition, value, has_types):
             raise WrongType(selector, fault)
     if not condition.absent and (not values or found.gaps):
+        if chooses and has_list and values:
+            raise WrongType(selector, "is a list in some places and missing in others" + _IF_ITEMS)
         return "is missing"
     faults = [_value_fault(condition, value, sessions, now) for value in values]
     if condition.max is None and any(
         fault and _is_odd_text(value) for fault, value in zip(faults, values, strict=True)
     ):
         raise WrongType(selector, "isn't text, and servers would spell it in different ways")
-    if chooses and selector.startswith(("query.", "header.")) and any(faults) and not all(faults):
-        raise WrongType(selector, "is given several times, and servers differ in which one they take")
+    if chooses and any(faults) and not all(faults):
+        if selector.startswith(("query.", "header.")):
+            raise WrongType(selector, "is given several times, and servers differ in which one they take")
+        if has_list:
+            raise WrongType(selector, "is a list of which only some items fit, and a server may take one" + _IF_ITEMS)
     return next(filter(None, faults), None)
 
 

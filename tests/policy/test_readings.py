@@ -13,7 +13,7 @@ from sluicegate.policy.models.tools import Supporting
 from tests.support.payloads import ALICE, FORM, JSON, SPY, multipart
 from tests.support.rules import context, outcome, policy_of, request, session
 
-NO, AMBIGUOUS = "argument_not_allowed", "ambiguous_request"
+NO, AMBIGUOUS, GATED = "argument_not_allowed", "ambiguous_request", "session_tainted"
 LAX = "effect: read_only, output: trusted, private: false"
 
 
@@ -69,10 +69,12 @@ def sent_to(target, body=None, kind=FORM, method="POST"):
         ("require: {$.v: {matches: '.*'}}", {"v": "[draft] {a,b}"}, "allow"),
         ("require: {$.v: {matches: '.*'}}", {"v": '{"a": 1}'}, NO),
         ("require: {$.v: {matches: '.*', text: true}}", {"v": '{"a": 1}'}, "allow"),
-        ("when: {$.v: {one_of: [a]}}", {"v": ["a"]}, NO),
+        ("when: {$.v: {one_of: [a]}}", {"v": ["a", "b"]}, NO),
+        ("when: {$.v: {one_of: [a]}}", {"v": [["b"], ["a"]]}, NO),
+        ("when: {'$.v[*].w': {one_of: [a]}}", {"v": [{"w": ["a"]}, {}]}, NO),
         ("when: {$.v: {one_of: [a]}}", {"v": '["a"]'}, NO),
         ("when: {$.v: {one_of: [a]}}", {"v": "b"}, "allow"),
-        ("when: {$.v: {one_of: [a]}, $.w: {one_of: [a]}}", {"v": ["a"], "w": "b"}, "allow"),
+        ("when: {$.v: {one_of: [a]}, $.w: {one_of: [a]}}", {"v": ["a", "b"], "w": "b"}, "allow"),
         ("when: {$.v: {one_of: [true]}}", {"v": "yes"}, NO),
         ("when: {$.v: {one_of: [7]}}", {"v": 7.0}, NO),
         ("when: {$.v: {one_of: [7]}}", {"v": "8"}, "allow"),
@@ -214,6 +216,14 @@ def test_a_supporting_request_keeps_to_its_methods_on_a_route_for_any(body, expe
     call = CallBounds("c", Effect.EXTERNAL_EGRESS, "ungated", {"C1": 1}, supporting=(Supporting(methods=["POST"]),))
     during = context("a", session(tainted=True), calls=(call,))
     assert outcome(decide(policy, during, sent_to("/files", body))) == expected
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"), [(["bug"], "allow"), (["bug", "docs"], "allow"), (["x"], GATED), ([], GATED)]
+)
+def test_when_takes_a_list_whose_items_all_lead_the_same_way(labels, expected):
+    routes = f"{{when: {{$.labels: {{one_of: [bug, docs]}}}}, {LAX}}}, {{}}"
+    assert outcome(routed(routes, sent_to("/", {"labels": labels}, JSON), tainted=True)) == expected
 
 
 ZIPPED = request(
