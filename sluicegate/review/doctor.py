@@ -10,8 +10,10 @@ from threading import Lock
 
 from session_tagging import Candidates
 from sluicegate.enforcer import Enforcer, LiveRules, without_instance
-from sluicegate.enforcer.pins import Standing, Surface, read_lock, shown_keys
+from sluicegate.enforcer.pins import Standing, Surface, locked_image, read_lock, shown_keys
 from sluicegate.errors import OperatorError
+from sluicegate.gateway.containers.engine import local_engine
+from sluicegate.gateway.containers.readiness import missing_limits
 from sluicegate.gateway.sandbox.mounts import OffLimits
 from sluicegate.gateway.survey import survey
 from sluicegate.policy.models.mcp import Mcp
@@ -81,7 +83,7 @@ class Doctor:
             fault for secret in sorted(secrets_of(rules, server)) if (fault := asyncio.run(self._key_fault(secret)))
         ]
         report.faults += keys
-        if mcp is None or mcp.runs_image:
+        if mcp is None:
             report.notes.append("it wasn't started, so only its rules and keys were checked")
         elif can_start and not (keys and (mcp.url or starts_online(rules, name))):
             self._start(report, mcp)
@@ -114,13 +116,16 @@ class Doctor:
             surface = self._listed(name, mcp)
         except OperatorError as error:
             cause = _STACK_FRAME.sub("", str(error).removeprefix(f"{name} didn't list its tools: ")).rstrip(". ")
-            fix = "check mcp.url, and that it is running" if mcp.url else "check its command, env and share"
+            keys = "args, env and mounts" if mcp.runs_image else "command, env and share"
+            fix = "check mcp.url, and that it is running" if mcp.url else f"check its {keys}"
             if starts_online(self._policy.rules, name):
-                fix = "it asks its service at the start, so check its key, and then its command, env and share"
+                fix = f"it asks its service at the start, so check its key, and then its {keys}"
             report.faults += unshared_files(mcp)
             names_a_fix = "; " in cause or "`sluicegate" in cause
             report.faults.append(cause if names_a_fix else f"it didn't list its tools ({cause}); {fix}")
             return
+        if mcp.runs_image and (unlimited := missing_limits(local_engine())):
+            report.notes.append(unlimited)
         listed = [tool["name"] for tool in surface.content["tools"]]
         report.tools = sum(fits_any(tool, mcp.tools) for tool in listed)
         if listed and not report.tools and not self._policy.observes(name):
@@ -133,15 +138,16 @@ class Doctor:
         if mcp.speaks_http:
             with self._one_instance:
                 return self._list_hosted(name)
+        image = locked_image(rules.servers[name]) if mcp.runs_image else None
         if not starts_online(rules, name):
             try:
-                return asyncio.run(survey(name, mcp, off_limits))
+                return asyncio.run(survey(name, mcp, off_limits, image=image))
             except OperatorError:
                 # It may need a harmless route, which is open outside calls.
                 if not any(way.harmless for each in may_reach for way in rules.destinations[each].routes):
                     raise
         with self._one_instance:
-            return asyncio.run(survey_online(name, replace(settings, store=None), off_limits, lambda _: None))
+            return asyncio.run(survey_online(name, replace(settings, store=None), off_limits, lambda _: None, image))
 
     def _pin_faults(self, name: str, mcp: Mcp, seen: Surface) -> Iterator[str]:
         try:

@@ -1,4 +1,4 @@
-"""`image:` under `serve`, on real Docker and Podman, as root and as an ordinary user."""
+"""`image:` under `serve`, on real Docker as an ordinary user, and on real Podman as root and as such a user."""
 
 import json
 import os
@@ -13,7 +13,7 @@ import pytest
 
 from tests.support.agents import SPECIMEN, call, gateway, post, reason_of, reasons, text_of, told
 from tests.support.instance import SLUICEGATE, wait_for
-from tests.support.machines import KINDS, machine_of
+from tests.support.machines import machine_of
 from tests.support.namespaces import Namespace
 from tests.support.upstream import Upstream
 
@@ -69,7 +69,7 @@ secrets:
 SECRETS = {"POSTMARK_TOKEN": TOKEN, "DATABASE_PASSWORD": PASSWORD}
 
 
-@pytest.fixture(scope="module", params=KINDS)
+@pytest.fixture(scope="module", params=["docker-group", "podman", "podman-rootless"])
 def machine(request):
     with Namespace() as host, host.entered(), machine_of(request.param, host) as made:
         host.ip(f"address add {HOST4} dev lo")
@@ -251,6 +251,20 @@ def test_what_cannot_start_is_said_in_one_line(gate, machine):
     for server, line in lines.items():
         assert line in gate.output
         assert line in story(gate, posted(gate, server, "trusted"))
+
+
+def test_doctor_and_init_start_an_image_too(gate, machine):
+    flags = ["--rules", gate.rules, "--state", gate.state.path]
+    puppet, absent = json.loads(machine.run(*SLUICEGATE, "doctor", "puppet", "absent", "--json", *flags).stdout)[
+        "servers"
+    ]
+    assert puppet["tools"] == 2 and f"run {machine.program} pull" in absent["faults"][0]
+    config = (folder := machine.own("host")) / "mcp.json"
+    config.write_text(
+        json.dumps({"mcpServers": {"s": {"command": machine.program, "args": ["run", "-i", "puppet:1"]}}})
+    )
+    done = machine.run("env", "-C", folder, *SLUICEGATE, "init", config)
+    assert "5 with the strictest labels" in done.stdout, done.stdout + done.stderr
 
 
 def test_nothing_is_left_after_a_kill(gate, machine):

@@ -153,7 +153,7 @@ def test_a_remote_server_is_asked_with_its_key_which_stays_out_of_the_rules(init
 @pytest.mark.node
 def test_what_cannot_be_fronted_is_named_and_is_in_neither_file(init, closed):
     causes = {
-        "docs/how-to/containers.md": {"command": "docker", "args": ["run", "-e", f"TOKEN={KEY}", "image"]},
+        "whole machine": {"command": "docker", "args": ["run", "-e", f"TOKEN={KEY}", "--privileged", "image"]},
         "HTTP+SSE": {"type": "sse", "url": f"https://{closed}/events"},
         "url seems to hold a key": {"url": f"https://{closed}/{KEY}/mcp"},
         "start with https": {"url": "http://crm.invalid/mcp", "headers": {"X-Api-Key": KEY}},
