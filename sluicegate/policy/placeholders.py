@@ -86,8 +86,7 @@ def secrets_of(rules: Rules, server: Server) -> set[str]:
 
 def unswapped(rules: Rules, server: Server) -> list[str]:
     """The secrets whose placeholders the gateway gives the server, and which none of its destinations takes."""
-    mcp = server.mcp
-    given = "\n".join((*mcp.command, *mcp.unsafe_command, *mcp.env.values())) if mcp else ""
+    given = "\n".join(server.runs.words)
     swapped = secrets_reached(rules, server)
     taken = {rules.secrets[name].placeholder for name in swapped}
     return [

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from sluicegate.gateway.containers.arguments import environment
 from sluicegate.gateway.containers.mounts import require_harmless
 from sluicegate.gateway.sandbox.mounts import OffLimits
 from sluicegate.gateway.transports.links import Unreachable
@@ -65,6 +66,13 @@ def test_a_mount_of_what_no_server_may_have_is_refused(check, source, writable, 
     check("plain", writable)
     with pytest.raises(Unreachable, match=why):
         check(source, writable)
+
+
+def test_a_real_secret_never_stands_on_the_engines_command_line():
+    lines, flags = environment({"KEY": "real", "TEXT": "a\nb"}, {"KEY"})
+    assert lines == b"KEY=real\n" and "--env=TEXT=a\nb" in flags and "real" not in "".join(flags)
+    with pytest.raises(Unreachable, match="every user could read"):
+        environment({"KEY": "real\nkey"}, {"KEY"})
 
 
 @pytest.mark.parametrize(("command", "flags"), [("serve", "--listen --admin --mcp"), ("doctor", "")])

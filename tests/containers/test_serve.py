@@ -34,7 +34,7 @@ servers:
     mcp:
       preset: postmark
       legacy: true
-      env: {{LINES: "a\\nb", PASSWORD: "${{secret:database}}", LD_PRELOAD: ""}}
+      env: {{LINES: "a\\nb", PASSWORD: "${{secret:database}}"}}
       mounts:
         - {{source: "../with, comma", target: /docs}}
         - {{source: ../out, target: /out, writable: true}}

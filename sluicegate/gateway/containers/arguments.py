@@ -5,6 +5,7 @@ import io
 import os
 import re
 from collections.abc import Iterator, Mapping
+from collections.abc import Set as AbstractSet
 from pathlib import Path
 
 from sluicegate.gateway.containers.engine import Engine, LocalImage
@@ -70,13 +71,16 @@ def _owner_of_the_files(engine: Engine, runs: Container) -> str | None:
     return "0:0" if engine.rootless else f"{os.getuid()}:{os.getgid()}"
 
 
-def environment(variables: Mapping[str, str]) -> tuple[bytes, list[str], dict[str, str]]:
-    """An --env-file, further flags, and the variables that those take from the command's own. `ps` shows no value.
+def environment(variables: Mapping[str, str], secret: AbstractSet[str]) -> tuple[bytes, list[str]]:
+    """An --env-file, which `ps` doesn't show, and flags for what can't stand in one.
 
     A name with no value is unset, which keeps Docker from adding the proxy, and its login, from ~/.docker/config.json.
     """
     if odd := [name for name in variables if not re.fullmatch(r"[\w.-]+", name, re.ASCII)]:
         raise Unreachable(f"a container can't be given the variable {odd[0]!r}; use letters, digits and _ in its name")
-    apart = {name: value for name, value in variables.items() if name in _PROXIES or re.search(r"[\r\n]", value)}
-    lines = "".join(f"{name}={value}\n" for name, value in variables.items() if name not in apart)
-    return lines.encode(), [f"--env={name}" for name in dict.fromkeys([*_PROXIES, *apart])], apart
+    shown = {name: value for name, value in variables.items() if name in _PROXIES or re.search(r"[\r\n]", value)}
+    if exposed := secret & shown.keys():
+        raise Unreachable(f"every user could read the secret in {min(exposed)}; use one line, and no proxy variable")
+    lines = "".join(f"{name}={value}\n" for name, value in variables.items() if name not in shown)
+    unset = [f"--env={name}" for name in _PROXIES if name not in shown]
+    return lines.encode(), [*unset, *(f"--env={name}={value}" for name, value in shown.items())]

@@ -24,6 +24,7 @@ from sluicegate.gateway.transports.http_login import HttpLogin
 from sluicegate.gateway.transports.lines import line_streams
 from sluicegate.gateway.transports.links import Streams, Unreachable
 from sluicegate.gateway.transports.processes import ProcessLink
+from sluicegate.policy.models.processes import REAL_SECRET
 from sluicegate.policy.models.servers import Server
 
 _KILLED = 137
@@ -72,7 +73,8 @@ class ContainerLink(ProcessLink):
                 stack.callback(enforcer.workloads.dismiss, workload)
                 await stack.enter_async_context(intercepted(enforcer, workload, fence.namespace))
             else:
-                fence.namespace.close()
+                for unserved in (fence.namespace.resolver, *fence.namespace.listeners):
+                    unserved.close()
             command = [*arguments.confined(local, name, self._owner), "--interactive", *fence.joining]
             command += await asyncio.to_thread(list, self._provided_files(folder))
             process = await stack.enter_async_context(self._started(local, name, command, image))
@@ -113,12 +115,13 @@ class ContainerLink(ProcessLink):
     async def _started(
         self, local: engine.Engine, name: str, command: list[str], image: engine.LocalImage
     ) -> AsyncIterator[asyncio.subprocess.Process]:
-        lines, flags, apart = arguments.environment(provided.variables(self._mcp, image.env))
+        secret = {name for name, value in self._as_written.env.items() if REAL_SECRET.search(value)}
+        lines, flags = arguments.environment(provided.variables(self._mcp, image.env), secret)
         process = None
         try:
             with provided.descriptor_of(lines) as file:
                 command += [f"--env-file=/dev/fd/{file}", *flags, *arguments.running(local, self._mcp, image)]
-                async with self._running(command, apart | engine.variables(), [file]) as process:
+                async with self._running(command, engine.variables(), [file]) as process:
                     yield process
         finally:
             # A command that a signal ended may have made its container, and not yet have started it.
