@@ -21,7 +21,7 @@ class Charges:
         self._call: OpenCall | None = None
         self._targets: Counter[Use] = Counter()
         self._prepaid = 0
-        self._sends: dict[str, int] = {}
+        self._counted: list[tuple[str, str, int]] = []
         self._approval: str | None = None
 
     def charge_call(self, call: OpenCall, plan: Plan) -> None:
@@ -32,11 +32,15 @@ class Charges:
         if sends and self._call:
             self._prepaid, self._call.prepaid_sends = self._call.prepaid_sends, 0
             sends -= self._prepaid
-        for session in sessions if sends else ():
-            total = await self._store.count(session, "sends", sends)
-            self._sends[session] = sends
+        return not sends or await self.count(sessions, "sends", sends, limit)
+
+    async def count(self, sessions: Sequence[str], counter: str, amount: int, limit: int) -> bool:
+        """False, with nothing left counted, if it would take a session's counter past the limit."""
+        for session in sessions:
+            total = await self._store.count(session, counter, amount)
+            self._counted.append((session, counter, amount))
             if total > limit:
-                await self._give_back_sends()
+                await self._give_back_counts()
                 return False
         return True
 
@@ -61,13 +65,13 @@ class Charges:
             self._call.prepaid_sends += self._prepaid
         approval, self._approval, self._prepaid = self._approval, None, 0
         try:
-            await self._give_back_sends()
+            await self._give_back_counts()
             if approval:
                 await self._store.restore_approval(approval)
         except Exception as error:
             logger.error("An action wasn't carried out, but its sends or its approval stay spent: %s", error)
 
-    async def _give_back_sends(self) -> None:
-        while self._sends:
-            session, sends = self._sends.popitem()
-            await self._store.count(session, "sends", -sends)
+    async def _give_back_counts(self) -> None:
+        while self._counted:
+            session, counter, amount = self._counted.pop()
+            await self._store.count(session, counter, -amount)

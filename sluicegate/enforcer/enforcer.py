@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from types import SimpleNamespace
+from typing import Any
 
 from secrets_broker.http import Request, Response, values_of, without
 from session_tagging import SESSION_HEADER, new_id, proxy_token
@@ -18,6 +19,7 @@ from sluicegate.enforcer.exposure import fit_for_log
 from sluicegate.enforcer.journal import MAX_TEXT, Journal, summary
 from sluicegate.enforcer.live_rules import LiveRules
 from sluicegate.enforcer.logins import Logins
+from sluicegate.enforcer.memories import HiddenText, Remembered
 from sluicegate.enforcer.open_streams import OpenStream
 from sluicegate.enforcer.own_traffic import OwnTraffic
 from sluicegate.enforcer.permits import Judged, Permit
@@ -70,7 +72,18 @@ class Enforcer:
         self._call_opened = asyncio.Event()
         callers = Callers(store, self._calls, self.workloads, gateway=settings.mcp is not None)
         self._services = Services(
-            rules, callers, RateLimits(), self.decoding, self.approvals, dialer, store, journal, credentials, labels
+            rules,
+            callers,
+            RateLimits(),
+            self.decoding,
+            self.approvals,
+            dialer,
+            store,
+            journal,
+            credentials,
+            labels,
+            Remembered(store),
+            HiddenText(store),
         )
 
     @property
@@ -146,6 +159,24 @@ class Enforcer:
         entry = Entry(new_id("d"), time.time(), "host_tool", Verdict.ALLOW, call.name, sessions=(session,))
         await Permit(self._services, Judged(policy, agent, call, decision), entry, logged=False).release_text(output)
 
+    async def open_hidden(self, session: str, server: str, call: Call) -> dict[str, Any] | Refusal:
+        """Carries out a call of sluicegate_open. Like any untrusted result, the text comes after the label."""
+        agent = Agent(session, server)
+        try:
+            text = await self._services.hidden.text(session, call.arguments.get("handle"))
+        except Exception as error:
+            return await self.refuse(agent, *summary(call), error)
+        if isinstance(outcome := await self._admit(agent, call), Refusal):
+            return outcome
+        try:
+            return await outcome.release_json({"content": [{"type": "text", "text": text}], "resultType": "complete"})
+        except Exception as error:
+            return await outcome.fail(error)
+
+    async def forget_hidden_text(self) -> None:
+        """That which has expired."""
+        await self._services.hidden.forget_expired()
+
     @asynccontextmanager
     async def call(self, session: str, server: str, call: Call) -> AsyncIterator[Permit | Refusal]:
         """Waits for its turn, and judges the call. Until the block ends, the server's traffic is this call's."""
@@ -197,6 +228,10 @@ class Enforcer:
         assert not isinstance(outcome, Response)
         if isinstance(outcome, Permit) and steps.call:
             outcome.pin = pinned.digest if pinned else None
+            tools = pinned.content["tools"] if pinned else ()
+            outcome.output_schema = next(
+                (each.get("outputSchema") for each in tools if each["name"] == call.name), None
+            )
             self._calls.open(lane, steps.call)
             self._call_opened.set()
             self._call_opened.clear()

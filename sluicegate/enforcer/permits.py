@@ -15,15 +15,17 @@ from sluicegate.enforcer.exposure import Upload
 from sluicegate.enforcer.refusals import Refusal, finding_for, refuse_after
 from sluicegate.enforcer.release import Release
 from sluicegate.enforcer.response_heads import ResponseHead
+from sluicegate.enforcer.result_review import ResultReview
 from sluicegate.enforcer.scanning import Scan
 from sluicegate.enforcer.services import Services
 from sluicegate.payloads.messages import Envelope
-from sluicegate.policy.actions import Action
+from sluicegate.policy.actions import Action, Context
 from sluicegate.policy.decide import Decision, decide
 from sluicegate.policy.github.links import with_named_pages
 from sluicegate.policy.models.labels import Effect, Labelled
 from sluicegate.policy.open_call import OpenCall
 from sluicegate.policy.policy import Policy
+from sluicegate.policy.provenance.review import reviewer_for
 from sluicegate.reasons import Refused
 from sluicegate.store.records import Entry
 
@@ -53,6 +55,7 @@ class Judged:
     alone: bool = True
     """No other call was open, so what comes back is seen by this call only."""
     charges: Charges | None = None
+    context: Context | None = None
 
 
 class Permit:
@@ -75,6 +78,8 @@ class Permit:
         self.login: Login | None = None
         self.pin: str | None = None
         """For a call, the digest of the pin that its server has to match."""
+        self.output_schema: Any = None
+        """For a call, the pinned schema that its result has to fit."""
         self._services = services
         self._judged = judged
         self._charges = judged.charges or Charges(services.store)
@@ -82,6 +87,7 @@ class Permit:
         self._dial: Dial | None = None
         self._undelivered = False
         self._release: Release | None = None
+        self._review: ResultReview | None = None
         self._upload: Upload | None = None
         self._cause = entry.id if logged else None
 
@@ -150,6 +156,7 @@ class Permit:
             # Leave out this action's own use of the call's targets, or it would look like its own duplicate.
             calls = tuple(map(self._charges.bounds_apart, now.calls))
             context = replace(now.context, approved=approved, calls=calls or now.context.calls)
+            context = replace(context, remembered=judged.context.remembered) if judged.context else context
             decision = decide(policy, context, judged.action)
         except Exception as error:
             return await self.fail(error)
@@ -194,27 +201,47 @@ class Permit:
         if self._release is None:
             place = self._judged.decision.plan.place
             credential = place.destination.credential if place and place.destination.has_secret else None
+            self._review = self._new_review()
             self._release = Release(
                 self._label,
                 self._new_scan,
                 self._services.credentials.scrubber,
+                review=self._review,
                 has_secret=credential is not None,
                 drop_cookies=credential is not None and not credential.takes_cookies,
             )
         return self._release
 
+    def _new_review(self) -> ResultReview | None:
+        judged = self._judged
+        reviewer = judged.context and reviewer_for(judged.policy, judged.context, judged.action, judged.decision)
+
+        async def taint(sessions: set[str]) -> None:
+            await self._add_labels(sessions, [Label.TAINTED], f"a stranger's text in {self._what()}")
+
+        return ResultReview(self._services, reviewer, self._sessions, taint, self.output_schema) if reviewer else None
+
+    def _sure_labels(self) -> list[Label]:
+        """Those that it causes whoever wrote the result."""
+        decision = self._judged.decision
+        waits = self._review is not None and decision.authors is not None
+        return [label for label in decision.labels if not (waits and label is Label.TAINTED)]
+
     async def _label(self) -> None:
-        """Labels every session that could see what comes back."""
-        entry, judged = self.entry, self._judged
-        if labels := judged.decision.labels:
-            # A session may have been bound, or a call opened, while the upstream was answering.
-            now = await self._services.callers.attribute(judged.policy, judged.who)
-            what = f"{entry.action} at {entry.server}" if entry.kind == "tool" else entry.action
-            await self._add_labels({*entry.sessions, *now.context.sessions.ids}, labels, what)
+        if labels := self._sure_labels():
+            await self._add_labels(await self._sessions(), labels, self._what())
+
+    async def _sessions(self) -> set[str]:
+        """All that could see what comes back, which may be more by the time that the upstream answers."""
+        now = await self._services.callers.attribute(self._judged.policy, self._judged.who)
+        return {*self.entry.sessions, *now.context.sessions.ids}
+
+    def _what(self) -> str:
+        return f"{self.entry.action} at {self.entry.server}" if self.entry.kind == "tool" else self.entry.action
 
     def _new_scan(self) -> Scan | None:
         judged, rules = self._judged, self._judged.policy.rules.scanner
-        if rules is None or Label.TAINTED in judged.decision.labels:
+        if rules is None or Label.TAINTED in self._sure_labels():
             return None
 
         async def taint(sessions: Sequence[str], what: str) -> None:

@@ -2,7 +2,8 @@
 
 Each public method of Release does three things, in this order:
 
-1. It labels the sessions, on disk (promise 2).
+1. It labels the sessions, on disk (promise 2). Where that turns on who wrote the content, a review reads it now, and
+   either labels them or hides the stranger's text.
 2. It scans the content, if the scanner is on. That may label them too.
 3. It masks every secret (promise 5).
 
@@ -12,7 +13,7 @@ If one of them fails, the method raises and has released nothing more.
 import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, Protocol, cast
 
 from secrets_broker.decoding import PIECE, Decoder
 from secrets_broker.errors import Truncated, Undecodable
@@ -27,6 +28,16 @@ type Scan = Callable[[bytes], Awaitable[None]]
 
 _MAX_SEARCHED = 16 * MAX_BODY
 """How far a buffered response is inflated to look for secrets. A few kilobytes of Brotli can stand for terabytes."""
+_MAX_REVIEWED = 8 << 20
+"""How much of a streamed response is held for a review. A longer one isn't read."""
+
+
+class Review(Protocol):
+    def waits_for(self, head: ResponseHead) -> bool: ...
+
+    async def reviewed[R: dict[str, Any] | str](self, result: R) -> R: ...
+
+    async def unread(self) -> None: ...
 
 
 class Release:
@@ -42,12 +53,14 @@ class Release:
         new_scan: Callable[[], Scan | None],
         scrubber: Scrubber,
         *,
+        review: Review | None = None,
         has_secret: bool = False,
         drop_cookies: bool = False,
     ) -> None:
         self._label = label
         self._new_scan = new_scan
         self._scan = new_scan()
+        self._review = review
         self._scrubber = scrubber
         self._pace = Pace()
         self._strict = has_secret or self._scan is not None
@@ -55,10 +68,13 @@ class Release:
 
     async def text(self, text: bytes) -> bytes:
         await self._label()
+        await self._unread()
         return await self._scanned_and_masked(text)
 
     async def json(self, message: dict[str, Any]) -> dict[str, Any]:
         await self._label()
+        if self._review:
+            message = await self._review.reviewed(message)
         if self._scan:
             # Structured content usually repeats the text. As a view of its own, what is in both counts once.
             rest = [value for key, value in message.items() if key != "structuredContent"]
@@ -70,6 +86,8 @@ class Release:
     async def http(self, head: ResponseHead, body: bytes) -> tuple[ResponseHead, bytes]:
         """A compressed body leaves as it came, unless it holds a secret. Then it leaves decoded."""
         head = await self._head(head)
+        if self._review and body:
+            head, body = await self._reviewed(self._review, head, body)
         if not body:
             return head, body
         if (coding := self._coding(head)) is None:
@@ -84,21 +102,50 @@ class Release:
         self, head: ResponseHead, body: AsyncIterable[bytes]
     ) -> tuple[ResponseHead, AsyncIterator[bytes]]:
         """The body leaves decoded, in bounded pieces, none of them empty."""
+        if self._review and self._review.waits_for(head):
+            pieces, begun = aiter(body), bytearray()
+            while len(begun) <= _MAX_REVIEWED and (piece := await anext(pieces, None)) is not None:
+                begun += piece
+            if len(begun) <= _MAX_REVIEWED:
+                head, whole = await self.http(head.with_length(len(begun)), bytes(begun))
+                return head, _chained(whole, None)
+            body = _chained(bytes(begun), pieces)
         head = await self._head(head)
+        await self._unread()
         coding = self._coding(head)
         return head.decoded(None) if coding else head, self._http_pieces(body, Decoder(coding) if coding else None)
 
     async def _head(self, head: ResponseHead) -> ResponseHead:
         text = head.text()
-        is_clean = await self.text(text) is text
+        await self._label()
+        if head.names_content():
+            await self._unread()
+        is_clean = await self._scanned_and_masked(text) is text
         if self._drop_cookies:
             head = replace(head, headers=without(head.headers, ("set-cookie",)))
         return head if is_clean else head.with_each_field(self._scrubber.bytes)
+
+    async def _reviewed(self, review: Review, head: ResponseHead, body: bytes) -> tuple[ResponseHead, bytes]:
+        try:
+            coding = head.coding(strict=True)
+            text = (await self._decoded(coding, body) if coding else body).decode()
+        except (Refused, Undecodable, UnicodeError):
+            await review.unread()
+            return head, body
+        if (reviewed := await review.reviewed(text)) is text:
+            return head, body
+        body = reviewed.encode(errors="backslashreplace")
+        return head.decoded(len(body)), body
+
+    async def _unread(self) -> None:
+        if self._review:
+            await self._review.unread()
 
     async def _http_pieces(self, body: AsyncIterable[bytes], decoder: Decoder | None) -> AsyncIterator[bytes]:
         masking = self._scrubber.stream()
         try:
             async for arrived in body:
+                await self._unread()
                 await self._label()  # A stream can outlast the sessions that it began with.
                 for number, piece in enumerate(decoder.feed(arrived) if decoder else (arrived,)):
                     await self._look_at(piece, pause=number > 0)
@@ -152,6 +199,13 @@ class Release:
         except Truncated:
             raise unreadable("is cut short") from None
         return bytes(plain + masking.flush())
+
+
+async def _chained(first: bytes, rest: AsyncIterator[bytes] | None) -> AsyncIterator[bytes]:
+    if first:
+        yield first
+    while rest and (piece := await anext(rest, None)) is not None:
+        yield piece
 
 
 def masked[T](scrubber: Scrubber, value: T) -> T:

@@ -45,6 +45,16 @@ class ResponseHead:
             raise unreadable("is in an encoding that can't be read")
         return None
 
+    def names_content(self) -> bool:
+        """Whether a header may hold text of the content's author. The others are the service's own."""
+        return bool(values_of(self.headers, "content-disposition") or values_of(self.headers, "location"))
+
+    def with_length(self, length: int) -> "ResponseHead":
+        """For a body that came in chunks, and leaves whole."""
+        chunked = values_of(self.headers, "transfer-encoding") == ["chunked"]
+        headers = without(self.headers, ("transfer-encoding",)) if chunked else self.headers
+        return replace(self, headers=replacing(headers, "Content-Length", str(length)))
+
     def decoded(self, length: int | None) -> "ResponseHead":
         """The head that goes with the body once it is decoded."""
         kept = without(self.headers, _OF_THE_ENCODED_BODY)

@@ -8,6 +8,7 @@ from sluicegate.enforcer.callers import Callers
 from sluicegate.enforcer.dialing import Dialer
 from sluicegate.enforcer.journal import Journal
 from sluicegate.enforcer.live_rules import LiveRules
+from sluicegate.enforcer.memories import HiddenText, Remembered
 from sluicegate.enforcer.rate_limits import RateLimits
 from sluicegate.enforcer.secret_swap import Credentials
 from sluicegate.quotas import Decoding
@@ -26,3 +27,5 @@ class Services:
     journal: Journal
     credentials: Credentials
     labels: Labels
+    remembered: Remembered
+    hidden: HiddenText

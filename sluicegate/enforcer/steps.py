@@ -14,15 +14,17 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from secrets_broker.http import Request, Response
-from session_tagging import Candidates, new_id
+from session_tagging import Candidates, Label, new_id
 from sluicegate.enforcer.approval_subject import subject_of
 from sluicegate.enforcer.callers import Agent, Attribution, Caller
 from sluicegate.enforcer.charges import Charges
 from sluicegate.enforcer.dialing import Dial
 from sluicegate.enforcer.exposure import exposure_in, fit_for_log
 from sluicegate.enforcer.journal import digest_of, left_out, logged_targets, payload, summary
+from sluicegate.enforcer.memories import counter_of
 from sluicegate.enforcer.permits import Judged, Login, Permit
 from sluicegate.enforcer.rate_limits import past_send_limit, sends_in
 from sluicegate.enforcer.refusals import Refusal, finding_for
@@ -32,7 +34,7 @@ from sluicegate.policy.arguments import BodyNeeded
 from sluicegate.policy.decide import Decision, judge
 from sluicegate.policy.doomed_calls import secrets_needed
 from sluicegate.policy.examine import examine
-from sluicegate.policy.gate import not_asked
+from sluicegate.policy.gate import not_asked, reads_memory
 from sluicegate.policy.open_call import OpenCall
 from sluicegate.policy.plan import Plan
 from sluicegate.reasons import Finding, Reason, Refused
@@ -61,6 +63,7 @@ class Steps:
         """The call that the action opens, or that it is charged to."""
         self._charges = Charges(services.store)
         self._observed = False
+        self._recalled: dict[str, Any] = {}
 
     async def run(self) -> Permit | Refusal | Response:
         """Raises only BodyNeeded."""
@@ -90,7 +93,8 @@ class Steps:
 
     @property
     def _context(self) -> Context:
-        return self._attribution.context
+        context = self._attribution.context
+        return replace(context, **self._recalled) if self._recalled else context
 
     @property
     def _carries_nothing(self) -> bool:
@@ -144,7 +148,25 @@ class Steps:
     async def _compute[T](self, work: Callable[[], T]) -> T:
         return await self._services.decoding.run(self._context.server, work) if self._is_large else work()
 
+    async def _recall(self, plan: Plan) -> None:
+        """Adds what the sessions remember to the context, if a closed gate would read it."""
+        if self._context.sessions.has(Label.TAINTED) and any(map(reads_memory, plan.parts)):
+            remembered, sessions = self._services.remembered, self._context.sessions.ids
+            limited = {
+                each.remembered or ""
+                for part in plan.parts
+                for listed in part.ungated
+                for each in listed.remembered
+                if each.uses
+            }
+            self._recalled = {
+                "remembered": await remembered.shared_by(sessions),
+                "uses": await remembered.used(sessions, limited),
+            }
+            await self._attribute_again()
+
     async def _step_5_gate(self, plan: Plan) -> None:
+        await self._recall(plan)
         self._decision = judge(self._policy, self._context, self._action, plan)
         if self._exposure:
             self._decision.findings.insert(0, self._exposure)
@@ -187,6 +209,7 @@ class Steps:
         services, decision = self._services, self._decision
         find_dial = await self._way_out()
         await self._count_sends()
+        await self._count_uses()
         if decision.gate == "approved":
             await self._spend_approval()
         if isinstance(self._who, Agent) and self._who.server:
@@ -194,8 +217,9 @@ class Steps:
         entry = self._entry()
         if decision.findings or not self._carries_nothing:
             await services.journal.record(entry)
+        await self._remember_arguments()
         alone = len(self._attribution.calls) <= 1
-        judged = Judged(self._policy, self._who, self._action, decision, self.call, alone, self._charges)
+        judged = Judged(self._policy, self._who, self._action, decision, self.call, alone, self._charges, self._context)
         return Permit(services, judged, entry, find_dial)
 
     async def _way_out(self) -> Callable[[], Awaitable[Dial]] | None:
@@ -224,6 +248,19 @@ class Steps:
             self._decision.gate = None
             message = "The approval for this action has just been used, or has expired."
             raise Refused(Reason.SESSION_TAINTED, message, "Repeat the action to have a person asked again.")
+
+    async def _count_uses(self) -> None:
+        for (name, limit), uses in self._decision.uses.items():
+            if limit and not await self._charges.count(self._context.sessions.ids, counter_of(name), uses, limit):
+                self._decision.gate = None
+                message = "The session has just used up its uses of what it remembered."
+                raise Refused(Reason.SESSION_TAINTED, message, "Repeat the action to have it meet the gate.")
+
+    async def _remember_arguments(self) -> None:
+        """Among several candidates, it isn't known whose model chose them."""
+        if not self._decision.tainted and not self._decision.findings and len(self._context.sessions.ids) == 1:
+            for part in (part for part in self._decision.plan.parts if part.to_remember):
+                await self._services.remembered.add(self._context.sessions.ids[0], dict(part.to_remember))
 
     async def _count_sends(self) -> None:
         if (limit := self._policy.rules.sessions.max_sends) is None:

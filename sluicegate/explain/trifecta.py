@@ -26,6 +26,7 @@ from sluicegate.policy.patterns.paths import PathPattern
 from sluicegate.policy.patterns.urls import UrlPattern, parse_url
 from sluicegate.policy.plan import Part, Plan
 from sluicegate.policy.policy import Place, Policy
+from sluicegate.policy.provenance.memory import every_rule
 
 _STRANGER = {
     Kind.MAIL: Target(Kind.MAIL, "stranger@stranger.invalid"),
@@ -96,6 +97,12 @@ class _Survey:
         self._rules = policy.rules
         sources = tuple(Source(label, "", now) for label in Label)
         self._worst = Context(None, Candidates((Session("", "", now, math.inf, sources=sources),)), now)
+        self._chosen = {
+            name
+            for rule in every_rule(policy.rules)
+            for name, each in rule.remember.items()
+            if not (each.argument or each.trusted_only)
+        }
 
     def capabilities(self) -> Iterator[Capability]:
         yield from self._tools(None, "host_tool", self._rules.host_tools)
@@ -138,8 +145,14 @@ class _Survey:
 
     def _capability(self, server: str | None, kind: str, name: str, plan: Plan) -> Capability:
         (part,), labels = plan.parts, Decision(plan, []).labels
+        if authors := Decision(plan, []).authors:
+            name += " (once opened)" if authors.otherwise == "hide" else " (by its authors)"
         where = (server, kind, plan.place.name if plan.place else None, name, part.origin)
         guard, note = self._guard(server, plan)
+        if listed := [
+            each.remembered for own in part.ungated for each in own.remembered if each.remembered in self._chosen
+        ]:
+            note += f" (a stranger may have chosen the {', '.join(map(str, listed))})" * (guard is Guard.UNGATED)
         return Capability(*where, part.rule.effect, Label.TAINTED in labels, Label.PRIVATE in labels, guard, note)
 
     def _guard(self, server: str | None, plan: Plan) -> tuple[Guard | None, str]:
@@ -165,7 +178,9 @@ class _Survey:
             listed = []
         if listed and recipients and self._is_anyone(recipients.kept):
             return Guard.NOTHING, "keep_bcc lets a copy of an ungated send go to anyone"
-        names = list(dict.fromkeys(entry.value or f"{{session: {entry.session}}}" for entry in listed))
+        names = list(dict.fromkeys(map(_entry_name, listed)))
+        if names and self._rules.sessions.check_text:
+            names[-1] += " (with the text check)"
         return (Guard.UNGATED, f"{', '.join(names)}; for others, the {rest}") if names else (rest, "")
 
     def _ask(self, server: str | None, plan: Plan, target: Target, **changes: Any) -> Decision:
@@ -183,6 +198,12 @@ class _Survey:
 
     def _is_anyone(self, listed: Allowlist) -> bool:
         return listed.allows(_STRANGER[Kind.MAIL], self._worst.sessions, self._worst.now)
+
+
+def _entry_name(entry: Entry) -> str:
+    if entry.remembered:
+        return f"{{remembered: {entry.remembered}{f', uses: {entry.uses}' if entry.uses else ''}}}"
+    return entry.value or f"{{session: {entry.session}}}"
 
 
 def _sends(plan: Plan) -> bool:

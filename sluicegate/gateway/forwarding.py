@@ -20,6 +20,7 @@ from sluicegate.gateway.salvage import Faults
 from sluicegate.gateway.transports.links import BadAnswer, Unreachable
 from sluicegate.policy.actions import Call
 from sluicegate.policy.models.tools import Tool
+from sluicegate.policy.provenance import opening
 from sluicegate.policy.start_up import starts_online
 from sluicegate.reasons import Reason, Refused
 
@@ -63,11 +64,16 @@ class Forwarder:
                 pinned = await self._pins.require(policy, server)
         assert pinned is not None
         surface = pinned.only(shown_keys(policy, server))
+        if opening.hides(policy.rules, server):
+            tools = [tool for tool in surface.content["tools"] if tool["name"] != opening.OPEN]
+            surface = Surface(surface.content | {"tools": [*tools, opening.LISTING]})
         return await self._pins.show(session.id, server, surface) if session else surface
 
     async def forward(self, pending: PendingCall) -> Result | ErrorData | Refusal:
         """The server is started before the call opens, so that its start-up traffic isn't the call's."""
-        session, server = pending.session, pending.server
+        session, server, call = pending.session, pending.server, pending.call
+        if (call.kind, call.name) == ("tool", opening.OPEN) and opening.hides(self._enforcer.policy.rules, server):
+            return await self._enforcer.open_hidden(session.id, server, call)
         async with AsyncExitStack() as stack:
             try:
                 await stack.enter_async_context(self._ready(session, server))

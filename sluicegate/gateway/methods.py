@@ -113,7 +113,7 @@ class Methods:
             Call(params.name, arguments),
             lambda client, progress: client.call_tool(params.name, arguments, progress_callback=progress),
         )
-        # HookService show the model an isError result, where some would hide a JSON-RPC error or raise it.
+        # Hosts show the model an isError result, where some would hide a JSON-RPC error or raise it.
         if isinstance(outcome, Refusal):
             return tool_error(outcome.text) | {"_meta": {REFUSAL_KEY: _facts(outcome)}}
         if isinstance(outcome, types.ErrorData):

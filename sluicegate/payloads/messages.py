@@ -20,6 +20,8 @@ class Target:
     """In normal form: a bare lower-case address with an ASCII domain, an E.164 number, or the text as it is."""
     doubtful: bool = field(default=False, compare=False)
     """Its kind was guessed, and a server that expects another kind would find another target in the same text."""
+    fragment: str = field(default="", compare=False)
+    """What a URL had from its # on, which isn't sent."""
 
 
 class Role(StrEnum):

@@ -85,6 +85,10 @@ class Context:
     calls: tuple[CallBounds, ...] | None = None
     """The calls open at the server, or None if the gateway doesn't front it."""
     bad_token: bool = False
+    remembered: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """What all the sessions remember. It is filled in only for an action that a closed gate has to read."""
+    uses: Mapping[str, int] = field(default_factory=dict)
+    """How often they have got through the gate by each of those names."""
     approved: bool = False
     """A person has approved this very action."""
     starting: bool = False

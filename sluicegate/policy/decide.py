@@ -1,6 +1,7 @@
 """The one place where anything is allowed or refused. It is pure: labels, calls, approvals and the time come in."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from session_tagging import Label
@@ -8,9 +9,10 @@ from sluicegate.policy.actions import Action, CallBounds, Context
 from sluicegate.policy.call_binding import breaches, covers
 from sluicegate.policy.doomed_calls import doom_of
 from sluicegate.policy.examine import examine
-from sluicegate.policy.gate import gate_finding, is_closed, is_ungated, not_asked
+from sluicegate.policy.gate import gate_finding, is_closed, is_ungated, not_asked, remembered_uses, why_not_ungated
 from sluicegate.policy.identity import caller_findings, session_findings
-from sluicegate.policy.models.labels import Effect
+from sluicegate.policy.models.labels import Effect, Rule
+from sluicegate.policy.models.provenance import Authors
 from sluicegate.policy.payload_reader import AS_SENT, PayloadReader
 from sluicegate.policy.plan import Part, Plan
 from sluicegate.policy.policy import Policy
@@ -30,6 +32,8 @@ class Decision:
     tainted: bool = False
     private: bool = False
     gate: Way | None = None
+    uses: Counter[tuple[str, int | None]] = field(default_factory=Counter)
+    """How often it gets through the gate by each remembered name, with that name's limit."""
     doomed_at: str | None = None
     """The destination whose rules would refuse what the call's server sent."""
 
@@ -50,13 +54,20 @@ class Decision:
         return max(effects, key=lambda effect: effect.strength, default=Effect.EXTERNAL_EGRESS)
 
     @property
+    def authors(self) -> Authors | None:
+        """If its result says who wrote it. Until that has been read, `labels` takes it for a stranger's."""
+        rule = self.plan.parts[0].rule if len(self.plan.parts) == 1 else None
+        is_one = self.plan.reader is None or (self.plan.listed and self.plan.reader.batch is None)
+        return rule.output if isinstance(rule, Rule) and isinstance(rule.output, Authors) and is_one else None
+
+    @property
     def labels(self) -> list[Label]:
         """What its result does to a session. Where no rule matched, which observe lets pass, the worst is assumed."""
         if self.gate == "start":
             return []
         rules = [part.rule for part in self.plan.parts]
         unknown = not rules or (self.plan.reader is not None and not self.plan.listed)
-        untrusted = unknown or any(rule.output == "untrusted" for rule in rules)
+        untrusted = unknown or any(rule.output != "trusted" for rule in rules)
         private = unknown or any(rule.private for rule in rules)
         return [Label.TAINTED] * untrusted + [Label.PRIVATE] * private
 
@@ -86,6 +97,14 @@ def judge(policy: Policy, context: Context, action: Action, plan: Plan) -> Decis
     decision.tainted = context.sessions.has(Label.TAINTED, apart_from_call=own)
     decision.private = context.sessions.has(Label.PRIVATE, apart_from_call=own)
     _pass_gate(policy, context, decision)
+    if decision.gate not in (None, "open"):
+        for part in plan.parts:
+            if (
+                any(each.remembered for each in part.ungated)
+                and is_ungated(part, context)
+                and not _covered_by_calls(context, plan, part)
+            ):
+                decision.uses += remembered_uses(part, context)
     return decision
 
 
@@ -102,6 +121,7 @@ def _pass_gate(policy: Policy, context: Context, decision: Decision) -> None:
     else:
         has_pass = any(call.cleared for call in context.calls or ())
         finding = gate_finding(policy.rules.sessions, held, may_ask=not decision.findings, beyond_call=has_pass)
+        finding = replace(finding, message=finding.message + why_not_ungated(held, context))
         if not decision.findings and (doom := doom_of(policy, context, held[0])):
             decision.doomed_at = doom.destination
             asks = finding.reason is Reason.APPROVAL_REQUIRED

@@ -10,7 +10,7 @@ from sluicegate.policy.arguments import Arguments, whole
 from sluicegate.policy.conditions import applies, unmet
 from sluicegate.policy.credential_check import check_credential, check_no_other, token_answer
 from sluicegate.policy.models.destinations import Destination, Route
-from sluicegate.policy.models.labels import Rule
+from sluicegate.policy.models.labels import Effect, Rule
 from sluicegate.policy.models.tools import Tool
 from sluicegate.policy.patterns.allowlist import Allowlist
 from sluicegate.policy.patterns.names import narrowest
@@ -18,6 +18,7 @@ from sluicegate.policy.payload_reader import AS_SENT, PayloadReader
 from sluicegate.policy.placeholders import sightings
 from sluicegate.policy.plan import Part, Plan
 from sluicegate.policy.policy import Place, Policy
+from sluicegate.policy.provenance import opening
 from sluicegate.policy.recipients import hold_to_rules, risk_findings
 from sluicegate.policy.routing import find_route
 from sluicegate.reasons import Finding, Reason, Refused
@@ -42,12 +43,23 @@ def examine(policy: Policy, context: Context, action: Action, payloads: PayloadR
                 _tunnel(plan, policy, context, action)
             case Lookup() if not policy.knows_name(context.server, action.name):
                 raise _unreachable(policy, context)
+        if policy.rules.sessions.check_text:
+            _read_text(plan, action, payloads)
     except Refused as refused:
         finding = refused.finding
         if isinstance(action, Request) and finding.reason in _UNLISTED:
             finding = replace(finding, detail=sightings(policy.rules, action))
         plan.findings.append(finding)
     return plan
+
+
+def _read_text(plan: Plan, action: Action, payloads: PayloadReader) -> None:
+    for part in plan.parts:
+        if part.rule.effect is not Effect.READ_ONLY and any(each.entries for each in part.ungated):
+            sent = action.envelope if isinstance(action, Mail) else action if isinstance(action, Call) else part.request
+            # A URL that is itself the target is matched whole against the list.
+            if sent and not (isinstance(sent, Request) and sent.body == b"" and not (part.messages or part.targets)):
+                part.mentions = payloads.mentions(sent)
 
 
 def _unreachable(policy: Policy, context: Context, what: str = "this host and port") -> Refused:
@@ -163,6 +175,7 @@ def _check_arguments(
 ) -> None:
     _check_requirements(plan, part, rule, arguments, context)
     part.targets = payloads.targets(rule, arguments)
+    part.to_remember = payloads.to_remember(rule, arguments) if rule.remember else {}
 
 
 def _check_requirements(plan: Plan, part: Part, rule: Rule, arguments: Arguments, context: Context) -> None:
@@ -240,6 +253,8 @@ def _cases(policy: Policy, context: Context, call: Call) -> Sequence[Tool]:
         named = policy.rules.host_tools
     elif server is None or server.mcp is None:
         return ()
+    elif call.kind == "tool" and call.name == opening.OPEN and opening.hides(policy.rules, context.server):
+        return (opening.RULE,)
     elif call.kind == "resource":
         return server.mcp.resources or ()
     else:

@@ -6,11 +6,15 @@ from secrets_broker.http import Request
 from sluicegate.payloads import BatchFormat, MessageFormat, read_batch, read_envelope, read_messages
 from sluicegate.payloads.batches import Batch
 from sluicegate.payloads.messages import Envelope, Message, Reading, Target
+from sluicegate.policy.actions import Call
 from sluicegate.policy.arguments import Arguments, whole
 from sluicegate.policy.models.labels import Rule
 from sluicegate.policy.models.repositories import Repositories
 from sluicegate.policy.models.tools import Tool
 from sluicegate.policy.patterns.targets import targets_in
+from sluicegate.policy.provenance.memory import as_remembered
+from sluicegate.policy.provenance.mentions import Mention, mentions_in
+from sluicegate.policy.provenance.sent_content import content_of
 from sluicegate.policy.selectors import select
 from sluicegate.policy.ungated_arguments import beside_targets
 
@@ -32,6 +36,13 @@ class PayloadReader:
 
     def beside_targets(self, tool: Tool, arguments: Arguments) -> Message:
         return beside_targets(tool, arguments)
+
+    def to_remember(self, rule: Rule, arguments: Arguments) -> dict[str, list[str]]:
+        named = {name: each.argument for name, each in rule.remember.items() if each.argument}
+        return {name: as_remembered(select(selector, arguments)) for name, selector in named.items()}
+
+    def mentions(self, sent: Request | Envelope | Call) -> frozenset[Mention]:
+        return frozenset(mentions_in(content_of(sent)))
 
     def messages(self, format: MessageFormat, request: Request) -> Reading[Request]:
         return read_messages(format, whole(request))

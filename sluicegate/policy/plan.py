@@ -1,6 +1,6 @@
 """What an action would do, once it has been routed and read: the same for every protocol."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from secrets_broker.http import Request, Response
@@ -10,6 +10,7 @@ from sluicegate.policy.models.labels import Labelled, Rule
 from sluicegate.policy.models.tools import Tool
 from sluicegate.policy.patterns.allowlist import Allowlist
 from sluicegate.policy.policy import Place
+from sluicegate.policy.provenance.mentions import Mention
 from sluicegate.reasons import Finding
 
 _NOTHING = Message((), ())
@@ -33,6 +34,11 @@ class Part:
     """Those of a call's targets that it names as blind copies."""
     overrides: frozenset[str] = frozenset()
     """The other methods as which a framework may serve the request."""
+
+    mentions: frozenset[Mention] = frozenset()
+    """The links, addresses and long numbers in its text, if the rules check that."""
+    to_remember: Mapping[str, list[str]] = field(default_factory=dict)
+    """Its arguments that the session is to remember if it is clean."""
 
     @property
     def url(self) -> Target | None:

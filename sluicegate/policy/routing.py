@@ -174,7 +174,7 @@ def _served_as(route: Route) -> Refused:
 def _with_stricter_labels(route: Route, other: Route) -> Route:
     stricter: dict[str, object] = {
         "effect": max(route.effect, other.effect, key=lambda effect: effect.strength),
-        "output": "untrusted" if other.output == "untrusted" else route.output,
+        "output": "untrusted" if other.output != "trusted" and (other.output is not route.output) else route.output,
         "private": route.private or other.private,
         "at_start": route.at_start and (other.at_start or other.harmless),
     }

@@ -18,6 +18,7 @@ from sluicegate.policy.patterns.urls import parse_url
 from sluicegate.policy.payload_reader import PayloadReader
 from sluicegate.policy.plan import Plan
 from sluicegate.policy.policy import Policy
+from sluicegate.policy.provenance.mentions import Mention
 from sluicegate.reasons import Reason
 from sluicegate.store.records import Entry
 
@@ -71,6 +72,12 @@ class _LoggedPayload(PayloadReader):
     def beside_targets(self, tool: Tool, arguments: Arguments) -> Message:
         return self._logged_message()
 
+    def to_remember(self, rule: Rule, arguments: Arguments) -> dict[str, list[str]]:
+        return {}
+
+    def mentions(self, sent: Request | Envelope | Call) -> frozenset[Mention]:
+        return frozenset()
+
     def messages(self, format: MessageFormat, request: Request) -> Reading[Request]:
         return Reading((self._message(),), lambda _: request)
 
@@ -109,6 +116,10 @@ def rejudge(policy: Policy, entry: Entry, server: str | None, sessions: Candidat
         return decision
     # Only the gate reads a query, or the targets in arguments.
     lists = [listed for part in decision.plan.parts for listed in part.ungated if listed.entries]
+    if any(listed.remembered for listed in lists) and not decision.gate:
+        raise CannotJudge("what the session remembered at the time isn't logged")
+    if policy.rules.sessions.check_text and decision.gate == "ungated":
+        raise CannotJudge("the text check reads its text, which isn't logged")
     if lists:
         names_a_query = any("?" in (each.value or "") for listed in lists for each in listed.entries)
         worst = _decide(policy, context, entry, _LoggedPayload(entry, worst=True))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from session_tagging import Candidates, Session, Source
+from session_tagging import Candidates, Label, Session, Source
 from sluicegate.policy.decide import Decision
 from sluicegate.policy.policy import Policy
 from sluicegate.reasons import Reason
@@ -103,14 +103,21 @@ class _Labels:
     def after(self, entry: Entry, decision: Decision, *, passes: bool) -> None:
         """Puts the labels that it would cause now in place of those that it caused then. A scanner's stay."""
         carries = passes and entry.kind not in ("dns", "connect")
-        caused = [Source(label, entry.action, entry.at, entry.id, entry.call) for label in decision.labels] * carries
+        labels = [label for label in decision.labels if not (decision.authors and label is Label.TAINTED)]
+        caused = [Source(label, entry.action, entry.at, entry.id, entry.call) for label in labels] * carries
         for session_id in entry.sessions:
             if session := self._sessions.get(session_id):
-                kept = [each for each in session.sources if each.decision != entry.id or not _is_own(each, entry)]
+                kept = [
+                    each
+                    for each in session.sources
+                    if each.decision != entry.id or not _is_replaced(each, entry, decision)
+                ]
                 earlier = replace(session, sources=tuple(each for each in kept if each.at <= entry.at))
                 self._sessions[session_id] = replace(session, sources=(*kept, *filter(earlier.lacks, caused)))
 
 
-def _is_own(source: Source, entry: Entry) -> bool:
-    """Whether the action itself caused it. A source's text is cut shorter than an entry's."""
+def _is_replaced(source: Source, entry: Entry, decision: Decision) -> bool:
+    """Whether the action's own labels caused it. A source's text is cut shorter than an entry's."""
+    if decision.authors and source.label is Label.TAINTED:
+        return False  # Who wrote the result isn't logged, so it taints if it did then.
     return source.what.startswith(entry.action) or entry.action.startswith(source.what)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from contextlib import suppress
 
 from sluicegate.certificates import DAY, Authority
 from sluicegate.enforcer import Enforcer
@@ -77,4 +78,6 @@ async def keep_log_pruned(enforcer: Enforcer, store: Store) -> None:
                     await store.prune(time.time() - retention)
             except StoreError as error:
                 logger.error("The log couldn't be pruned: %s", error)
+        with suppress(StoreError):
+            await enforcer.forget_hidden_text()
         await asyncio.sleep(5)

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import httpx2
 
@@ -12,7 +13,7 @@ from secrets_broker.http import Request
 from session_tagging import Session
 from sluicegate.enforcer import Enforcer, LiveRules, Permit
 from sluicegate.policy.actions import Call
-from sluicegate.policy.load.rule_tests import meets, sample_request, step_action
+from sluicegate.policy.load.rule_tests import meets, sample_request, step_action, step_result
 from sluicegate.policy.models.approvals import ApprovalRules
 from sluicegate.policy.models.rules import Rules
 from sluicegate.policy.models.secrets import Secret, Source
@@ -78,8 +79,9 @@ class _Trial:
                 tainted=sample.tainted, private=sample.private, values=sample.values, profile=sample.profile
             )
         for number, step in enumerate(test.steps, 1):
+            result = None if step.result is None else step_result(step)
             async with AsyncExitStack() as open_call:
-                fault = self._fault(step, await self._act(step.server, step_action(step), session, open_call))
+                fault = self._fault(step, await self._act(step.server, step_action(step), session, open_call, result))
                 fault = fault or await self._during(step, session)
             if fault:
                 return f"step {number}: {fault}"
@@ -115,20 +117,27 @@ class _Trial:
         return "it was refused, and yet it reached the upstream" if entry.findings and self._stand_in.received else None
 
     async def _act(
-        self, server: str | None, action: Request | Call, session: Session | None, open_call: AsyncExitStack
+        self,
+        server: str | None,
+        action: Request | Call,
+        session: Session | None,
+        open_call: AsyncExitStack,
+        result: Any = None,
     ) -> Entry | None:
         """The decision about it, from the log. A call stays open until `open_call` is closed."""
         self._reset()
         self._give_loopback_to(server)
         session_id = session.id if session else ""
         if isinstance(action, Request):
+            if result is not None:
+                self._stand_in.reply = lambda _: (200, {"Content-Type": "application/json"}, result.encode())
             await self._send(action, session.token if session else None)
         elif server is None:
             await self._enforcer.host_tool(session_id, action)
         else:
             outcome = await open_call.enter_async_context(self._enforcer.call(session_id, server, action))
             if isinstance(outcome, Permit):
-                open_call.push_async_callback(outcome.release_json, {})
+                open_call.push_async_callback(outcome.release_json, result or {})
         return next(iter(self._entries), None)
 
     def _reset(self) -> None:

@@ -114,6 +114,10 @@ class Documents(ABC):
     @abstractmethod
     async def remove_document(self, kind: str, key: str) -> None: ...
 
+    @abstractmethod
+    async def remove_documents(self, kind: str, *, before: str) -> None:
+        """Those whose keys sort before that one."""
+
 
 class Store(StoreReader, Documents):
     """A write is committed when its method returns, and the next read sees it, in any process that shares the store."""

@@ -257,3 +257,8 @@ class SqlStore(Store):
 
     async def remove_document(self, kind: str, key: str) -> None:
         await self._write("DELETE FROM documents WHERE kind = ? AND name = ?", _key(kind), _key(key))
+
+    async def remove_documents(self, kind: str, *, before: str) -> None:
+        old, arguments = "FROM documents WHERE kind = ? AND name < ?", (_key(kind), _key(before))
+        if await self.database.query(f"SELECT name {old} LIMIT 1", *arguments):
+            await self._write(f"DELETE {old}", *arguments)

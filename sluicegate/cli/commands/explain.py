@@ -23,7 +23,7 @@ _OUTCOMES = {
 }
 _GATES = {
     "open": "open",
-    "ungated": "closed, but every target is ungated",
+    "ungated": "closed, but every target is ungated or was remembered",
     "approved": "closed, but a person approved this action",
     "call": "closed, but its tool call had passed for the same targets",
     "start": "not met, since its route is at_start and its process had had no call",

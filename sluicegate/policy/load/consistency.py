@@ -16,13 +16,14 @@ from sluicegate.policy.models.tools import Tool
 from sluicegate.policy.patterns.hosts import ANY_HOST
 from sluicegate.policy.patterns.names import fits
 from sluicegate.policy.patterns.paths import SESSION_PREFIX
+from sluicegate.policy.provenance.memory import every_rule
 
 _EXTRA_MODULES = {"smtp": "aiosmtpd", "aws": "botocore"}
 
 
 def problems(rules: Rules, document: YamlSource) -> list[Problem]:
     found = [*_references(rules, document), *_shared_addresses(rules), *_missing_extras(rules)]
-    found += handoff_problems(rules)
+    found += [*handoff_problems(rules), *_never_remembered(rules)]
     for name, destination in rules.destinations.items():
         found += _destination(name, destination)
         found += _two_part_secrets(destination, rules)
@@ -61,6 +62,17 @@ def _references(rules: Rules, document: YamlSource) -> Iterator[Problem]:
         yield from check("profiles", rules.profiles, test.session.profile if test.session else None, "tests", number)
         for index, step in enumerate(test.steps):
             yield from check("servers", rules.servers, step.server, "tests", number, "steps", index, "server")
+
+
+def _never_remembered(rules: Rules) -> Iterator[Problem]:
+    known = {name: None for rule in every_rule(rules) for name in rule.remember}
+    lists = [rule.ungated for rule in every_rule(rules)]
+    lists += [server.mcp.ungated for server in rules.servers.values() if server.mcp]
+    lists += [each.recipients.ungated for each in rules.destinations.values() if each.recipients]
+    for entry in (entry for entries in lists for entry in entries):
+        if entry.remembered and entry.remembered not in known:
+            fix = suggestion(entry.remembered, known, "add remember to the tool or route that reads it")
+            yield Problem(entry.origin, f"nothing remembers {entry.remembered!r}; {fix}")
 
 
 def _meets_a_pattern(entry: str, rules: Rules) -> bool:

@@ -2,7 +2,9 @@
 
 import json
 import math
+from collections import Counter
 from dataclasses import replace
+from typing import Any
 from urllib.parse import urlencode
 
 from secrets_broker.http import Request, values_of
@@ -14,6 +16,7 @@ from sluicegate.policy.models.tests import Expectation, RuleTest, SampleRequest,
 from sluicegate.policy.open_call import OpenCall
 from sluicegate.policy.patterns.urls import parse_url
 from sluicegate.policy.policy import Policy
+from sluicegate.policy.provenance.review import reviewer_for
 from sluicegate.reasons import Reason
 
 
@@ -27,6 +30,8 @@ class _Run:
         self._test = test
         self._now = now
         self._session = _session(policy, test, now)
+        self._remembered: dict[str, frozenset[str]] = {}
+        self._uses: Counter[str] = Counter()
 
     def first_failure(self) -> Problem | None:
         for number, step in enumerate(self._test.steps, 1):
@@ -36,7 +41,7 @@ class _Run:
                 return problem
             if step.during and (problem := self._during(step, OpenCall(str(number), "test", context, decision))):
                 return problem
-            self._label(decision, None)
+            self._take_result(step, context, decision)
         return None
 
     def _during(self, step: Step, call: OpenCall) -> Problem | None:
@@ -46,12 +51,19 @@ class _Run:
                 return problem
             if not decision.findings:
                 call.charge(decision.plan)
-            self._label(decision, call.id)
+            self._label(decision, decision.labels, call.id)
         return None
 
     def _context(self, server: str | None, call: OpenCall | None) -> Context:
         sessions = Candidates((self._session,) if self._session else ())
-        return Context(server, sessions, self._now, (call.bounds,) if call else None)
+        return Context(
+            server,
+            sessions,
+            self._now,
+            (call.bounds,) if call else None,
+            remembered=dict(self._remembered),
+            uses=dict(self._uses),
+        )
 
     def _unmet(self, step: Step | StepDuringCall, decision: Decision, where: str) -> Problem | None:
         if meets(step.expect, decision.verdict, [finding.reason for finding in decision.findings]):
@@ -60,9 +72,27 @@ class _Run:
         text = f"test {self._test.name!r}, {where}: expected {wanted}, got {_outcome(decision)}"
         return Problem(step.origin, f"{text}; correct the rules or the test")
 
-    def _label(self, decision: Decision, call: str | None) -> None:
+    def _take_result(self, step: Step, context: Context, decision: Decision) -> None:
+        if decision.findings:
+            return
+        labels, memories = (
+            decision.labels,
+            [] if decision.tainted else [part.to_remember for part in decision.plan.parts],
+        )
+        reviewer = reviewer_for(self._policy, context, step_action(step), decision)
+        # A host's own tool is labelled before it runs, so nothing reads its result.
+        if reviewer and step.server and step.result is not None:
+            review = reviewer.review(step_result(step), lambda number: "")
+            labels = [each for each in labels if each is not Label.TAINTED or review.taints or not decision.authors]
+            memories.append(review.memories)
+        for name, values in (pair for each in memories for pair in each.items()):
+            self._remembered[name] = self._remembered.get(name, frozenset()).union(values)
+        self._uses.update({name: count for (name, _), count in decision.uses.items()})
+        self._label(decision, labels, None)
+
+    def _label(self, decision: Decision, labels: list[Label], call: str | None) -> None:
         if self._session and not decision.findings:
-            self._session = _labelled(self._session, decision.labels, self._now, call)
+            self._session = _labelled(self._session, labels, self._now, call)
 
 
 def _session(policy: Policy, test: RuleTest, now: float) -> Session | None:
@@ -83,6 +113,12 @@ def step_action(step: Step) -> Request | Call:
         return Call(step.call.tool, step.call.arguments, "tool" if step.server else "host_tool")
     assert step.request is not None
     return sample_request(step.request)
+
+
+def step_result(step: Step) -> Any:
+    """The body of the response, or the tool's result."""
+    text = step.result if isinstance(step.result, str) else json.dumps(step.result)
+    return {"content": [{"type": "text", "text": text}]} if step.call else text
 
 
 def sample_request(sample: SampleRequest) -> Request:

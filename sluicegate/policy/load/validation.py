@@ -12,7 +12,7 @@ from sluicegate.policy.load.problems import BadRules, Problem, suggestion
 from sluicegate.policy.load.yaml_source import Location, YamlSource
 from sluicegate.policy.models.base import Model
 
-_UNION_MEMBER = re.compile(r"constrained-str$|function-after\[")
+_UNION_MEMBER = re.compile(r"constrained-str$|function-after\[|form:")
 _WANTED = {
     "tuple_type": "a list; write it as [a, b]",
     "list_type": "a list; write it as [a, b]",
@@ -50,7 +50,7 @@ def _without_unions(errors: list[ErrorDetails]) -> list[ErrorDetails]:
     for error in errors:
         location = error["loc"]
         forms = [step for step in location if _UNION_MEMBER.match(str(step))]
-        if forms and forms[-1] == location[-1]:
+        if forms and forms[-1] == location[-1] and not str(forms[-1]).startswith("form:"):
             as_text = forms[-1] == "constrained-str"
             if as_text == isinstance(error["input"], dict):
                 continue

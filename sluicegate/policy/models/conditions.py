@@ -7,7 +7,7 @@ import re2
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from sluicegate.policy.models.base import Model, Name
-from sluicegate.policy.models.lists import Entries
+from sluicegate.policy.models.lists import FixedEntries
 from sluicegate.policy.patterns.allowlist import Allowlist
 from sluicegate.policy.patterns.shapes import Shape, compile_shape
 from sluicegate.policy.selectors import check_selector
@@ -58,7 +58,7 @@ class Condition(Model):
     """An RE2 pattern that the whole value has to fit."""
     max: Annotated[float, Field(allow_inf_nan=False)] | None = None
     """The largest number that it may be."""
-    url_in: Entries | None = None
+    url_in: FixedEntries | None = None
     """The URLs, URL patterns or hosts that it may name."""
     fits: Any = None
     """A shape that the whole value has to fit. A field that the shape doesn't name doesn't fit. It stands alone."""

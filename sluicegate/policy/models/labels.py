@@ -4,12 +4,13 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from sluicegate.payloads.messages import Kind
 from sluicegate.policy.models.base import Keyword, Model
 from sluicegate.policy.models.conditions import Conditions, Selector
 from sluicegate.policy.models.lists import Entries
+from sluicegate.policy.models.provenance import Authors, Remembering
 from sluicegate.policy.patterns.allowlist import Allowlist
 
 
@@ -59,7 +60,17 @@ def _target_path(value: Any) -> Any:
 TargetPaths = tuple[Annotated[TargetPath, BeforeValidator(_target_path, json_schema_input_type=str | TargetPath)], ...]
 
 
+def _output_form(value: Any) -> str:
+    return "form:authors" if isinstance(value, dict | Authors) else "form:label"
+
+
 class Rule(Labelled):
+    output: Annotated[
+        Annotated[Output, Tag("form:label")] | Annotated[Authors, Tag("form:authors")], Discriminator(_output_form)
+    ] = "untrusted"  # type: ignore[assignment]
+    """Whether strangers could have written what comes back, or where it says who wrote each part."""
+    remember: Remembering = Field(default_factory=dict)
+    """Values that the session keeps, each under a name that an ungated list can give as {remembered: NAME}."""
     when: Conditions = Field(default_factory=dict)
     """It applies only if these hold. Otherwise the next one is tried."""
     require: Conditions = Field(default_factory=dict)

@@ -6,12 +6,12 @@ from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from sluicegate.payloads import parse_addresses, parse_phone
 from sluicegate.payloads.messages import Risk
 from sluicegate.policy.models.base import Keyword, Model, Name
-from sluicegate.policy.patterns.allowlist import ANYONE, Allowlist
+from sluicegate.policy.patterns.allowlist import ANYONE, Allowlist, is_name_pattern
 from sluicegate.policy.patterns.hosts import host_pattern, is_public_suffix
 from sluicegate.policy.patterns.urls import UrlPattern
 from sluicegate.reasons import Refused
@@ -21,9 +21,14 @@ _REGISTRY_LABELS = ("ac", "co", "com", "edu", "ne", "net", "or", "org")
 
 class ListEntry(Model):
     value: str | None = None
-    """An address, a domain, *.domain, a phone number, a URL pattern, any other name, or * for anyone."""
+    """An address, a domain, *.domain, a phone number, a URL pattern, any other name or pattern such as OPS-*, or * for
+    anyone."""
     session: Name | None = None
     """Stands for the session's values under this key."""
+    remembered: Name | None = None
+    """In an ungated list: stands for what the session remembers under this name."""
+    uses: Annotated[int, Field(ge=1)] | None = None
+    """How often in all a session may get through the gate by what it remembers under that name."""
     until: str | None = None
     """The last day on which the entry holds (UTC), or the moment at which it ends."""
 
@@ -34,8 +39,12 @@ class ListEntry(Model):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if (self.value is None) == (self.session is None):
-            raise ValueError("an entry needs either value or session, as in {value: a@corp.example, until: 2030-01-31}")
+        if self.uses is not None and self.remembered is None:
+            raise ValueError("uses is for what is remembered, as in {remembered: links, uses: 10}")
+        if sum(each is not None for each in (self.value, self.session, self.remembered)) != 1:
+            raise ValueError(
+                "an entry needs one of value, session and remembered, as in {value: C1, until: 2030-01-31}"
+            )
         _ = self.lapses
         return self
 
@@ -68,7 +77,7 @@ def _normal_entry(text: str) -> str:
             return parse_phone(text).value
     except Refused as refused:
         raise ValueError(f"{text!r} can't be read: {refused.finding.message} {refused.finding.fix}") from None
-    if text == ANYONE or (text and "*" not in text and ("." not in text or "/" in text)):
+    if text == ANYONE or is_name_pattern(text) or (text and "*" not in text and ("." not in text or "/" in text)):
         return text
     domain = host_pattern(text)
     # An entry covers no name below itself, so a suffix that has mail of its own, such as nhs.uk, is a domain like any.
@@ -86,14 +95,23 @@ def _entry(value: Any) -> Any:
 Entries = tuple[Annotated[ListEntry, BeforeValidator(_entry, json_schema_input_type=str | int | ListEntry)], ...]
 
 
+def _fixed(entries: tuple[ListEntry, ...]) -> tuple[ListEntry, ...]:
+    if any(entry.remembered for entry in entries):
+        raise ValueError("remembered is only for an ungated list; move that entry there")
+    return entries
+
+
+FixedEntries = Annotated[Entries, AfterValidator(_fixed)]
+
+
 class Recipients(Model):
-    allow: Entries
+    allow: FixedEntries
     """Who may be written to. ["*"] is anyone, [] is no one."""
     ungated: Entries = ()
     """Who may still be written to once the gate has closed. They have to be allowed too."""
     bcc: Annotated[Literal["strip", "deny"], Keyword] = "strip"
     """What happens to a message that has blind recipients."""
-    keep_bcc: Entries = ()
+    keep_bcc: FixedEntries = ()
     """Blind recipients that stay, such as an archive."""
     permit: frozenset[Annotated[Risk, Keyword]] = frozenset()
     """Kinds of sends that are refused unless named here."""

@@ -13,6 +13,8 @@ class SessionRules(Model):
     """Which labels close the gate on writes and sends. With never, no session is needed."""
     when_gated: WhenGated = "deny"
     """Whether a closed gate refuses, or asks a person."""
+    check_text: bool = False
+    """Gates an ungated action that holds a link, a mail address or a long number from no trusted source."""
     expires: Annotated[Duration, Field(gt=0)] = 86400
     """How long a session's tokens last."""
     max_sends: Annotated[int, Field(ge=0)] | None = None

@@ -73,6 +73,8 @@ class Step(Model):
     """A tool call."""
     expect: Expected
     """allow, strip, ask, deny or {deny: REASON}."""
+    result: Any = None
+    """What comes back, as JSON or as text, for rules that read it. Left out, a stranger is taken to have written it."""
     during: tuple[StepDuringCall, ...] = ()
     """What the server sends while the call is open, in order. Each request is held to the call."""
 

@@ -1,6 +1,7 @@
 """Whether a target is on a list. The cost doesn't grow with the list."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
@@ -11,6 +12,13 @@ from sluicegate.policy.patterns.targets import targets_in
 from sluicegate.policy.patterns.urls import UrlPattern, parse_url
 
 ANYONE = "*"
+_NAME_PATTERN = re.compile(r"[\w#-]+\*[\w-]*", re.ASCII)
+_ANY_NAME = r"[\w-]+"
+"""What the * in a name stands for. It can't hold a second name, or a path to one."""
+
+
+def is_name_pattern(text: str) -> bool:
+    return _NAME_PATTERN.fullmatch(text) is not None
 
 
 class Entry(Protocol):
@@ -19,6 +27,12 @@ class Entry(Protocol):
 
     @property
     def session(self) -> str | None: ...
+
+    @property
+    def remembered(self) -> str | None: ...
+
+    @property
+    def uses(self) -> int | None: ...
 
     @property
     def lapses(self) -> float: ...
@@ -31,8 +45,15 @@ class Allowlist:
         self._values: dict[str, float] = {}
         self._session_keys: dict[str, float] = {}
         self._urls: dict[str, list[tuple[UrlPattern, float]]] = {}
+        self._patterns: list[tuple[re.Pattern[str], float]] = []
+        self.remembered = [entry for entry in entries if entry.remembered]
+        """The gate reads these itself, since it counts their uses."""
         for entry in entries:
-            if entry.value is not None and "://" in entry.value:
+            if entry.remembered:
+                continue
+            if entry.value is not None and is_name_pattern(entry.value):
+                self._patterns.append((re.compile(entry.value.replace("*", _ANY_NAME), re.ASCII), entry.lapses))
+            elif entry.value is not None and "://" in entry.value:
                 pattern = UrlPattern.parse(entry.value)
                 self._urls.setdefault(pattern.host, []).append((pattern, entry.lapses))
             else:
@@ -59,6 +80,8 @@ class Allowlist:
             )
         if self._has(target.value, now):
             return True
+        if target.kind is Kind.TEXT:
+            return any(now < end and pattern.fullmatch(target.value) for pattern, end in self._patterns)
         domain = target.value.rpartition("@")[2]
         return target.kind is Kind.MAIL and any(self._has(pattern, now) for pattern in patterns_for(domain))
 

@@ -54,4 +54,4 @@ def _parse(text: str, kind: Kind) -> list[Target]:
             "An argument that should be a URL isn't a plain http or https URL.",
             "Give a whole URL, with no user name, backslash or control character.",
         ) from None
-    return [Target(kind, url.origin + url.target)]
+    return [Target(kind, url.origin + url.target, fragment="".join(text.partition("#")[1:]))]

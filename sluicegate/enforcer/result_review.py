@@ -1,0 +1,60 @@
+"""Acts on the review of a result: it labels the session or holds a stranger's text, and stores what is remembered."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+from secrets_broker.http import values_of
+from sluicegate.enforcer.release import masked
+from sluicegate.enforcer.response_heads import ResponseHead
+from sluicegate.enforcer.services import Services
+from sluicegate.policy.provenance.review import Result, Reviewer
+
+_LARGE = 64 * 1024
+
+
+class ResultReview:
+    """`sessions` gives those that could see the result now. Text is hidden and remembered only for a single one."""
+
+    def __init__(
+        self,
+        services: Services,
+        reviewer: Reviewer,
+        sessions: Callable[[], Awaitable[set[str]]],
+        taint: Callable[[set[str]], Awaitable[None]],
+        schema: Any,
+    ) -> None:
+        self._services = services
+        self._reviewer = reviewer
+        self._sessions = sessions
+        self._taint = taint
+        self._schema = schema
+
+    def waits_for(self, head: ResponseHead) -> bool:
+        """Whether to hold a streamed body until it is whole. An event stream may never be."""
+        is_json = "json" in "".join(values_of(head.headers, "content-type")).lower().replace("ndjson", "")
+        codings = "".join(values_of(head.headers, "transfer-encoding"))
+        return is_json and codings in ("", "chunked") and self._reviewer.needs_result
+
+    async def unread(self) -> None:
+        """For what comes back in a form that can't be reviewed."""
+        if self._reviewer.decision.authors:
+            await self._taint(await self._sessions())
+
+    async def reviewed[R: Result](self, result: R) -> R:
+        services, key = self._services, self._services.hidden.new_key()
+        work = partial(self._reviewer.review, result, partial(services.hidden.marker, key), self._schema)
+        review = (
+            await services.decoding.run(self._reviewer.context.server, work) if len(str(result)) > _LARGE else work()
+        )
+        sessions, scrubber = await self._sessions(), services.credentials.scrubber
+        own = self._reviewer.context.sessions.ids
+        session = own[0] if len(own) == 1 and sessions == {own[0]} else None
+        is_held = bool(
+            review.hidden and session and await services.hidden.hold(session, key, masked(scrubber, review.hidden))
+        )
+        if review.taints or (review.hidden and not is_held):
+            await self._taint(sessions)
+        if session:
+            await services.remembered.add(session, masked(scrubber, review.memories))
+        return review.result if is_held else result
