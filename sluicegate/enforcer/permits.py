@@ -29,7 +29,8 @@ from sluicegate.policy.provenance.review import reviewer_for
 from sluicegate.reasons import Refused
 from sluicegate.store.records import Entry
 
-_TOO_MANY_REQUESTS = 429
+_NOT_CARRIED_OUT = (401, 429)
+_REPEAT_THERE = (307, 308)
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -184,12 +185,15 @@ class Permit:
     def _note(self, head: ResponseHead) -> None:
         """What a response changes about the open call: a send may be repeated, or a redirect followed."""
         call, action = self._judged.call, self._judged.action
-        if head.status == _TOO_MANY_REQUESTS:
+        if head.status in _NOT_CARRIED_OUT:
             self._charges.give_back_targets()
         if call and 300 <= head.status < 400 and isinstance(action, Request):
             for location in values_of(head.headers, "location"):
                 with suppress(ValueError):
-                    call.redirected(urljoin(action.origin + action.target, location))
+                    url = urljoin(action.origin + action.target, location)
+                    call.redirected(url)
+                    if head.status in _REPEAT_THERE and _differs_by_a_slash(action, url):
+                        self._charges.give_back_targets()
 
     def _with_named_pages(self, head: ResponseHead) -> ResponseHead:
         place, action = self._judged.decision.plan.place, self._judged.action
@@ -253,3 +257,9 @@ class Permit:
     async def _add_labels(self, sessions: set[str], labels: Sequence[Label], what: str) -> None:
         call = self._judged.call if self._judged.alone else None
         await self._services.labels.add(sessions, labels, what, self._cause, call.id if call else None)
+
+
+def _differs_by_a_slash(request: Request, url: str) -> bool:
+    """A router answers so before any handler runs. Any other redirect may come from one that has acted."""
+    path = request.path.removesuffix("/") if request.path.endswith("/") else f"{request.path}/"
+    return url.partition("?")[0] == request.origin + path

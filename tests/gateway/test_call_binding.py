@@ -165,11 +165,14 @@ def test_a_redirect_is_covered_only_within_what_is_ungated(gate, upstream, taint
     check(gate, upstream, tainted, tool, {"url": DOCS}, steps)
 
 
-def test_a_send_that_was_throttled_may_be_repeated(gate, upstream, tainted):
-    upstream.reply = lambda _: (429 if len(upstream.received) == 1 else 200, {}, b"")
-    check(
-        gate, upstream, tainted, "send", {"to": "C1"}, [(invite("C1"), 429), (invite("C1"), 200), (invite("C1"), TWICE)]
-    )
+@pytest.mark.parametrize(
+    ("status", "location", "again"),
+    [(429, "", 200), (401, "", 200), (307, "/invite/", 200), (307, "/done", TWICE), (303, "/invite/", TWICE)],
+)
+def test_a_send_may_be_repeated_only_if_it_was_not_carried_out(gate, upstream, tainted, status, location, again):
+    upstream.reply = lambda _: (status if len(upstream.received) == 1 else 200, {"Location": location}, b"")
+    steps = [(invite("C1"), status), (post("https://api.test/invite/", to="C1"), again), (invite("C1"), TWICE)]
+    check(gate, upstream, tainted, "send", {"to": "C1"}, steps)
 
 
 def test_an_upload_that_streams_is_not_stopped_by_its_own_use_of_the_call(gate, upstream, tainted):
