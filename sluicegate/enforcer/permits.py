@@ -191,7 +191,7 @@ class Permit:
             for location in values_of(head.headers, "location"):
                 with suppress(ValueError):
                     url = urljoin(action.origin + action.target, location)
-                    call.redirected(url)
+                    call.redirected(self._judged.decision.plan, action.method, url)
                     if head.status in _REPEAT_THERE and _differs_by_a_slash(action, url):
                         self._charges.give_back_targets()
 

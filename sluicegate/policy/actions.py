@@ -75,6 +75,8 @@ class CallBounds:
     """The URLs to which it was redirected and which its pass through the gate covers, and how often."""
     spent: Mapping[Use, int] = field(default_factory=dict)
     supporting: tuple[Supporting, ...] = ()
+    redirected_methods: frozenset[tuple[str, str]] = frozenset()
+    """For each of `redirects`, the method of the request that was sent there."""
 
 
 @dataclass(frozen=True, slots=True)

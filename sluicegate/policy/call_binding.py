@@ -91,8 +91,21 @@ def covers(call: CallBounds, plan: Plan, part: Part) -> bool:
         return all(key_of(target) in call.named for target in reached)
     if url := _own_url(call, part):
         times = call.spent.get((_AS_URL, url), 0) + uses(call, plan)[_AS_URL, url]
-        return times <= call.named.get(url, 0) + call.redirects.get(url, 0)
+        method = part.request.method if part.request else ""
+        follows = method in ("GET", "HEAD") or (url, method) in call.redirected_methods
+        return times <= call.named.get(url, 0) + (call.redirects.get(url, 0) if follows else 0)
     return _is_supporting(call, plan, part) or _reads_robots_txt(call, part.request)
+
+
+def is_for_the_call(call: CallBounds, plan: Plan) -> bool:
+    """Whether the call accounts for the request, as it doesn't for a read that the server chose by itself."""
+    return all(
+        _own_url(call, part)
+        or (part.targets and all(key_of(target) in (call.named or ()) for target in part.targets))
+        or _is_supporting(call, plan, part)
+        or _reads_robots_txt(call, part.request)
+        for part in plan.parts
+    )
 
 
 def _route_targets(call: CallBounds, part: Part) -> list[Target]:

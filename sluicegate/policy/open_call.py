@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sluicegate.payloads.messages import Kind, Target
 from sluicegate.policy.actions import CallBounds, Context, Use
-from sluicegate.policy.call_binding import key_of, uses
+from sluicegate.policy.call_binding import is_for_the_call, key_of, uses
 from sluicegate.policy.decide import Decision
 from sluicegate.policy.gate import is_listed, is_ungated
 from sluicegate.policy.models.labels import Effect
@@ -48,7 +48,7 @@ class OpenCall:
     def give_back(self, used: Counter[Use]) -> None:
         self.bounds = self.without(used)
 
-    def redirected(self, location: str) -> None:
+    def redirected(self, plan: Plan, method: str, location: str) -> None:
         """Raises ValueError for a location that isn't a plain URL."""
         bounds, url = self.bounds, parse_url(location)
         if not self._origins or self._part is None:
@@ -56,7 +56,10 @@ class OpenCall:
         target = Target(Kind.URL, url.origin + url.target)
         # An open redirect on an ungated site would otherwise carry a URL's data to anyone.
         stays = url.origin in self._origins or is_listed(target, self._part, self._context)
-        covered = Counter([key_of(target)] if stays or bounds.cleared != "ungated" else [])
-        self.bounds = replace(
-            bounds, origins=bounds.origins | {url.origin}, redirects=Counter(bounds.redirects) + covered
-        )
+        self.bounds = replace(bounds, origins=bounds.origins | {url.origin})
+        if (stays or bounds.cleared != "ungated") and is_for_the_call(bounds, plan):
+            self.bounds = replace(
+                self.bounds,
+                redirects=Counter(bounds.redirects) + Counter([key_of(target)]),
+                redirected_methods=bounds.redirected_methods | {(key_of(target), method)},
+            )

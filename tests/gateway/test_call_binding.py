@@ -166,6 +166,21 @@ def test_a_redirect_is_covered_only_within_what_is_ungated(gate, upstream, taint
 
 
 @pytest.mark.parametrize(
+    ("first", "then", "outcome"),
+    [
+        (get(PAGE), get("https://api.test/paste"), 200),
+        (post(PAGE), post("https://api.test/paste"), 200),
+        (get(PAGE), post("https://api.test/paste"), GATED),
+        (get("https://api.test/robots.txt"), post("https://api.test/paste"), GATED),
+        (get("https://api.test/people/C2"), get("https://api.test/paste"), GATED),
+    ],
+)
+def test_a_redirect_covers_only_what_following_it_would_send(gate, upstream, tainted, first, then, outcome):
+    upstream.reply = lambda _: (307, {"Location": "/paste"}, b"") if len(upstream.received) == 1 else (200, {}, b"")
+    check(gate, upstream, tainted, "fetch", {"url": PAGE}, [(first, 307), (then, outcome)])
+
+
+@pytest.mark.parametrize(
     ("status", "location", "again"),
     [(429, "", 200), (401, "", 200), (307, "/invite/", 200), (307, "/done", TWICE), (303, "/invite/", TWICE)],
 )
