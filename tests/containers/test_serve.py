@@ -43,7 +43,7 @@ servers:
       pids: 20
       tools: {{trusted: {READ}, send: {{effect: external_egress, output: trusted, private: false}}}}
   shell:
-    image: shell:1
+    image: corp.example/shell:1
     may_reach: [early]
     mcp: {{lock: shell.lock.json, tools: {{trusted: {READ}}}}}
   web:
@@ -231,8 +231,8 @@ def test_its_processes_and_memory_are_limited_or_serve_says_that_they_cannot_be(
 
 def test_a_locked_image_runs_its_digest_and_is_intercepted_from_its_first_instruction(gate, machine):
     lock = json.loads((gate.rules.parent / "shell.lock.json").read_text())
-    assert lock["image"].startswith("shell:1@sha256:")
-    machine.engine("tag", "shell:1", "shell:old")
+    assert lock["image"].startswith("corp.example/shell:1@sha256:")
+    machine.engine("tag", "corp.example/shell:1", "corp.example/shell:old")
     machine.add_shell_image("second build")
     assert text_of(call(gate, gate.own, "shell", "trusted")) == "early first build"
     assert gate.admin("GET", "/v1/pins/shell/export") == lock

@@ -112,10 +112,10 @@ class Machine:
             tar.add(PUPPET, "puppet.py")
 
     def add_shell_image(self, build):
-        """shell:1 is BusyBox and a script."""
+        """corp.example/shell:1 is BusyBox and a script."""
         busybox = shutil.which("busybox")
         needed = subprocess.run(["ldd", busybox], capture_output=True, text=True).stdout
-        with self._image("shell:1", 'ENTRYPOINT ["/bin/sh", "/server"]', "ENV PATH=/bin") as tar:
+        with self._image("corp.example/shell:1", 'ENTRYPOINT ["/bin/sh", "/server"]', "ENV PATH=/bin") as tar:
             for path in re.findall(r"(/\S+) \(0x", needed):
                 tar.add(path)
             for name in ("sh", "sed", "wget", "cat"):
