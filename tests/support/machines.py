@@ -167,6 +167,6 @@ def machine_of(kind, host):
 
 
 def _end_podman(machine, keeper):
-    machine.engine("rm", "--all", "--force", "--time=0")
+    machine.engine("rm", "--all", "--force", "--time=0", check=False)
     with suppress(FileNotFoundError):  # Rootless Podman keeps one process, for its user namespace.
         os.kill(int(Path(f"/proc/{keeper}/root/run/user/libpod/tmp/pause.pid").read_text()), signal.SIGKILL)
