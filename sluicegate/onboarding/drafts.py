@@ -6,12 +6,12 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 from string import Template
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from pydantic import ValidationError
 
@@ -276,11 +276,9 @@ def _bridged(arguments: Sequence[str], env: Mapping[str, str]) -> Entry:
 def _remote(shown: str, name: str, entry: Entry, scrubber: Scrubber) -> Draft:
     url = scrubber.setting("url", entry.url.strip())
     _refuse_real_secrets([entry.url, url])
-    if scrubber.keys:
-        raise LeftOut("its url seems to hold a key, which would stand in the rules; send the key in a header")
-    if entry.type.strip().lower() == "sse" or urlsplit(url).path.endswith("/sse"):
-        raise LeftOut("it speaks the old HTTP+SSE transport; give the url of its Streamable HTTP, which is often /mcp")
-    mcp: dict[str, Any] = {"url": url, "headers": {}}
+    mcp: dict[str, Any] = {"url": _with_secrets(url, scrubber), "headers": {}}
+    if entry.type.strip().lower() == "sse" and urlsplit(url).path.endswith("/sse"):
+        mcp["sse"] = True
     for header, text in entry.headers.items():
         header, value = header.strip(), scrubber.setting(header, text).strip()
         key = next((key for key in scrubber.keys if key.placeholder in value), None)
@@ -295,6 +293,16 @@ def _remote(shown: str, name: str, entry: Entry, scrubber: Scrubber) -> Draft:
             scrubber.widen(key, value)
             mcp |= {"secret": key.name, "secret_header": header}
     return Draft(shown, name, mcp, scrubber.keys, preset_of([urlsplit(url).hostname or ""]))
+
+
+def _with_secrets(url: str, scrubber: Scrubber) -> str:
+    """The gateway escapes a key as it fills it in, so the secret is the key without the URL's escapes."""
+    for number, key in enumerate(scrubber.keys):
+        if key.placeholder in urlsplit(url).netloc:
+            raise LeftOut("its url seems to hold a key before its path; send the key in a header")
+        url = url.replace(key.placeholder, f"${{secret:{key.name}}}")
+        scrubber.keys[number] = replace(key, value=key.value and unquote(key.value))
+    return url
 
 
 def without_keys(text: str, keys: Sequence[Key]) -> str:

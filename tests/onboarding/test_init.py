@@ -123,7 +123,10 @@ def test_a_remote_server_is_asked_with_its_key_which_stays_out_of_the_rules(init
     def reply(received):
         if received.method != "POST":
             return 405, {}, b""
-        if KEY not in received.headers.get("Authorization", "") + received.headers.get("X-Api-Key", ""):
+        if (
+            KEY
+            not in received.headers.get("Authorization", "") + received.headers.get("X-Api-Key", "") + received.target
+        ):
             return 401, {}, b""
         return (
             (200, {}, small_server.answer(received.json, [("search", "")])) if "id" in received.json else (202, {}, b"")
@@ -136,6 +139,8 @@ def test_a_remote_server_is_asked_with_its_key_which_stays_out_of_the_rules(init
         "basic": {"url": url, "headers": {"Authorization": f"Basic {KEY}"}},
         "bridged": {"command": "npx", "args": bridge, "env": {"K": KEY}},
         "browser": {"url": url},
+        "path": {"url": f"{url}/{KEY}/v2"},
+        "query": {"type": "sse", "url": f"{url}?apiKey={KEY}"},
     }
     made = init(servers, "--upstream-ca", upstream.ca)
     found = {name: (list(each.mcp.tools), each.mcp.secret_header) for name, each in made.rules.servers.items()}
@@ -144,9 +149,12 @@ def test_a_remote_server_is_asked_with_its_key_which_stays_out_of_the_rules(init
         "basic": (["search"], "Authorization"),
         "bridged": (["search"], "X-Api-Key"),
         "browser": ([], None),
+        "path": (["search"], None),
+        "query": (["search"], None),
     }
     assert made.rules.servers["bearer"].mcp.headers == {"X-Team": "blue"}
     assert {each.headers["Authorization"] for each in upstream.received} == {f"Bearer {KEY}", f"Basic {KEY}", None}
+    assert made.rules.servers["path"].mcp.url == f"{url}/${{secret:path}}/v2"
     assert "sluicegate login browser" in made.output
 
 
@@ -154,8 +162,7 @@ def test_a_remote_server_is_asked_with_its_key_which_stays_out_of_the_rules(init
 def test_what_cannot_be_fronted_is_named_and_is_in_neither_file(init, closed):
     causes = {
         "whole machine": {"command": "docker", "args": ["run", "-e", f"TOKEN={KEY}", "--privileged", "image"]},
-        "HTTP+SSE": {"type": "sse", "url": f"https://{closed}/events"},
-        "url seems to hold a key": {"url": f"https://{closed}/{KEY}/mcp"},
+        "url seems to hold a key": {"url": f"https://me:{KEY}@{closed}/mcp"},
         "start with https": {"url": "http://crm.invalid/mcp", "headers": {"X-Api-Key": KEY}},
         "isn't on the PATH": {"command": f"no-such-program --key {KEY}"},
         "package registry": {"command": str(NODE / "npx"), "args": ["./a-folder"]},
