@@ -62,6 +62,8 @@ def serve(address: str, command: list[bytes], variables: Variables, *, detach: b
 def adopt(address: str) -> None:
     """No manifest can name an image's ENTRYPOINT and wrap it too. So it runs, idle, and is copied as it was started."""
     if not listening(int(address.rpartition(":")[2])):
+        # The kubelet doesn't show a hook's output, so errors go to the container's log.
+        os.dup2(os.open("/proc/1/fd/2" if os.access("/proc/1/fd/2", os.W_OK) else os.devnull, os.O_WRONLY), 2)
         os.chdir("/proc/1/cwd")
         serve(address, _words("/proc/1/cmdline") or [b""], _variables(1), detach=True)
 
@@ -93,14 +95,12 @@ def _attend(connection: int, command: list[bytes], variables: Variables) -> None
 
 
 def _detach() -> None:
-    """The engine waits for a hook's output to close. From here on, errors go to the container's log."""
+    """The engine waits for a hook's output to close."""
     if os.fork():
         os._exit(0)
     os.setsid()
-    for descriptor in (0, 1, 2):
+    for descriptor in (0, 1):
         os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
-    if os.access("/proc/1/fd/2", os.W_OK):
-        os.dup2(os.open("/proc/1/fd/2", os.O_WRONLY), 2)
 
 
 def _is_program(name: bytes, variables: Variables) -> bool:

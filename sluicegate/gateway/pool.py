@@ -124,11 +124,13 @@ class Pool:
 
     def _make_room(self, server: str, mcp: Mcp) -> None:
         held = [slot for slot in self._running if slot.server == server and slot.connection.alive]
-        if len(held) < (_MAX_URL_CONNECTIONS if mcp.url else mcp.max_processes):
+        # An image behind a bridge has a url, and a process for each connection.
+        has_processes = not mcp.url or "max_processes" in mcp.model_fields_set
+        if len(held) < (mcp.max_processes if has_processes else _MAX_URL_CONNECTIONS):
             return
         if not (idle := [slot for slot in held if not slot.users]):
             message = "Too many sessions are using this server at once."
-            fix = "Try again shortly." if mcp.url else "Try again shortly, or ask the operator to raise max_processes."
+            fix = f"Try again shortly{', or ask the operator to raise max_processes' if has_processes else ''}."
             raise Refused(Reason.RATE_LIMITED, message, fix, mcp.origin)
         self._retire(min(idle, key=lambda slot: slot.used))
 

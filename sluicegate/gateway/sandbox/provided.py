@@ -15,7 +15,7 @@ from pathlib import Path
 import certifi
 
 from sluicegate.gateway.sandbox.bubblewrap import HOME
-from sluicegate.policy.models.mcp import Mcp
+from sluicegate.policy.models.containers import Container
 from sluicegate.settings import Settings
 from sluicegate.store import nss
 
@@ -35,7 +35,7 @@ def ca_variables(path: str) -> dict[str, str]:
     return dict.fromkeys(_CA_VARIABLES, path)
 
 
-def variables(mcp: Mcp, inherited: Mapping[str, str] | None = None) -> dict[str, str]:
+def variables(mcp: Container, inherited: Mapping[str, str] | None = None) -> dict[str, str]:
     """With the server's own. Java would size its heap by the machine's memory, and collect no garbage in time."""
     own = {**(inherited or {}), **mcp.env}.get(_JAVA_OPTIONS, "")
     java = f"-Djavax.net.ssl.trustStore={_JAVA_STORE} -XX:MaxRAM={mcp.memory} {own}"

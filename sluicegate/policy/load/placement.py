@@ -62,8 +62,12 @@ def _placed(name: str, server: Server, placement: Placement) -> Server:
     if name not in placement:
         fix = "run `sluicegate compose` again, and then `docker compose up`"
         raise OperatorError(f"{server.origin}: the stack has no container for {name}; {fix}")
-    address, mcp = placement[name], server.mcp
-    if mcp:
-        url = f"http://{address}:{mcp.port}{mcp.path}" if mcp.port else f"tcp://{address}:{BRIDGE_PORT}"
-        mcp = mcp.model_copy(update={"url": url})
-    return server.model_copy(update={"image": None, "container": None, "addresses": (str(address),), "mcp": mcp})
+    return at_address(server, str(placement[name]), BRIDGE_PORT)
+
+
+def at_address(server: Server, address: str, bridge_port: int) -> Server:
+    """An image that runs there is a shared server, whose traffic belongs to every call that is open at it."""
+    if mcp := server.mcp:
+        url = f"http://{address}:{mcp.port}{mcp.path}" if mcp.port else f"tcp://{address}:{bridge_port}"
+        mcp = mcp.model_copy(update={"url": url} if mcp.port else {"url": url, "max_processes": mcp.max_processes})
+    return server.model_copy(update={"image": None, "container": None, "addresses": (address,), "mcp": mcp})
