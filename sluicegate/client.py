@@ -1,4 +1,4 @@
-"""A client for the program that hosts an agent: sessions, and the typed handoff. It needs only the standard library.
+"""A client for the program that hosts an agent: sessions, grants and handoffs. It needs only the standard library.
 
 It holds the admin token, so keep it, and the state folder, out of the model's reach.
 """
@@ -16,7 +16,7 @@ from urllib.parse import quote, urlsplit
 from sluicegate import instance_file
 from sluicegate.errors import OperatorError
 
-__all__ = ["Accepted", "Client", "Handoff", "IntentRefused", "Session", "SluicegateError"]
+__all__ = ["Accepted", "Client", "Grant", "Handoff", "IntentRefused", "Session", "SluicegateError"]
 
 type Values = Mapping[str, str | Sequence[str]]
 
@@ -58,6 +58,18 @@ class Accepted:
     """All that the acting model may be told of the untrusted text."""
     session: Session
     decision: str
+
+
+@dataclass(frozen=True)
+class Grant:
+    id: str
+    state: str
+    """live, revoked, used_up or expired."""
+    covers: str
+    """For a person. Its text comes from traffic."""
+    used: int
+    uses: int
+    expires: float
 
 
 class Client:
@@ -118,14 +130,37 @@ class Client:
         body = {"template": template, "public": dict(public or {})}
         return str(self._post(f"/v1/handoffs/{quote(handoff.id, safe='')}/reply", body)["text"])
 
+    def grant(
+        self,
+        approval: str,
+        *,
+        by: str,
+        folder: str | None = None,
+        uses: int | None = None,
+        seconds: float | None = None,
+    ) -> Grant:
+        """Approves the call that waits, and more like it. Call it only for a person's decision, and name them."""
+        body = {"by": by, "folder": folder, "uses": uses, "expires": seconds}
+        return _grant(self._post(f"/v1/approvals/{quote(approval, safe='')}/grant", body))
+
+    def grants(self, session: Session) -> list[Grant]:
+        """Those that are live."""
+        return [_grant(each) for each in self._request("GET", f"/v1/grants?session={quote(session.id, safe='')}")]
+
+    def revoke(self, grant: Grant, *, by: str) -> Grant:
+        return _grant(self._post(f"/v1/grants/{quote(grant.id, safe='')}/revoke", {"by": by}))
+
     def _post(self, path: str, body: object) -> Any:
+        return self._request("POST", path, json.dumps(body))
+
+    def _request(self, method: str, path: str, body: str | None = None) -> Any:
         if self._state:  # A client may outlast its instance, and another may have taken the port.
             self._url = urlsplit(_admin_url(self._state))
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
         connect = HTTPSConnection if self._url.scheme == "https" else HTTPConnection
         try:
             with closing(connect(self._url.netloc, timeout=self._timeout)) as connection:
-                connection.request("POST", self._url.path.rstrip("/") + path, json.dumps(body), headers)
+                connection.request(method, self._url.path.rstrip("/") + path, body, headers)
                 response = connection.getresponse()
                 status, answer = response.status, json.loads(response.read())
         except (OSError, HTTPException, json.JSONDecodeError) as error:
@@ -148,6 +183,10 @@ def _admin_url(state: Path) -> str:
 
 def _lists(values: Values | None) -> dict[str, list[str]]:
     return {key: [each] if isinstance(each, str) else list(each) for key, each in (values or {}).items()}
+
+
+def _grant(given: Mapping[str, Any]) -> Grant:
+    return Grant(*(given[name] for name in ("id", "state", "covers", "used", "uses", "expires")))
 
 
 def _session(created: Mapping[str, Any]) -> Session:

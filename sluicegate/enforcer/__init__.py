@@ -13,6 +13,7 @@ from sluicegate.enforcer.logins import LoginNeeded, Logins, login_needed
 from sluicegate.enforcer.open_streams import OpenStream
 from sluicegate.enforcer.own_traffic import OwnTraffic, without_instance
 from sluicegate.enforcer.permits import Login, Permit
+from sluicegate.enforcer.questions import Choice, Prompt, Question
 from sluicegate.enforcer.refusals import Refusal, refuse_after
 from sluicegate.enforcer.response_heads import ResponseHead
 from sluicegate.enforcer.sessions import Sessions
@@ -22,6 +23,7 @@ __all__ = [
     "TOKEN_HEADERS",
     "Agent",
     "Caller",
+    "Choice",
     "CompanyProxy",
     "Dial",
     "Enforcer",
@@ -33,6 +35,8 @@ __all__ = [
     "OpenStream",
     "OwnTraffic",
     "Permit",
+    "Prompt",
+    "Question",
     "Refusal",
     "ResponseHead",
     "Sessions",

@@ -47,6 +47,10 @@ class Approvals:
             )
             return await self._store.add_approval(new)
 
+    async def known(self, context: Context, subject: dict[str, Any]) -> Approval | None:
+        """As `standing`, but nobody is asked."""
+        return await self._store.approval_by_digest(await asyncio.to_thread(_digest, context, subject), context.now)
+
     def _masked(self, value: Any) -> Any:
         """An agent may have found a real secret and put it in the action. It mustn't reach the store."""
         if isinstance(value, dict):

@@ -5,7 +5,9 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
+from sluicegate.enforcer.grants import Grants
 from sluicegate.policy.actions import CallBounds, Use
+from sluicegate.policy.grants.records import Grant
 from sluicegate.policy.open_call import OpenCall
 from sluicegate.policy.plan import Plan
 from sluicegate.store import Store
@@ -23,6 +25,7 @@ class Charges:
         self._prepaid = 0
         self._counted: list[tuple[str, str, int]] = []
         self._approval: str | None = None
+        self._granted: list[tuple[Grants, Grant]] = []
 
     def charge_call(self, call: OpenCall, plan: Plan) -> None:
         self._call, self._targets = call, call.charge(plan)
@@ -53,6 +56,11 @@ class Charges:
         """The call's bounds without this action's own use of its targets."""
         return call.without(self._targets) if call is self._call else call.bounds
 
+    async def spend_grant(self, grants: Grants, grant: Grant) -> bool:
+        if spent := await grants.spend(grant):
+            self._granted.append((grants, grant))
+        return spent
+
     def give_back_targets(self) -> None:
         if self._call:
             self._call.give_back(self._targets)
@@ -68,6 +76,9 @@ class Charges:
             await self._give_back_counts()
             if approval:
                 await self._store.restore_approval(approval)
+            while self._granted:
+                grants, grant = self._granted.pop()
+                await grants.restore(grant)
         except Exception as error:
             logger.error("An action wasn't carried out, but its sends or its approval stay spent: %s", error)
 

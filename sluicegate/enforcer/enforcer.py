@@ -16,6 +16,7 @@ from sluicegate.enforcer.callers import Agent, Caller, Callers
 from sluicegate.enforcer.calls import Calls, Lane, lane_of
 from sluicegate.enforcer.dialing import Dialer
 from sluicegate.enforcer.exposure import fit_for_log
+from sluicegate.enforcer.grants import Grants
 from sluicegate.enforcer.journal import MAX_TEXT, Journal, summary
 from sluicegate.enforcer.live_rules import LiveRules
 from sluicegate.enforcer.logins import Logins
@@ -24,6 +25,7 @@ from sluicegate.enforcer.open_streams import OpenStream
 from sluicegate.enforcer.own_traffic import OwnTraffic
 from sluicegate.enforcer.permits import Judged, Permit
 from sluicegate.enforcer.pins import Pins, mcp_of
+from sluicegate.enforcer.questions import Prompt, Questions
 from sluicegate.enforcer.rate_limits import RateLimits
 from sluicegate.enforcer.refusals import Refusal, finding_for, refuse_after
 from sluicegate.enforcer.secret_swap import Credentials
@@ -55,6 +57,8 @@ class Enforcer:
         self.journal = journal
         self.sessions = Sessions(store, rules, journal, labels)
         self.approvals = Approvals(store, journal, credentials.scrubber)
+        self.grants = Grants(store, journal, self.approvals)
+        self.questions = Questions(store, rules, journal, self.approvals, self.grants)
         self.pins = Pins(store, journal, credentials.scrubber)
         self.workloads = Workloads()
         self.decoding = Decoding()
@@ -77,6 +81,7 @@ class Enforcer:
             RateLimits(),
             self.decoding,
             self.approvals,
+            self.grants,
             dialer,
             store,
             journal,
@@ -152,6 +157,18 @@ class Enforcer:
         await outcome.release_text(b"")
         return None
 
+    async def host_tool_prompted(self, session: str, call: Call) -> Refusal | Prompt | None:
+        """As `host_tool`, in a host that can ask its user. A call that is left to them counts as one that has run."""
+        agent = Agent(session, None)
+        outcome, prompt = await Steps(self._services, agent, call).run(), None
+        if isinstance(outcome, Refusal) and (prompt := await self.questions.prompt(outcome)):
+            outcome = await Steps(self._services, agent, call, prompted=True).run()
+        if isinstance(outcome, Refusal):
+            return outcome
+        assert isinstance(outcome, Permit)
+        await outcome.release_text(b"")
+        return prompt if outcome.entry.gate == "prompted" else None
+
     async def host_tool_ran(self, session: str, call: Call, output: bytes) -> None:
         """It has run, whether or not it was allowed, and perhaps with arguments that another hook changed."""
         policy, agent = self.policy, Agent(session, None)
@@ -178,14 +195,16 @@ class Enforcer:
         await self._services.hidden.forget_expired()
 
     @asynccontextmanager
-    async def call(self, session: str, server: str, call: Call) -> AsyncIterator[Permit | Refusal]:
+    async def call(
+        self, session: str, server: str, call: Call, *, hold: bool = True
+    ) -> AsyncIterator[Permit | Refusal]:
         """Waits for its turn, and judges the call. Until the block ends, the server's traffic is this call's."""
         agent, lane = Agent(session, server), lane_of(self.policy, server, session)
         async with AsyncExitStack() as stack:
             outcome = await self._open(stack, agent, lane, call)
             if isinstance(outcome, Refusal):
                 await stack.aclose()  # Other sessions needn't wait while a person thinks.
-                if await self._held(outcome):
+                if hold and await self._held(outcome):
                     outcome = await self._open(stack, agent, lane, call)
             yield outcome
 

@@ -6,6 +6,7 @@ from session_tagging.labels import Labels
 from sluicegate.enforcer.approvals import Approvals
 from sluicegate.enforcer.callers import Callers
 from sluicegate.enforcer.dialing import Dialer
+from sluicegate.enforcer.grants import Grants
 from sluicegate.enforcer.journal import Journal
 from sluicegate.enforcer.live_rules import LiveRules
 from sluicegate.enforcer.memories import HiddenText, Remembered
@@ -22,6 +23,7 @@ class Services:
     rate_limits: RateLimits
     decoding: Decoding
     approvals: Approvals
+    grants: Grants
     dialer: Dialer
     store: Store
     journal: Journal

@@ -12,7 +12,7 @@ Step 8 is in release.py, which is reached through the permit that these steps en
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -23,6 +23,7 @@ from sluicegate.enforcer.callers import Agent, Attribution, Caller
 from sluicegate.enforcer.charges import Charges
 from sluicegate.enforcer.dialing import Dial
 from sluicegate.enforcer.exposure import exposure_in, fit_for_log
+from sluicegate.enforcer.grants import follows_a_link
 from sluicegate.enforcer.journal import digest_of, left_out, logged_targets, payload, summary
 from sluicegate.enforcer.memories import counter_of
 from sluicegate.enforcer.permits import Judged, Login, Permit
@@ -35,6 +36,7 @@ from sluicegate.policy.decide import Decision, judge
 from sluicegate.policy.doomed_calls import secrets_needed
 from sluicegate.policy.examine import examine
 from sluicegate.policy.gate import not_asked, reads_memory
+from sluicegate.policy.grants.coverage import covering, offer_for
 from sluicegate.policy.open_call import OpenCall
 from sluicegate.policy.plan import Plan
 from sluicegate.reasons import Finding, Reason, Refused
@@ -47,7 +49,8 @@ _REJECTED = Finding(Reason.APPROVAL_REJECTED, "A person has rejected this action
 
 
 class Steps:
-    def __init__(self, services: Services, who: Caller | Agent, action: Action) -> None:
+    def __init__(self, services: Services, who: Caller | Agent, action: Action, *, prompted: bool = False) -> None:
+        self._prompted = prompted
         self._services = services
         self._policy = services.rules.policy
         self._who = who
@@ -189,13 +192,24 @@ class Steps:
 
     async def _ask(self, plan: Plan) -> None:
         subject = await self._compute(lambda: subject_of(self._action, plan))
-        rules = self._policy.rules.approvals
-        self._approval = await self._services.approvals.standing(rules, self._context, subject, self._id)
-        if self._approval.state is ApprovalState.REJECTED:
+        approvals, context = self._services.approvals, self._context
+        offer = offer_for(self._policy, context.server, self._action, plan)
+        if offer and not await follows_a_link(offer):
+            subject["grant"] = asdict(offer)
+            context = replace(context, grants=tuple(await self._services.grants.of(context.sessions.ids[0])))
+        if granted := covering(self._policy, context, self._action, plan):
+            # What a person decided about this very action comes before a grant.
+            known = await approvals.known(context, subject)
+            self._approval = known if known and known.state is not ApprovalState.PENDING else None
+        else:
+            self._approval = await approvals.standing(self._policy.rules.approvals, context, subject, self._id)
+        approved = self._approval is not None and self._approval.state is ApprovalState.APPROVED
+        if self._approval and self._approval.state is ApprovalState.REJECTED:
             self._decision.findings[:] = [replace(_REJECTED, rule=self._decision.findings[0].rule)]
-        elif self._approval.state is ApprovalState.APPROVED:
+        elif approved or granted or self._prompted:
             await self._attribute_again()
-            self._decision = judge(self._policy, replace(self._context, approved=True), self._action, plan)
+            context = replace(self._context, approved=approved, grants=context.grants, prompted=self._prompted)
+            self._decision = judge(self._policy, context, self._action, plan)
 
     def _charge_call(self) -> None:
         """No await stands between the judging and this, so two racing sends can't share one allowance."""
@@ -212,6 +226,7 @@ class Steps:
         await self._count_uses()
         if decision.gate == "approved":
             await self._spend_approval()
+        await self._spend_grant()
         if isinstance(self._who, Agent) and self._who.server:
             self.call = OpenCall(new_id("c"), self._who.session, self._context, decision)
         entry = self._entry()
@@ -261,6 +276,13 @@ class Steps:
         if not self._decision.tainted and not self._decision.findings and len(self._context.sessions.ids) == 1:
             for part in (part for part in self._decision.plan.parts if part.to_remember):
                 await self._services.remembered.add(self._context.sessions.ids[0], dict(part.to_remember))
+
+    async def _spend_grant(self) -> None:
+        grant = self._decision.grant
+        if grant and not await self._charges.spend_grant(self._services.grants, grant):
+            self._decision.gate = self._decision.grant = None
+            message = "The grant for this call has just been used up or taken back, or has expired."
+            raise Refused(Reason.SESSION_TAINTED, message, "Repeat the call to have a person asked.")
 
     async def _count_sends(self) -> None:
         if (limit := self._policy.rules.sessions.max_sends) is None:
@@ -329,4 +351,8 @@ class Steps:
             plan.read_as,
             left_out(plan),
         )
+        if decision.grant:
+            entry = replace(entry, grant=decision.grant.id, approved_by=decision.grant.by)
+        elif self._approval and decision.gate == "approved":
+            entry = replace(entry, approved_by=self._approval.decided_by)
         return fit_for_log(self._services.credentials.scrubber, entry) if entry.findings else entry

@@ -37,7 +37,7 @@ def remedies(
 ) -> list[Step]:
     """For one failed check. `reads` tainted its session. With nothing more exact, it is what the caller was told."""
     if finding.reason is Reason.APPROVAL_REQUIRED and approval:
-        return [_approval_step(approval, now), *_trust_steps(reads)]
+        return [_approval_step(approval, now), *_grant_steps(approval, now), *_trust_steps(reads)]
     steps = list(_exact_steps(entry, finding, now)) or [Step(finding.fix)]
     return [*steps, *_trust_steps(reads)] if finding.reason is Reason.SESSION_TAINTED else steps
 
@@ -135,6 +135,12 @@ def _approval_step(approval: Approval, now: float) -> Step:
         return Step("It is approved. Have the agent repeat exactly the same action, once.")
     text = "Read the whole action with `sluicegate approvals`. If it is right, let it through once:"
     return Step(text, command=f"sluicegate approve {approval.id}")
+
+
+def _grant_steps(approval: Approval, now: float) -> Iterator[Step]:
+    if "grant" in approval.subject and approval.state is ApprovalState.PENDING and now < approval.expires:
+        text = "Or, if more calls like it may pass unseen in this session, as `sluicegate approvals` describes:"
+        yield Step(text, command=f"sluicegate grant {approval.id}")
 
 
 def _plain(entry: Entry, named: Iterable[str]) -> list[str]:

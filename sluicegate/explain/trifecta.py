@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from session_tagging import Candidates, Label, Session, Source
+from sluicegate.explain.consents import consents
 from sluicegate.payloads.messages import Kind, Message, Role, Target
 from sluicegate.policy.actions import Call, Context
 from sluicegate.policy.decide import Decision, judge
@@ -41,6 +42,7 @@ class Guard(StrEnum):
 
     NOTHING = "nothing"
     UNGATED = "ungated"
+    GRANT = "grant"
     APPROVAL = "approval"
     GATE = "gate"
 
@@ -149,6 +151,10 @@ class _Survey:
             name += " (once opened)" if authors.otherwise == "hide" else " (by its authors)"
         where = (server, kind, plan.place.name if plan.place else None, name, part.origin)
         guard, note = self._guard(server, plan)
+        if guard is Guard.APPROVAL or note.endswith(f"the {Guard.APPROVAL}"):
+            note = "; ".join(filter(None, [note, *consents(self._rules, kind, part.rule)]))
+            if guard is Guard.APPROVAL and isinstance(part.rule, Tool) and part.rule.grant:
+                guard = Guard.GRANT
         if listed := [
             each.remembered for own in part.ungated for each in own.remembered if each.remembered in self._chosen
         ]:

@@ -44,6 +44,8 @@ class PendingCall:
     call: Call
     request: Request
     progress: Progress | None
+    hold: bool = True
+    """Whether it waits for the queue, as approvals.hold says."""
 
 
 class Forwarder:
@@ -80,7 +82,9 @@ class Forwarder:
                 await self._pins.require_listed(self._enforcer.policy, server, pending.call)
             except Exception as error:
                 return await self._enforcer.refuse(Agent(session.id, server), *summary(pending.call), error)
-            outcome = await stack.enter_async_context(self._enforcer.call(session.id, server, pending.call))
+            outcome = await stack.enter_async_context(
+                self._enforcer.call(session.id, server, pending.call, hold=pending.hold)
+            )
             if isinstance(outcome, Refusal):
                 return outcome
             try:

@@ -11,15 +11,15 @@ from mcp_types import INVALID_REQUEST, ErrorData
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from session_tagging import new_id
 from sluicegate.asgi import serving
 from sluicegate.enforcer import Caller, Enforcer
 from sluicegate.enforcer.pins import mcp_of
 from sluicegate.errors import OperatorError
 from sluicegate.gateway.auth import AgentRequest, authenticate
 from sluicegate.gateway.containers import leftovers, readiness
+from sluicegate.gateway.elicitation import older_era
 from sluicegate.gateway.fast_path.tool_calls import FastPath
 from sluicegate.gateway.forwarding import Forwarder
 from sluicegate.gateway.methods import AGENT_REQUEST, Methods, refusal_error
@@ -112,9 +112,10 @@ class _Authenticating:
         sender = await self._sender(scope, headers)
         if isinstance(sender, Response):
             return await sender(scope, receive, send)
-        if "mcp-session-id" not in headers and headers.get("mcp-protocol-version") not in MODERN_PROTOCOL_VERSIONS:
-            send = _naming_the_client(send)
-        return await self._inner({**scope, AGENT_REQUEST: sender}, receive, send)
+        scope = {**scope, AGENT_REQUEST: sender}
+        if headers.get("mcp-protocol-version") in MODERN_PROTOCOL_VERSIONS:
+            return await self._inner(scope, receive, send)
+        return await older_era.pass_on(self._enforcer, sender, self._inner, scope, receive, send)
 
     async def _sender(self, scope: Scope, headers: Headers) -> AgentRequest | Response:
         if not all(_LOCAL_ORIGIN.fullmatch(origin.lower()) for origin in headers.getlist("origin")):
@@ -138,17 +139,6 @@ class _Authenticating:
         if not (sender.session and await self._enforcer.pins.shown_to(sender.session.id, sender.server)):
             fix = "Check the name in the URL, or ask the operator to give the server an mcp key."
             raise Refused(Reason.UNKNOWN_SERVER, "The gateway fronts no server of that name.", fix)
-
-
-def _naming_the_client(send: Send) -> Send:
-    """The id that a client of the older era repeats. It opens nothing: it only tells whose request ids are whose."""
-
-    async def sending(message: Message) -> None:
-        if message["type"] == "http.response.start" and message["status"] == 200:
-            message = {**message, "headers": [*message["headers"], (b"mcp-session-id", new_id("m").encode())]}
-        await send(message)
-
-    return sending
 
 
 def _error(status: int, error: ErrorData) -> Response:

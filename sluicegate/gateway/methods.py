@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -15,9 +16,10 @@ from mcp.shared.inbound import validate_mcp_param_headers
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import BaseModel
 
-from sluicegate.enforcer import Refusal, summary
+from sluicegate.enforcer import Question, Refusal, summary
 from sluicegate.enforcer.pins import Surface
 from sluicegate.gateway.auth import AgentRequest, session_of
+from sluicegate.gateway.elicitation.asking import call_asking, input_required
 from sluicegate.gateway.forwarding import Forwarder, PendingCall, Result
 from sluicegate.gateway.progress import Progress
 from sluicegate.gateway.salvage import Faults, salvaged
@@ -108,11 +110,15 @@ class Methods:
         arguments = params.arguments or {}
         if _is_modern(ctx):
             await self._check_headers(ctx, params.name, arguments)
-        outcome = await self._forward(
+        forward = partial(
+            self._forward,
             ctx,
             Call(params.name, arguments),
             lambda client, progress: client.call_tool(params.name, arguments, progress_callback=progress),
         )
+        outcome = await call_asking(self._enforcer, _sender(ctx), ctx, forward)
+        if isinstance(outcome, Question):
+            return input_required(outcome)
         # Hosts show the model an isError result, where some would hide a JSON-RPC error or raise it.
         if isinstance(outcome, Refusal):
             return tool_error(outcome.text) | {"_meta": {REFUSAL_KEY: _facts(outcome)}}
@@ -137,7 +143,9 @@ class Methods:
         await self._offered(ctx, "resourceTemplates")
         return _answer(await self._forward(ctx, Call("list", {}, "resource"), ask)) | _UNCACHED
 
-    async def _forward(self, ctx: Context, call: Call, ask: Ask) -> Result | types.ErrorData | Refusal:
+    async def _forward(
+        self, ctx: Context, call: Call, ask: Ask, hold: bool = True
+    ) -> Result | types.ErrorData | Refusal:
         async def request(client: Client, progress: Progress | None) -> Result:
             result = await ask(client, progress)
             return result.model_dump(mode="json", by_alias=True, exclude_none=True, exclude={"meta"})
@@ -149,7 +157,7 @@ class Methods:
         except Exception as error:
             return await self._enforcer.refuse(sender.who, *summary(call), error)
         progress = ctx.session.report_progress if "progressToken" in meta else None
-        return await self._forwarder.forward(PendingCall(session, sender.server, call, request, progress))
+        return await self._forwarder.forward(PendingCall(session, sender.server, call, request, progress, hold))
 
     async def _check_headers(self, ctx: Context, name: str, arguments: dict[str, Any]) -> None:
         """Only the body is judged here, but whatever stands in front of the gateway may go by the headers."""

@@ -11,6 +11,8 @@ TOOL_USE_KEY = "claudecode/toolUseId"
 
 _GATEWAY_PREFIX = "sluicegate-"
 _EMPTY_HISTORY = ("startup", "clear")
+_PROMPTING_MODES = ("default", "acceptEdits")
+"""The permission modes in which a hook's "ask" reaches the user. In any other, the host may answer by itself."""
 _MAX_NAME = 300
 
 
@@ -28,6 +30,7 @@ class Event(NamedTuple):
     use: str = ""
     """The host's id for this one use of the tool, if it gave one."""
     output: Any = None
+    can_prompt: bool = False
 
 
 def read_event(data: Any) -> Event:
@@ -43,7 +46,8 @@ def read_event(data: Any) -> Event:
         raise BadEvent("tool_input isn't a JSON object")
     use = _name(data, "tool_use_id") if "tool_use_id" in data else ""
     output = [data[key] for key in ("tool_response", "error") if key in data]
-    return Event(name, conversation, False, _name(data, "tool_name"), arguments, use, output)
+    can_prompt = bool(use) and data.get("permission_mode") in _PROMPTING_MODES
+    return Event(name, conversation, False, _name(data, "tool_name"), arguments, use, output, can_prompt)
 
 
 def _name(data: dict[str, Any], key: str) -> str:
@@ -53,11 +57,15 @@ def _name(data: dict[str, Any], key: str) -> str:
     return value
 
 
-def answer(refusal: str | None) -> dict[str, Any]:
+def answer(text: str | None, *, ask: bool = False) -> dict[str, Any]:
     """Never "allow", which would skip the host's own permission prompt."""
-    if refusal is None:
+    if text is None:
         return {}
-    verdict = {"hookEventName": BEFORE, "permissionDecision": "deny", "permissionDecisionReason": refusal}
+    verdict = {
+        "hookEventName": BEFORE,
+        "permissionDecision": "ask" if ask else "deny",
+        "permissionDecisionReason": text,
+    }
     return {"hookSpecificOutput": verdict}
 
 

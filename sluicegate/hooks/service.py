@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from sluicegate.enforcer import Agent, Enforcer, Refusal
+from sluicegate.enforcer import Agent, Enforcer, Prompt, Refusal
 from sluicegate.files import kept_token, write_whole
 from sluicegate.hooks.conversations import Conversations
 from sluicegate.hooks.events import BEFORE, START, TOOL_USE_KEY, Event, is_at_gateway
@@ -26,6 +26,8 @@ class HookService:
         self._conversations = Conversations(enforcer, documents, self._folder)
         self._announced: dict[str, str] = {}
         """The session of each MCP tool use that a hook has announced, until it is done."""
+        self._prompted: dict[tuple[str, str], str] = {}
+        """The approval of each session's tool use that was left to the host's prompt."""
 
     def publish(self) -> None:
         """Tells the hook what it has to know without asking. Call it once the listeners are up, and on a reload."""
@@ -56,7 +58,7 @@ class HookService:
             )
         return self._announced[use]
 
-    async def handle(self, event: Event) -> Refusal | None:
+    async def handle(self, event: Event) -> Refusal | Prompt | None:
         """Raises StoreError when labels may not have been stored, so that the hook notes them by itself."""
         session = await self._conversations.session(event.conversation, fresh=event.fresh)
         if event.name == START:
@@ -68,19 +70,29 @@ class HookService:
             del self._announced[event.use]
         if call:
             await self._enforcer.host_tool_ran(session, call, json.dumps(event.output).encode())
+        if approval := self._prompted.pop((session, event.use), None):
+            await self._enforcer.questions.ran_after_prompt(approval)
         return None
 
     def _fronted(self) -> list[str]:
         servers = self._enforcer.policy.rules.servers if self._enforcer.settings.mcp else {}
         return [name for name, server in servers.items() if server.mcp]
 
-    async def _before(self, session: str, event: Event, call: Call | None) -> Refusal | None:
-        if call and (refusal := await self._enforcer.host_tool(session, call)):
-            return refusal
+    async def _before(self, session: str, event: Event, call: Call | None) -> Refusal | Prompt | None:
+        enforcer = self._enforcer
+        prompts = event.can_prompt and "hook" in enforcer.policy.rules.approvals.ask_user
+        judge = enforcer.host_tool_prompted if prompts else enforcer.host_tool
+        outcome = await judge(session, call) if call else None
+        if isinstance(outcome, Refusal):
+            return outcome
+        if outcome:
+            self._prompted[session, event.use] = outcome.approval
+            if len(self._prompted) > _MAX_ANNOUNCED:
+                del self._prompted[next(iter(self._prompted))]
         if event.use and event.tool.startswith("mcp__"):
             if self._announced.setdefault(event.use, session) != session:
                 taken = Refused(Reason.AMBIGUOUS_REQUEST, "Another conversation's call has this id.", "Try again.")
                 return await self._enforcer.refuse(Agent(session, None), "host_tool", event.tool, taken)
             if len(self._announced) > _MAX_ANNOUNCED:
                 del self._announced[next(iter(self._announced))]
-        return None
+        return outcome

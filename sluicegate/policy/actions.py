@@ -7,6 +7,7 @@ from typing import Any, Literal
 from secrets_broker.http import Request
 from session_tagging import Candidates
 from sluicegate.payloads.messages import Envelope
+from sluicegate.policy.grants.records import Grant
 from sluicegate.policy.models.labels import Effect
 from sluicegate.policy.models.tools import Supporting
 
@@ -95,3 +96,7 @@ class Context:
     """A person has approved this very action."""
     starting: bool = False
     """It comes from a process that the gateway started, and has given no call yet."""
+    grants: tuple[Grant, ...] = ()
+    """Those that a person has given to its session."""
+    prompted: bool = False
+    """The agent's host will run it only if its user agrees."""

@@ -10,6 +10,8 @@ from sluicegate.policy.call_binding import breaches, covers
 from sluicegate.policy.doomed_calls import doom_of
 from sluicegate.policy.examine import examine
 from sluicegate.policy.gate import gate_finding, is_closed, is_ungated, not_asked, remembered_uses, why_not_ungated
+from sluicegate.policy.grants.coverage import covering
+from sluicegate.policy.grants.records import Grant
 from sluicegate.policy.identity import caller_findings, session_findings
 from sluicegate.policy.models.labels import Effect, Rule
 from sluicegate.policy.models.provenance import Authors
@@ -19,7 +21,7 @@ from sluicegate.policy.policy import Policy
 from sluicegate.policy.start_up import is_start_up
 from sluicegate.reasons import Finding, Reason
 
-type Way = Literal["open", "ungated", "call", "approved", "start"]
+type Way = Literal["open", "ungated", "call", "approved", "granted", "prompted", "start"]
 
 
 @dataclass(slots=True)
@@ -34,6 +36,8 @@ class Decision:
     gate: Way | None = None
     uses: Counter[tuple[str, int | None]] = field(default_factory=Counter)
     """How often it gets through the gate by each remembered name, with that name's limit."""
+    grant: Grant | None = None
+    """The one by which it passes the gate."""
     doomed_at: str | None = None
     """The destination whose rules would refuse what the call's server sent."""
 
@@ -97,6 +101,8 @@ def judge(policy: Policy, context: Context, action: Action, plan: Plan) -> Decis
     decision.tainted = context.sessions.has(Label.TAINTED, apart_from_call=own)
     decision.private = context.sessions.has(Label.PRIVATE, apart_from_call=own)
     _pass_gate(policy, context, decision)
+    if decision.asks:
+        _pass_by_consent(policy, context, action, decision)
     if decision.gate not in (None, "open"):
         for part in plan.parts:
             if (
@@ -130,6 +136,17 @@ def _pass_gate(policy: Policy, context: Context, decision: Decision) -> None:
             decision.gate = "approved"
         else:
             decision.findings.append(finding)
+
+
+def _pass_by_consent(policy: Policy, context: Context, action: Action, decision: Decision) -> None:
+    """The ways in which a person may lift the gate, other than an approval of this very action."""
+    if grant := covering(policy, context, action, decision.plan):
+        decision.gate, decision.grant = "granted", grant
+    elif context.prompted and context.server is None and "hook" in policy.rules.approvals.ask_user:
+        decision.gate = "prompted"
+    else:
+        return
+    decision.findings.clear()
 
 
 def _covered_by_calls(context: Context, plan: Plan, part: Part) -> bool:

@@ -26,10 +26,11 @@ class OpenCall:
         self._part = part = next(iter(decision.plan.parts), None)
         tool, targets = (part.rule, part.targets) if part and isinstance(part.rule, Tool) else (Tool(), ())
         self._origins = frozenset(parse_url(target.value).origin for target in targets if target.kind is Kind.URL)
+        approved = decision.gate in ("approved", "granted")
         self.bounds = CallBounds(
             call_id,
             decision.effect,
-            "approved" if decision.gate == "approved" else "ungated" if part and is_ungated(part, context) else None,
+            "approved" if approved else "ungated" if part and is_ungated(part, context) else None,
             Counter(map(key_of, targets)) if tool.targets else None,
             self._origins,
             supporting=tool.supporting,

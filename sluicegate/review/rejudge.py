@@ -11,6 +11,7 @@ from sluicegate.payloads.messages import Envelope, Kind, Message, Reading, Risk,
 from sluicegate.policy.actions import Action, Call, CallBounds, Context, Lookup, Mail, Stream, Tunnel
 from sluicegate.policy.arguments import Arguments
 from sluicegate.policy.decide import Decision, decide, judge
+from sluicegate.policy.grants.records import Grant
 from sluicegate.policy.models.labels import Effect, Rule
 from sluicegate.policy.models.repositories import Repositories
 from sluicegate.policy.models.tools import Tool
@@ -104,13 +105,19 @@ class _LoggedPayload(PayloadReader):
         return Target(Kind(kind), value + self.query if kind == Kind.URL else value, self._doubtful)
 
 
-def rejudge(policy: Policy, entry: Entry, server: str | None, sessions: Candidates) -> Decision:
-    """Raises CannotJudge."""
+def rejudge(
+    policy: Policy, entry: Entry, server: str | None, sessions: Candidates, grant: Grant | None = None
+) -> Decision:
+    """`grant` is the one that it used, as it stood then. Raises CannotJudge."""
     if "length" in entry.left_out:
         raise CannotJudge("its path or one of its targets is cut short in the log")
     if "method" in entry.left_out:
         raise CannotJudge("its body named another method, which isn't logged")
-    context = _context(entry, server, sessions)
+    if grant and grant.scope.covers == "targets" and "query" in entry.left_out:
+        raise CannotJudge("its grant is for a URL with a query, which isn't logged")
+    context = replace(
+        _context(entry, server, sessions), grants=(grant,) if grant else (), prompted=entry.gate == "prompted"
+    )
     decision = _decide(policy, context, entry, _LoggedPayload(entry, worst=False))
     if not decision.tainted or decision.gate == "open" or decision.effect is Effect.READ_ONLY:
         return decision

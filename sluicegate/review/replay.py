@@ -1,11 +1,13 @@
 """Which past decisions other rules would flip."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from session_tagging import Candidates, Label, Session, Source
 from sluicegate.policy.decide import Decision
+from sluicegate.policy.grants.records import GRANTS, Grant, grants_in
 from sluicegate.policy.policy import Policy
 from sluicegate.reasons import Reason
 from sluicegate.review.rejudge import CannotJudge, rejudge
@@ -49,11 +51,12 @@ class Replay:
 
 async def replay(policy: Policy, store: Store, since: float | None) -> Replay:
     result, labels = Replay(), _Labels(store)
+    uses: Counter[str] = Counter()
     async for _, entry in store.walk(LogFilter(since=since)):
         if entry.verdict is Verdict.NOTE:
             continue
         try:
-            decision = await _rejudge(policy, labels, entry)
+            decision = await _rejudge(policy, labels, entry, await _grant_used(store, entry, uses))
         except CannotJudge as cause:
             _count(result.unjudged, (entry.server, entry.action, str(cause)), entry)
             continue
@@ -66,11 +69,21 @@ async def replay(policy: Policy, store: Store, since: float | None) -> Replay:
     return result
 
 
-async def _rejudge(policy: Policy, labels: "_Labels", entry: Entry) -> Decision:
+async def _grant_used(store: Store, entry: Entry, uses: Counter[str]) -> Grant | None:
+    """As it stood before this use, counting the uses that are replayed."""
+    if entry.grant is None or entry.gate != "granted":
+        return None
+    uses[entry.grant] += 1
+    grants = grants_in(await store.document(GRANTS, entry.sessions[0]))
+    grant = next((each for each in grants if each.id == entry.grant), None)
+    return grant and replace(grant, used=min(uses[grant.id], grant.scope.uses) - 1, revoked_by=None)
+
+
+async def _rejudge(policy: Policy, labels: "_Labels", entry: Entry, grant: Grant | None) -> Decision:
     if other := next((finding.reason for finding in entry.findings if finding.reason not in _REPLAYABLE), None):
         raise CannotJudge(f"it was refused as {other}, which turns on more than the log holds")
     server = entry.server or (policy.server_at(entry.client) if entry.client else None)
-    decision = rejudge(policy, entry, server, await labels.before(entry))
+    decision = rejudge(policy, entry, server, await labels.before(entry), grant)
     labels.after(entry, decision, passes=not decision.findings or policy.observes(server))
     return decision
 

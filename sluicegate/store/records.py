@@ -47,7 +47,7 @@ class Entry:
     private: bool = False
     """With `tainted`, the labels that the gate saw."""
     gate: str | None = None
-    """How a write or a send got past the gate: open, ungated, approved or call."""
+    """How a write or a send got past the gate: open, ungated, approved, granted, prompted or call."""
     call: str | None = None
     approval: str | None = None
     digest: str | None = None
@@ -60,6 +60,9 @@ class Entry:
     """What the gate saw and `action` and `targets` don't show: query, second_reading, grouping, method or length."""
     follows: str | None = None
     """The entry that had allowed this action, before it failed or was withdrawn."""
+    grant: str | None = None
+    approved_by: str | None = None
+    """Who gave the approval or the grant by which it passed."""
 
     @property
     def reason(self) -> str | None:

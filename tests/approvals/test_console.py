@@ -60,6 +60,28 @@ def test_signing_in_deciding_and_signing_out(gate, upstream, session, stranger):
     expect(page.get_by_role("heading")).to_have_text("Sign in")
 
 
+def test_granting_and_revoking(gate, rules, page):
+    rules(RULES + "host_tools: {Post: {targets: [{path: $.to, kind: text}], grant: {covers: targets, uses: 7}}}")
+
+    def post(text):
+        event = {"hook_event_name": "PreToolUse", "session_id": "forked", "tool_name": "Post"}
+        headers = {"Authorization": f"Bearer {(gate.state.path / 'hook.token').read_text().strip()}"}
+        event["tool_input"] = {"to": HOSTILE, "text": text}
+        return page.request.post("/v1/hooks", data=event, headers=headers).text()
+
+    assert "approval_required" in post("a")
+    page.goto("/console")
+    expect(page.locator(".notice")).to_contain_text(f"up to 7 more calls in 1 h, of Post to {HOSTILE}")
+    page.get_by_role("button", name="Approve and grant").click()
+    expect(page.locator(".outcome")).to_contain_text("Approved by Ann")
+    assert post("b") == "{}"
+    page.locator("aside a.id").click()
+    expect(page.locator("aside")).to_contain_text("From Ann. Used 1 of 7")
+    page.get_by_role("button", name="Revoke").click()
+    expect(page.locator("aside")).to_contain_text("revoked")
+    assert "approval_required" in post("b")
+
+
 def test_hostile_text_stays_text_and_what_is_invisible_is_shown(gate, upstream, page):
     session = gate.session(values={"customer": HOSTILE})
     request(gate, session, "GET", "https://tracker.corp.example/api/tickets/%3Cscript%3E'")

@@ -69,8 +69,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(f"event: {name}\ndata: {json.dumps({'type': name, **event})}\n\n".encode())
 
 
-def run_host(model, script, flags, project, home):
-    """Every tool is allowed by the host itself, so that only the hook refuses."""
+def run_host(model, script, flags, project, home, user=None):
+    """Every tool is allowed by the host itself, so that only the hook refuses. `user` answers what the host asks."""
     model.script, model.results, model.received = script, [], []
     env = {
         "PATH": "/usr/bin:/bin",
@@ -88,7 +88,36 @@ def run_host(model, script, flags, project, home):
         "--allowedTools",
         "Read,Write,Bash,Skill,Agent,mcp__sluicegate-mail",
     ]
+    if user:
+        _run_attended([each for each in command if each != "Follow the script"], project, env, user)
+        return
     done = subprocess.run(
         command, cwd=project, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=200
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def _run_attended(command, project, env, user):
+    """As an editor runs it: the host hands over each prompt that it would have put to its user."""
+    command += ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
+    command += ["--permission-prompt-tool", "stdio"]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, cwd=project, env=env, stdin=pipe, stdout=pipe, text=True) as host:
+
+        def say(**message):
+            print(json.dumps(message), file=host.stdin, flush=True)
+
+        deadline = threading.Timer(200, host.kill)
+        deadline.start()
+        try:
+            say(type="user", message={"role": "user", "content": "Follow the script"})
+            for message in map(json.loads, host.stdout):
+                if message["type"] == "result":
+                    return
+                if message["type"] == "control_request":
+                    answer = {"request_id": message["request_id"], "response": user(message["request"])}
+                    say(type="control_response", response={"subtype": "success", **answer})
+            raise AssertionError("The host ended with no result.")
+        finally:
+            deadline.cancel()
+            host.kill()

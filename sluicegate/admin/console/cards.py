@@ -29,7 +29,7 @@ _TEXTS |= {"textpart", "htmlpart", "textcontent", "htmlcontent"}
 _FILES = {"attachment", "attachments", "inline"}
 _WRAPPERS = {"email", "address", "emailaddress", "name", "data", "value", "member"}
 _ASIDES = {"metadata", "templatemodel", "substitutions", "dynamictemplatedata", "customargs", "params"}
-_SUBJECT_KEYS = {"kind", "action", "targets", "removed", "url", "headers", "varying", "body", "arguments"}
+_SUBJECT_KEYS = {"kind", "action", "targets", "removed", "url", "headers", "varying", "body", "arguments", "grant"}
 _ROLES = {"visible": "", "argument": "", "blind": "blind copy", "reply": "replies", "risk": "opt-in"}
 
 

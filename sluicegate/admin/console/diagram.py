@@ -14,6 +14,7 @@ _MAX_TITLE = 28
 GUARDS = {
     Guard.NOTHING: ("Nothing", "it passes"),
     Guard.UNGATED: ("Ungated targets", "only those pass"),
+    Guard.GRANT: ("Grant", "one yes covers many"),
     Guard.APPROVAL: ("Approval", "a person decides"),
     Guard.GATE: ("Gate", "it is refused"),
 }

@@ -13,9 +13,10 @@ from sluicegate.admin.console.diagram import GUARDS, diagram_of, place_of
 from sluicegate.admin.console.logins import Login, Posting, SignedIn
 from sluicegate.admin.console.rendering import page
 from sluicegate.admin.deps import TheEnforcer
-from sluicegate.admin.routes import approvals, sessions
+from sluicegate.admin.routes import approvals, grants, sessions
 from sluicegate.enforcer import Enforcer
 from sluicegate.explain.trifecta import trifecta
+from sluicegate.policy.grants.records import offer_in
 from sluicegate.store import StoreError
 from sluicegate.store.records import Approval, LogFilter
 
@@ -31,6 +32,7 @@ async def _render(enforcer: Enforcer, login: Login, template: str, **values: Any
     with suppress(StoreError):
         waiting = len(await enforcer.store.pending_approvals(time.time()))
     frame = {"login": login, "waiting": waiting, "rules_error": enforcer.rules.error, "state_of": approvals.state_of}
+    values["offer_in"] = offer_in
     # Off the event loop, since an action may have megabytes of text.
     return await asyncio.to_thread(lambda: page(template, 200, **frame, **values))
 
@@ -64,6 +66,18 @@ async def approval(enforcer: TheEnforcer, login: SignedIn, id: str, shown: str |
     return await _render(enforcer, login, "approval", approval=found, items=items, settled=settled)
 
 
+@router.post("/approvals/{id}/grant")
+async def grant(enforcer: TheEnforcer, login: Posting, id: str) -> Response:
+    given = await grants.give(enforcer, id, grants.Granter(by=login.name))
+    return RedirectResponse(f"/console/approvals/{given.approval}", 303)
+
+
+@router.post("/grants/{id}/revoke")
+async def revoke(enforcer: TheEnforcer, login: Posting, id: str) -> Response:
+    revoked = await grants.take_back(enforcer, id, login.name)
+    return RedirectResponse(f"/console/sessions/{revoked.session}", 303)
+
+
 @router.post("/approvals/{id}/{verb}")
 async def decide(enforcer: TheEnforcer, login: Posting, id: str, verb: Literal["approve", "reject"]) -> Response:
     decided = await approvals.decide(enforcer, id, login.name, approve=verb == "approve")
@@ -93,6 +107,7 @@ async def session(
     labels = [(each.at, "source", index, each) for index, each in enumerate(found.sources)]
     timeline = sorted([*events, *labels], key=lambda event: event[:3])
     values = {"session": found, "timeline": timeline, "earlier": earlier, "latest": before is None}
+    values["grants"] = [await grants.view_of(enforcer, each) for each in await enforcer.grants.of(id)]
     return await _render(enforcer, login, "session", **values, first=first, last=last)
 
 

@@ -11,6 +11,7 @@ from sluicegate.admin.routes.sessions import SessionView
 from sluicegate.admin.routes.sessions import view_of as session_view
 from sluicegate.enforcer import Enforcer
 from sluicegate.errors import OperatorError
+from sluicegate.policy.grants.records import offer_in
 from sluicegate.store.records import Approval, ApprovalState
 
 router = APIRouter(prefix="/v1/approvals", tags=["Approvals"])
@@ -31,6 +32,7 @@ class ApprovalView(BaseModel):
     expires: float
     decided_by: str | None
     decided_at: float | None
+    grant: Annotated[str | None, Field(description="What a grant would cover, if the rules allow one.")]
 
 
 class ApprovalDetail(ApprovalView):
@@ -52,6 +54,7 @@ def state_of(approval: Approval) -> State:
 def view_of(approval: Approval) -> ApprovalView:
     copied = ("id", "action", "server", "sessions", "decision", "created", "expires", "decided_by", "decided_at")
     fields = {name: getattr(approval, name) for name in copied}
+    fields["grant"] = offer.terms if (offer := offer_in(approval.subject)) else None
     return ApprovalView(**fields, state=state_of(approval), targets=list(dict.fromkeys(v for _, v in reach(approval))))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from fastapi import APIRouter, HTTPException, Request
 
 from sluicegate.admin.deps import BearerToken, TheInstance
+from sluicegate.enforcer import Prompt
 from sluicegate.hooks.events import BadEvent, answer, read_event
 from sluicegate.reasons import Reason
 from sluicegate.store import StoreError
@@ -23,7 +24,9 @@ async def hook(request: Request, token: BearerToken, instance: TheInstance) -> d
         event = read_event(json.loads(await request.body()))
     except (ValueError, RecursionError) as error:
         raise HTTPException(422, str(error) if isinstance(error, BadEvent) else "the event isn't JSON") from None
-    refusal = await instance.hooks.handle(event)
-    if refusal and refusal.reason is Reason.STORE_UNAVAILABLE:
-        raise StoreError(refusal.entry.findings[0].detail)  # An outage, which on_error decides.
-    return answer(refusal.text if refusal else None)
+    outcome = await instance.hooks.handle(event)
+    if isinstance(outcome, Prompt):
+        return answer(outcome.text, ask=True)
+    if outcome and outcome.reason is Reason.STORE_UNAVAILABLE:
+        raise StoreError(outcome.entry.findings[0].detail)  # An outage, which on_error decides.
+    return answer(outcome.text if outcome else None)

@@ -12,7 +12,7 @@ from sluicegate.cli.options import json_option, state_option
 from sluicegate.cli.output import print_fields, print_json, print_line, print_sources, print_table
 from sluicegate.display import leaves, path_name, plain_lines, span, timestamp
 
-_IN_THE_HEAD = ("kind", "action", "targets", "removed", "headers", "varying")
+_IN_THE_HEAD = ("kind", "action", "targets", "removed", "headers", "varying", "grant")
 
 
 @click.command("approvals")
@@ -53,6 +53,8 @@ def _print_one(approval: dict[str, Any]) -> None:
     head = [(name, approval[name]) for name in ("id", "state", "action", "server", "sessions", "decision")]
     head += [("reaches", approval["targets"]), ("bcc removed", subject["removed"])]
     head += [("expires", timestamp(approval["expires"]))]
+    if approval.get("grant") and approval["state"] == "pending":
+        head.append(("may grant", f"{approval['grant']} (`sluicegate grant {approval['id']}`)"))
     if approval["decided_by"]:
         head.append(("decided", f"{timestamp(approval['decided_at'])} by {approval['decided_by']}"))
     print_fields(head)

@@ -25,6 +25,8 @@ _GATES = {
     "open": "open",
     "ungated": "closed, but every target is ungated or was remembered",
     "approved": "closed, but a person approved this action",
+    "granted": "closed, but a person had granted calls like this one",
+    "prompted": "closed, so the host was told to run it only if its user agreed",
     "call": "closed, but its tool call had passed for the same targets",
     "start": "not met, since its route is at_start and its process had had no call",
 }
@@ -92,6 +94,7 @@ def _facts(story: Story) -> Iterator[str]:
         ("Tool call", entry.call),
         ("Gate", entry.gate and _GATES.get(entry.gate, entry.gate)),
         ("Approval", f"{approval.id} ({approval.state}{decided})" if approval else entry.approval),
+        ("Grant", entry.grant and f"{entry.grant}, given by {entry.approved_by}"),
         ("Rules", entry.policy),
         ("Allowed as", entry.follows),
         ("Then failed", failure and f"{failure.id} ({failure.reason}): {failure.findings[0].message}"),

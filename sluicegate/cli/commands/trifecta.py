@@ -21,7 +21,7 @@ _NAMES_SHOWN = 3
 @click.option("--all", "every", is_flag=True, help="List every tool and route on a line of its own.")
 @click.option(
     "--fail-on",
-    type=click.Choice([Guard.NOTHING.value, Guard.UNGATED.value, Guard.APPROVAL.value]),
+    type=click.Choice([Guard.NOTHING.value, Guard.UNGATED.value, Guard.GRANT.value, Guard.APPROVAL.value]),
     default=Guard.NOTHING.value,
     help="Exit with 1 if a way out has this guard or a weaker one.",
 )

@@ -79,6 +79,10 @@ class CallResponse:
     async def notify(self, method: str, params: Mapping[str, Any] | None, opts: CallOptions | None = None) -> None:
         await self._stream(_event(_message(method=method, params=dict(params or {}))))
 
+    async def ask(self, request_id: str, method: str, params: Mapping[str, Any]) -> None:
+        """The client answers in an HTTP request of its own."""
+        await self._stream(_event(_message(id=request_id, method=method, params=dict(params))))
+
     async def send_raw_request(
         self, method: str, params: Mapping[str, Any] | None, opts: CallOptions | None = None
     ) -> dict[str, Any]:

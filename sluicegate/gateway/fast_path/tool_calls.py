@@ -21,6 +21,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from sluicegate.gateway.fast_path.responses import CallResponse
 from sluicegate.gateway.transports.links import MAX_MESSAGE
 
+CALL_RESPONSE = "sluicegate.response"
+"""Where a call's CallResponse is in its ASGI scope."""
+
 
 class FastPath:
     """Whatever isn't a well-formed tool call goes on to `inner`, which has the right error for it."""
@@ -38,8 +41,8 @@ class FastPath:
         except ClientDisconnect:
             return None
         if (call := _tool_call(request, body)) is None:
-            return await self._inner(scope, _replaying(body, receive), send)
-        answer = CallResponse(request, call, send)
+            return await self._inner(scope, replaying(body, receive), send)
+        answer = scope[CALL_RESPONSE] = CallResponse(request, call, send)
         with anyio.CancelScope() as work, answer.attended(work.cancel):
             await answer.end(await self._outcome(answer, call, request.headers["mcp-protocol-version"]))
         return None
@@ -87,7 +90,7 @@ def _is_modern(request: Request, call: types.JSONRPCRequest) -> bool:
     return isinstance(route, InboundModernRoute) and not find_duplicated_routing_header(request.headers.items())
 
 
-def _replaying(body: bytes, receive: Receive) -> Receive:
+def replaying(body: bytes, receive: Receive) -> Receive:
     unread: list[Message] = [{"type": "http.request", "body": body}]
 
     async def receiving() -> Message:

@@ -11,6 +11,8 @@ from secrets_broker.http import Request, values_of
 from session_tagging import Candidates, Label, Session, Source
 from sluicegate.policy.actions import Call, Context
 from sluicegate.policy.decide import Decision, decide
+from sluicegate.policy.grants.coverage import offer_for
+from sluicegate.policy.grants.records import Grant
 from sluicegate.policy.load.problems import Problem
 from sluicegate.policy.models.tests import Expectation, RuleTest, SampleRequest, Step, StepDuringCall
 from sluicegate.policy.open_call import OpenCall
@@ -30,6 +32,7 @@ class _Run:
         self._test = test
         self._now = now
         self._session = _session(policy, test, now)
+        self._grants: list[Grant] = []
         self._remembered: dict[str, frozenset[str]] = {}
         self._uses: Counter[str] = Counter()
 
@@ -39,6 +42,14 @@ class _Run:
             decision = decide(self._policy, context, step_action(step))
             if problem := self._unmet(step, decision, f"step {number}"):
                 return problem
+            if step.grant:
+                offer = offer_for(self._policy, step.server, step_action(step), decision.plan)
+                if offer is None or not decision.asks:
+                    text = f"test {self._test.name!r}, step {number}: the rules allow no grant for this call"
+                    return Problem(step.origin, f"{text}; correct the rules or the test")
+                self._grants.append(Grant(str(number), "test", step.server, offer, "test", self._now))
+                decision = decide(self._policy, replace(context, approved=True), step_action(step))
+            self._grants = [replace(each, used=each.used + (each is decision.grant)) for each in self._grants]
             if step.during and (problem := self._during(step, OpenCall(str(number), "test", context, decision))):
                 return problem
             self._take_result(step, context, decision)
@@ -61,6 +72,7 @@ class _Run:
             sessions,
             self._now,
             (call.bounds,) if call else None,
+            grants=tuple(self._grants),
             remembered=dict(self._remembered),
             uses=dict(self._uses),
         )

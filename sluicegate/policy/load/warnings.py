@@ -29,6 +29,7 @@ _ENTRY_FORMS = {
 
 
 def cautions(rules: Rules, now: float) -> Iterator[Problem]:
+    yield from _idle_grants(rules)
     if rules.mode == "observe":
         yield Problem(rules.origin, "mode is observe, so what these rules would refuse is only recorded")
     for name, server in rules.servers.items():
@@ -96,6 +97,16 @@ def _slips(model: Model) -> Iterator[Problem]:
     for entry in (model.url_in or ()) if isinstance(model, Condition) else ():
         if entry.value and "/" in entry.value and "://" not in entry.value:
             yield Problem(entry.origin, f"{entry.value} matches no URL; start it with https://")
+
+
+def _idle_grants(rules: Rules) -> Iterator[Problem]:
+    for named in (rules.host_tools, *(server.mcp.tools for server in rules.servers.values() if server.mcp)):
+        for name, cases in named.items():
+            for tool in cases:
+                if tool.grant and (tool.when_gated or rules.sessions.when_gated) != "ask":
+                    yield Problem(
+                        tool.origin, f"nobody is asked about {name}, so it can't be granted; set when_gated: ask"
+                    )
 
 
 def _uncovered_calls(rules: Rules, server: Server) -> Iterator[Problem]:

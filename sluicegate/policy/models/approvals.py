@@ -1,11 +1,14 @@
 """How a person is asked."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from sluicegate.policy.models.base import Duration, Model, Name
+from sluicegate.policy.models.base import Duration, Keyword, Model, Name
+from sluicegate.policy.models.destinations import listed
 from sluicegate.policy.models.secrets import SafeUrl
+
+_Way = Annotated[Literal["elicitation", "hook"], Keyword]
 
 
 class Webhook(Model):
@@ -32,5 +35,7 @@ class ApprovalRules(Model):
     """How long an action waits for a decision before it is refused."""
     max_pending: Annotated[int, Field(ge=1)] = 20
     """How many of a session's actions may wait for a person."""
+    ask_user: Annotated[tuple[_Way, ...], BeforeValidator(listed, json_schema_input_type=_Way | list[_Way])] = ()
+    """Lets the agent's own user decide: by MCP elicitation at the gateway, and in the host's prompt for the hook."""
     webhook: Webhook | None = None
     """Announces each new approval."""

@@ -77,6 +77,8 @@ class Step(Model):
     """What comes back, as JSON or as text, for rules that read it. Left out, a stranger is taken to have written it."""
     during: tuple[StepDuringCall, ...] = ()
     """What the server sends while the call is open, in order. Each request is held to the call."""
+    grant: bool = False
+    """For a call that asks: a person approves it, and gives the widest grant that the rules allow."""
 
     @model_validator(mode="after")
     def _one_action(self) -> Self:
@@ -84,6 +86,8 @@ class Step(Model):
             raise ValueError("a step needs either request or call")
         if self.request and not self.server:
             raise ValueError("a request needs the server that sends it; add server: NAME")
+        if self.grant and not (self.call and self.expect.verdict == "ask"):
+            raise ValueError("grant is for a call with expect: ask; add those, or remove it")
         if self.during and not (self.call and self.server and self.expect.verdict == "allow" and not self.expect.deny):
             raise ValueError("during is for a call to a server that is expected to be allowed; add those, or remove it")
         return self

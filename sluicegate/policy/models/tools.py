@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from sluicegate.policy.models.base import Duration, Model
 from sluicegate.policy.models.destinations import Methods, Paths, listed
+from sluicegate.policy.models.grants import GrantRule
 from sluicegate.policy.models.labels import Rule, TargetPaths
 from sluicegate.policy.patterns.hosts import host_pattern
 from sluicegate.policy.patterns.paths import PathPattern
@@ -41,6 +42,8 @@ class Tool(Rule):
     any."""
     supporting: tuple[Supporting, ...] = ()
     """Requests that a call needs, and whose routes don't name its targets. Its pass through the gate covers them."""
+    grant: GrantRule | None = None
+    """Lets a person who is asked about a call approve more like it, for its session."""
     scopes: tuple[str, ...] = ()
     """The OAuth scopes of the token that a call gets."""
     deadline: Duration | None = None
@@ -54,6 +57,16 @@ class Tool(Rule):
             raise ValueError("ungated_arguments is for a tool with targets; add targets: [$.ARGUMENT]")
         if not all(each.path.startswith("$") for each in (*self.targets, *self.ungated_arguments)):
             raise ValueError("with ungated_arguments, name each argument as in $.subject")
+        return self
+
+    @model_validator(mode="after")
+    def _can_be_granted(self) -> Self:
+        if self.grant and self.grant.covers != "tool" and not self.targets:
+            raise ValueError(f"covers: {self.grant.covers} needs targets; add targets: [$.ARGUMENT]")
+        if self.grant and self.grant.covers == "folder" and any(each.kind != "text" for each in self.targets):
+            raise ValueError("covers: folder needs targets that are paths; write each as {path: $.NAME, kind: text}")
+        if self.grant and self.when_gated == "deny":
+            raise ValueError("a grant is given when a person is asked; set when_gated: ask, or remove grant")
         return self
 
     @cached_property
