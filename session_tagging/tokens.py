@@ -2,9 +2,11 @@
 
 import base64
 import hashlib
+import re
 import secrets
 
 SESSION_HEADER = "X-Sluicegate-Session"
+_TOKEN = re.compile(r"(sg[a-z](?:_|%5f))[0-9a-f]{64}", re.I)
 
 
 def new_id(prefix: str) -> str:
@@ -15,6 +17,11 @@ def new_id(prefix: str) -> str:
 def new_token(prefix: str) -> str:
     """256 random bits, in characters that need no quoting in a URL or a header."""
     return f"{prefix}_{secrets.token_hex(32)}"
+
+
+def without_tokens(text: str) -> str:
+    """With each token that Sluicegate could have made masked. Its prefix stays, to say which kind it was."""
+    return _TOKEN.sub(r"\1****", text)
 
 
 def fingerprint(token: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 from secrets_broker.scrubbing import Scrubber
 from session_tagging import new_id
+from session_tagging.tokens import without_tokens
 from sluicegate.enforcer.approval_subject import identity_of
 from sluicegate.enforcer.journal import Journal
 from sluicegate.errors import OperatorError
@@ -63,7 +64,7 @@ class Approvals:
             return masked
         if isinstance(value, list | tuple):
             return [self._masked(item) for item in value]
-        return self._scrubber.text(value) if isinstance(value, str) else value
+        return without_tokens(self._scrubber.text(value)) if isinstance(value, str) else value
 
     async def _require_room(self, rules: ApprovalRules, session: str, now: float) -> None:
         limit = rules.max_pending

@@ -10,6 +10,7 @@ from secrets_broker.errors import Undecodable
 from secrets_broker.http import Request, values_of, without
 from secrets_broker.pacing import Pace, Work
 from secrets_broker.scrubbing import Scrubber
+from session_tagging.tokens import without_tokens
 from sluicegate.enforcer.journal import MAX_TEXT
 from sluicegate.payloads.limits import MAX_BODY, PIECE, body_too_large, too_large
 from sluicegate.policy.actions import Action, Mail
@@ -140,7 +141,7 @@ def fit_for_log(scrubber: Scrubber, entry: Entry) -> Entry:
         return replace(entry, action=line, findings=findings, targets=(), removed=(), digest=None)
 
     def clean(text: str) -> str:
-        return scrubber.text(text) if scrubber.exposes(text.encode(errors="replace")) else text
+        return scrubber.text(text) if scrubber.exposes(text.encode(errors="replace")) else without_tokens(text)
 
     findings = tuple(replace(each, detail=each.detail and clean(each.detail)) for each in entry.findings)
     return replace(entry, action=clean(entry.action), findings=findings)

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from secrets_broker.http import Request
 from session_tagging import new_id
+from session_tagging.tokens import without_tokens
 from sluicegate.payloads.messages import Kind, Role, Target
 from sluicegate.policy.actions import Action, Call, Lookup, Mail, Stream, Tunnel
 from sluicegate.policy.plan import Plan
@@ -64,16 +65,21 @@ class Journal:
 
 def summary(action: Action, plan: Plan | None = None) -> tuple[str, str]:
     """An action's kind, and its line in the log."""
+    kind, line = _kind_and_line(action, plan)
+    return kind, without_tokens(line)[:MAX_TEXT]
+
+
+def _kind_and_line(action: Action, plan: Plan | None) -> tuple[str, str]:
     match action:
         case Request():
-            return "http", f"{action.method} {action.origin}{action.path}"[:MAX_TEXT]
+            return "http", f"{action.method} {action.origin}{action.path}"
         case Call():
             name = action.name if action.kind in ("tool", "host_tool") else f"{action.kind} {action.name}"
-            return "host_tool" if action.kind == "host_tool" else "tool", name[:MAX_TEXT]
+            return "host_tool" if action.kind == "host_tool" else "tool", name
         case Tunnel():
             return "connect", f"CONNECT {action.host}:{action.port}"
         case Lookup():
-            return "dns", action.name[:MAX_TEXT]
+            return "dns", action.name
     kind = "smtp" if isinstance(action, Mail) else "tcp"
     if plan and plan.place:
         return kind, "{}:{}".format(*plan.place.destination.endpoints[0])
@@ -123,4 +129,4 @@ def _targets(plan: Plan) -> Iterator[tuple[str, Target]]:
 
 def _shown(target: Target) -> str:
     """A URL is logged without its query, which may hold private data."""
-    return (target.value.partition("?")[0] if target.kind is Kind.URL else target.value)[:MAX_TEXT]
+    return without_tokens(target.value.partition("?")[0] if target.kind is Kind.URL else target.value)[:MAX_TEXT]
