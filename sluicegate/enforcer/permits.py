@@ -232,8 +232,16 @@ class Permit:
         return [label for label in decision.labels if not (waits and label is Label.TAINTED)]
 
     async def _label(self) -> None:
-        if labels := self._sure_labels():
+        labels = self._sure_labels()
+        if self._judged.decision.left_to_call and await self._call_is_still_alone():
+            labels = [label for label in labels if label is not Label.TAINTED]
+        if labels:
             await self._add_labels(await self._sessions(), labels, self._what())
+
+    async def _call_is_still_alone(self) -> bool:
+        """If not, what comes back now could leave in the result of another call, which no one reads for its author."""
+        now = await self._services.callers.attribute(self._judged.policy, self._judged.who)
+        return list(now.calls) == [self._judged.call]
 
     async def _sessions(self) -> set[str]:
         """All that could see what comes back, which may be more by the time that the upstream answers."""

@@ -30,6 +30,7 @@ class DraftDestination:
     ask: str | None = None
     ask_hosts: str | None = None
     allow: list[str] = field(default_factory=list)
+    ungated: list[str] = field(default_factory=list)
 
     @property
     def recipient_kinds(self) -> set[str]:

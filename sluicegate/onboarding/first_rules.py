@@ -9,7 +9,7 @@ from sluicegate.errors import OperatorError
 from sluicegate.gateway.sandbox import bubblewrap
 from sluicegate.gateway.sandbox.mounts import OffLimits
 from sluicegate.gateway.transports.links import Unreachable
-from sluicegate.onboarding import recipients
+from sluicegate.onboarding import approval_choices, recipients
 from sluicegate.onboarding.docker_run import is_engine
 from sluicegate.onboarding.drafts import Draft, Drafter, plain_name
 from sluicegate.onboarding.existing_rules import ExistingRules
@@ -73,12 +73,18 @@ async def first_rules(
     unconfined: bool,
     ask: recipients.Ask | None = None,
     add: Sequence[str] = (),
+    choice: approval_choices.Choice | None = None,
+    trust: Sequence[str] = (),
 ) -> FirstRules:
     """With `add`, only those servers are drafted, into rules that exist."""
     existing = ExistingRules(rules) if add else None
     if existing:
         config = _only(config, add, existing)
-    entries = recipients.parsed(allow)
+        if choice and choice.ungates_recipients and not existing.rules.sessions.check_text:
+            raise OperatorError(f"{choice.name} rules need the text check; first add check_text: true under sessions")
+    if trust and not choice:
+        raise OperatorError("--trust needs --approvals careful or --approvals permissive")
+    entries, authors = recipients.parsed(allow), approval_choices.parsed_authors(trust)
     off_limits = OffLimits.of(existing.rules if existing else None, rules, state)
     commands = [
         str(each["command"]) for each in config.servers.values() if isinstance(each, dict) and "command" in each
@@ -96,6 +102,7 @@ async def first_rules(
     # The old config has the real keys.
     await list_tools(drafts, replace(off_limits, hidden=off_limits.hidden | {config.path}), upstream_ca, say)
     remarks = list(recipients.fill_in(drafts, entries, ask))
+    remarks += approval_choices.apply(choice, drafts, authors, ask) if choice else ()
     for draft in drafts:
         draft.notes += exposures(draft.mcp, config.path, [rules, state.path])
     if existing:
@@ -104,7 +111,7 @@ async def first_rules(
             del sections["tests"]  # They expect a person to be asked.
         rules, text = existing.with_sections(drafts[0].name, sections)
     else:
-        text = rule_text(drafts, rules.absolute().parent)
+        text = rule_text(drafts, rules.absolute().parent, choice)
         build_policy({"the new rules": text.encode()}, rules.parent)
     return FirstRules(rules, text, config, drafts, drafter.left_out, remarks)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sluicegate.display import visible
+from sluicegate.onboarding.approval_choices import Choice
 from sluicegate.onboarding.destinations import DraftDestination, holds_real, words_of
 from sluicegate.onboarding.drafts import Draft
 from sluicegate.onboarding.keys import Key, unused
@@ -37,10 +38,19 @@ sessions:
   when_gated: ask # and a person may let each one through; with deny, have the tests below expect deny"""
 
 
-def rule_text(drafts: Sequence[Draft], folder: Path) -> str:
+def rule_text(drafts: Sequence[Draft], folder: Path, choice: Choice | None = None) -> str:
     """`folder` is where the rules will be."""
     sections = rule_sections(drafts, folder).items()
-    return "\n\n".join([_HEAD, *("\n".join(_section(*each)) for each in sections if each[1])]) + "\n"
+    head = "\n".join([_HEAD, *(_choice(choice) if choice else ())])
+    return "\n\n".join([head, *("\n".join(_section(*each)) for each in sections if each[1])]) + "\n"
+
+
+def _choice(choice: Choice) -> Iterator[str]:
+    if choice.ungates_recipients:
+        yield "  check_text: true # an ungated message with an unknown link, address or long number meets the gate"
+    yield ""
+    yield from _comment(f"These are the {choice.name} rules; see docs/how-to/trusted-authors.md. {choice.does}")
+    yield from _comment(f"What that gives up: {choice.gives_up}")
 
 
 def rule_sections(drafts: Sequence[Draft], folder: Path, taken: Iterable[str] = ()) -> dict[str, list[str]]:
@@ -90,6 +100,9 @@ def _settings(mcp: dict[str, Any]) -> Iterator[str]:
         "unsafe_command": "with no sandbox, so it can avoid the proxy",
         "share": "what it may read, beside the system's programs",
         "share_writable": "what it may also change",
+        "trusted_authors": "what they wrote doesn't taint",
+        "strangers": "anyone else's text is replaced by a handle, and taints once it is opened",
+        "remember": "targets that may still be reached once the gate has closed",
     }
     for key, value in mcp.items():
         remark = f" # {remarks[key]}" if key in remarks else ""
@@ -145,7 +158,7 @@ def _destination(destination: DraftDestination) -> list[str]:
         lines += [
             "recipients:" + " # a Bcc is removed" * ("mail" in kinds),
             f"  allow: {_flow(destination.allow)} # who may be written to",
-            "  ungated: [] # which of them may still be written to once the gate has closed",
+            f"  ungated: {_flow(destination.ungated)} # which of them may still be written to once the gate has closed",
         ]
     return lines
 

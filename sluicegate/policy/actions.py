@@ -78,6 +78,8 @@ class CallBounds:
     supporting: tuple[Supporting, ...] = ()
     redirected_methods: frozenset[tuple[str, str]] = frozenset()
     """For each of `redirects`, the method of the request that was sent there."""
+    reads_authors: bool = False
+    """Its result will be read for a stranger's text."""
 
 
 @dataclass(frozen=True, slots=True)

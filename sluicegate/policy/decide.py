@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from secrets_broker.http import Request
 from session_tagging import Label
 from sluicegate.policy.actions import Action, CallBounds, Context
 from sluicegate.policy.call_binding import breaches, covers
@@ -38,6 +39,8 @@ class Decision:
     """How often it gets through the gate by each remembered name, with that name's limit."""
     grant: Grant | None = None
     """The one by which it passes the gate."""
+    left_to_call: bool = False
+    """It is a request of the one open call, whose own result will show whether a stranger's text reaches the model."""
     doomed_at: str | None = None
     """The destination whose rules would refuse what the call's server sent."""
 
@@ -60,7 +63,7 @@ class Decision:
     @property
     def authors(self) -> Authors | None:
         """If its result says who wrote it. Until that has been read, `labels` takes it for a stranger's."""
-        rule = self.plan.parts[0].rule if len(self.plan.parts) == 1 else None
+        rule = self.plan.parts[0].rule if len(self.plan.parts) == 1 and not self.left_to_call else None
         is_one = self.plan.reader is None or (self.plan.listed and self.plan.reader.batch is None)
         return rule.output if isinstance(rule, Rule) and isinstance(rule.output, Authors) and is_one else None
 
@@ -103,6 +106,9 @@ def judge(policy: Policy, context: Context, action: Action, plan: Plan) -> Decis
     _pass_gate(policy, context, decision)
     if decision.asks:
         _pass_by_consent(policy, context, action, decision)
+    decision.left_to_call = bool(
+        own and calls[0].reads_authors and isinstance(action, Request) and not decision.findings
+    )
     if decision.gate not in (None, "open"):
         for part in plan.parts:
             if (

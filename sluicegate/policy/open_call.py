@@ -34,6 +34,7 @@ class OpenCall:
             Counter(map(key_of, targets)) if tool.targets else None,
             self._origins,
             supporting=tool.supporting,
+            reads_authors=decision.authors is not None,
         )
 
     def charge(self, plan: Plan) -> Counter[Use]:

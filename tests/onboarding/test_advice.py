@@ -8,7 +8,7 @@ import pytest
 
 from sluicegate.errors import OperatorError
 from sluicegate.gateway.packages import Installed, record_of
-from sluicegate.onboarding import recipients
+from sluicegate.onboarding import approval_choices, recipients
 from sluicegate.onboarding.drafts import Drafter
 from sluicegate.onboarding.host_config import read_config
 from sluicegate.onboarding.known_servers import preset_of, source_of
@@ -48,12 +48,14 @@ def draft(tmp_path, monkeypatch):
         record_of(package).parent.mkdir(parents=True, exist_ok=True)
         record_of(package).write_text(Installed(programs={"program": ["/bin/true"]}, share=[]).model_dump_json())
 
-    def run(*allow, ask=None, **servers):
+    def run(*allow, ask=None, choice=None, trust=(), **servers):
         (config := tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
         drafter = Drafter(read_config(config), Installer(folder, print), unconfined=False)
         drafter.add(list(servers))
         remarks = list(recipients.fill_in(drafter.drafts, recipients.parsed(allow), ask))
-        text = rule_text(drafter.drafts, folder)
+        if choice := approval_choices.CHOICES.get(choice):
+            remarks += approval_choices.apply(choice, drafter.drafts, approval_choices.parsed_authors(trust), ask)
+        text = rule_text(drafter.drafts, folder, choice)
         assert KEY not in text
         notes = "\n".join([*(note for each in drafter.drafts for note in each.notes), *remarks])
         rules = build_policy({"rules": text.encode()}, folder).rules
@@ -73,6 +75,29 @@ def test_a_domain_is_never_a_channel_nor_a_channel_a_domain(draft):
     made = draft("C01, ann@corp.example", "other=C02", "nobody=C03", chat=SLACK, other=SLACK, mail=EMAIL)
     assert allowed(made) == {"slack": ["C01"], "slack-2": ["C01", "C02"], "smtp": ["ann@corp.example"]}
     assert made.notes == "--allow C03 isn't used: no server named nobody takes one of its kind"
+
+
+def test_careful_rules_ungate_no_recipient_and_permissive_ones_never_anyone(draft):
+    servers = {"chat": SLACK, "mail": EMAIL, "web": server("fetch"), "search": server("brave")}
+    made = draft("C01", "mail=*", choice="careful", trust=["chat=U01,U02", "mail=corp.example"], **servers)
+    mcp = {name: each.mcp for name, each in made.rules.servers.items()}
+    assert [each.value for each in mcp["chat"].trusted_authors] == ["U01", "U02"] and mcp["chat"].strangers == "hide"
+    assert (mcp["web"].remember, mcp["search"].remember) == (("trusted_links",), ())
+    assert not made.rules.destinations["slack"].recipients.ungated and "--trust corp.example isn't used" in made.notes
+
+    made = draft("C01", "mail=*", choice="permissive", **servers)
+    ungated = {name: made.rules.destinations[name].recipients.ungated for name in ("slack", "smtp")}
+    assert [each.value for each in ungated["slack"]] == ["C01"] and not ungated["smtp"]
+    assert made.rules.sessions.check_text and made.rules.servers["search"].mcp.remember == ("search_links",)
+    assert "trusts no one yet" in made.notes and "anyone, which stays gated" in made.notes
+    assert "What that gives up" in made.text
+
+
+def test_it_asks_whom_to_trust_until_the_answer_is_not_everyone(draft):
+    answers, asked = iter(["*", "U01"]), []
+    made = draft("C01", ask=lambda question: asked.append(question) or next(answers), choice="careful", chat=SLACK)
+    assert [each.value for each in made.rules.servers["chat"].mcp.trusted_authors] == ["U01"]
+    assert asked[0].startswith("chat: Whose messages") and asked[1].startswith("* would trust every stranger")
 
 
 def test_it_asks_for_what_no_flag_gave_until_the_answer_fits(draft):

@@ -16,6 +16,7 @@ from click.testing import CliRunner
 from sluicegate.cli import main
 from sluicegate.policy.load.loading import load_policy
 from tests.onboarding import small_server
+from tests.support.instance import sluicegate
 from tests.support.upstream import Upstream
 
 pytestmark = pytest.mark.system
@@ -42,6 +43,31 @@ def init(tmp_path, monkeypatch):
         return made
 
     return run
+
+
+@pytest.mark.parametrize(("typed", "checks_text"), [(b"\n", False), (b"maybe\nPermissive\n", True)])
+def test_at_a_terminal_it_offers_the_choices_with_what_they_give_up(tmp_path, typed, checks_text):
+    (config := tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"crm": SMALL}}))
+    (folder := tmp_path / "ops").mkdir()
+    keyboard, terminal = os.openpty()
+    with open(keyboard, "wb", buffering=0) as keys, open(terminal) as stdin:
+        keys.write(typed)
+        done = sluicegate("init", config, cwd=folder, stdin=stdin)
+    assert done.returncode == 0 and " ".join(done.stderr.split()).count("What that gives up") == 2, done.stderr
+    assert load_policy(folder / "sluicegate.yaml").rules.sessions.check_text == checks_text
+
+
+@pytest.mark.parametrize(
+    ("flags", "says"),
+    [
+        (["--trust=crm=corp.example"], "--trust needs --approvals"),
+        (["--approvals=careful", "--trust=corp.example"], "needs a server and an author"),
+        (["--approvals=careful", "--trust=crm=*"], "would trust every stranger"),
+    ],
+)
+def test_trust_needs_a_choice_a_server_and_a_name(init, flags, says):
+    made = init({"crm": SMALL}, *flags)
+    assert made.code != 0 and says in made.output and not Path("sluicegate.yaml").exists()
 
 
 def test_a_strangers_server_gets_the_strictest_labels_whatever_it_says(init, closed):

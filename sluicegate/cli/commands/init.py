@@ -4,6 +4,7 @@ import asyncio
 import os
 import shlex
 import sys
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,6 +20,7 @@ from sluicegate.files import write_whole
 from sluicegate.settings import StateFolder
 
 if TYPE_CHECKING:
+    from sluicegate.onboarding.approval_choices import Choice
     from sluicegate.onboarding.first_rules import FirstRules
 
 _NEW_FILE = click.Path(path_type=Path)
@@ -41,6 +43,19 @@ _NEW_FILE = click.Path(path_type=Path)
     metavar="[SERVER=]RECIPIENT",
     help="A domain, address, phone number or channel ID that may be sent to, by each server that takes its kind.",
 )
+@click.option(
+    "--approvals",
+    type=click.Choice(["strict", "careful", "permissive"], case_sensitive=False),
+    help="How often a person is asked. strict: for every write after untrusted text. careful: trusted authors' text "
+    "doesn't count, and others' is hidden. permissive: nor for allowed recipients, search results or the ticket at "
+    "hand, though planted text can then choose what is said. Left out, strict.",
+)
+@click.option(
+    "--trust",
+    multiple=True,
+    metavar="SERVER=AUTHOR",
+    help="With --approvals: whose text doesn't taint. A domain for Jira, a member ID for Slack, a GitHub organization.",
+)
 @click.option("--unconfined", is_flag=True, help="Start servers with no sandbox, where bubblewrap can't run.")
 @click.option("--upstream-ca", type=click.Path(exists=True, path_type=Path), help="A further CA to trust, as PEM.")
 def command(
@@ -50,6 +65,8 @@ def command(
     add: tuple[str, ...],
     state: Path,
     allow: tuple[str, ...],
+    approvals: str | None,
+    trust: tuple[str, ...],
     unconfined: bool,
     upstream_ca: Path | None,
 ) -> None:
@@ -57,10 +74,11 @@ def command(
 
     It reads those of Claude, Cursor, VS Code, Codex, Gemini CLI and opencode.
     It starts each server in a sandbox to list its tools. What npx or uvx would download is installed once. At a
-    terminal, it asks for the recipients that --allow doesn't give. It overwrites nothing, and copies no key.
+    terminal, it asks for what --allow, --approvals and --trust don't give. It overwrites nothing, and copies no key.
     With no CONFIG, it looks in the usual places.
     """
-    from sluicegate.onboarding.drafts import plain_name  # The SDK is slow to load.
+    from sluicegate.onboarding.approval_choices import CHOICES  # The SDK is slow to load.
+    from sluicegate.onboarding.drafts import plain_name
     from sluicegate.onboarding.first_rules import first_rules
     from sluicegate.onboarding.host_config import read_config, usual_config
     from sluicegate.onboarding.host_dialects import Dialect
@@ -75,14 +93,27 @@ def command(
         new_config = Path(f"{stem}.mcp{'.toml' if host.dialect is Dialect.CODEX else '.json'}")
     _check_free(new_config, rules)
     ask = _ask if sys.stdin.isatty() else None
+    choice = CHOICES.get(approvals or (_ask_approvals(CHOICES) if ask and not add else "strict"))
     work = first_rules(
-        host, rules, StateFolder(state), allow, upstream_ca, _progress, unconfined=unconfined, ask=ask, add=add
+        host,
+        rules,
+        StateFolder(state),
+        allow,
+        upstream_ca,
+        _progress,
+        unconfined=unconfined,
+        ask=ask,
+        add=add,
+        choice=choice,
+        trust=trust,
     )
     made = asyncio.run(work)
     _write({new_config: host.through_gateway(made.names, state), made.path: made.text}, rules if add else None)
     print_table(("SERVER", "PRESET", "TOOLS"), made.rows())
     print_line()
     print_line(f"Added to {made.path}, and wrote {new_config}." if add else f"Wrote {rules} and {new_config}.")
+    if choice:
+        _print_list(f"What {choice.name} rules give up:", _wrapped(choice.gives_up))
     _print_list("Left out of both:", [f"- {name}: {why}" for name, why in made.left_out.items()])
     _print_list("To look at:", [f"- {note}" for note in made.notes()])
     _print_list("Next:", list(_next_steps(made, host.path, rules, new_config)))
@@ -94,6 +125,19 @@ def _progress(text: str) -> None:
 
 def _ask(question: str) -> str:
     return str(click.prompt(f"{visible(question)} (or nothing, for no one)", "", show_default=False, err=True))
+
+
+def _ask_approvals(choices: Mapping[str, "Choice"]) -> str:
+    said = {"strict": "Once the agent has read untrusted text, you approve each write and send."}
+    said |= {name: f"{each.does} What that gives up: {each.gives_up}" for name, each in choices.items()}
+    for name, text in said.items():
+        click.echo("\n  ".join([f"{name}:", *_wrapped(text)]), err=True)
+    names = click.Choice(list(said), case_sensitive=False)
+    return str(click.prompt("Which rules do you want?", "strict", type=names, err=True))
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(text, 100)
 
 
 def _check_free(new_config: Path, rules: Path) -> None:

@@ -46,6 +46,8 @@ class KnownServer(Model):
     """For each setting that names a file which it writes, where the file goes if the config doesn't say."""
     notes: Texts = ()
     """What the operator has to know."""
+    ask_authors: str | None = None
+    """The question whose answer is trusted_authors, if some tool's output says where the author is."""
     gated_call: dict[str, Any] | None = None
     """A call that the rules' own test expects the gate to stop."""
 

@@ -13,6 +13,7 @@ from sluicegate.payloads.messages import Risk
 from sluicegate.policy.models.base import Keyword, Name
 from sluicegate.policy.models.labels import Effect, Labelled, Output, Rule
 from sluicegate.policy.models.lists import Recipients
+from sluicegate.policy.models.provenance import TrustsAuthors
 from sluicegate.policy.models.repositories import Repositories
 from sluicegate.policy.models.secrets import Credential
 from sluicegate.policy.patterns.hosts import host_and_port, host_pattern
@@ -138,7 +139,7 @@ class Smtp(Labelled):
         return self.tls == "implicit" if self.tls else self.port == 465
 
 
-class Destination(Repositories):
+class Destination(Repositories, TrustsAuthors):
     preset: Annotated[str, Keyword] | None = None
     """Brings hosts, routes, body formats, the credential's field and the error shape."""
     hosts: tuple[Annotated[str, AfterValidator(_host)], ...] = ()

@@ -14,6 +14,7 @@ from sluicegate.policy.models.lists import Entries
 from sluicegate.policy.models.logins import Login
 from sluicegate.policy.models.packages import PackageText
 from sluicegate.policy.models.processes import HOME_FOLDER, REAL_SECRET, LocalPath, Setting, Word, no_nul
+from sluicegate.policy.models.provenance import TrustsAuthors
 from sluicegate.policy.models.repositories import Repositories
 from sluicegate.policy.models.tools import Cases
 from sluicegate.policy.patterns.allowlist import Allowlist
@@ -68,7 +69,7 @@ HeaderText = Annotated[Word, AfterValidator(_header_text)]
 Seconds = Annotated[Duration, Field(gt=0)]
 
 
-class Mcp(Container, Repositories):
+class Mcp(Container, Repositories, TrustsAuthors):
     url: Annotated[str, AfterValidator(_server_url)] | None = None
     """Where the server speaks HTTP, or tcp://HOST:PORT where its stdio is joined to a socket.
 
@@ -118,6 +119,10 @@ class Mcp(Container, Repositories):
     """Labelled like one tool, whose argument is $.uri. Listing them is a call with no argument."""
     ungated: Entries = ()
     """Targets that any of its tools may still reach once the gate has closed."""
+    strangers: Annotated[Literal["taint", "hide"], Keyword] = "taint"
+    """For a preset that knows where the author is: whether anyone else's text taints, or is replaced by a handle."""
+    remember: tuple[Name, ...] = ()
+    """Which of the names that its preset can remember, or can let through the gate, are switched on."""
     calls: Annotated[Literal["turns", "concurrent"], Keyword] = "turns"
     """Whether calls take turns at one process, which makes attribution exact."""
     deadline: Seconds = 60

@@ -11,9 +11,10 @@ from sluicegate.policy.json_paths import json_path
 from sluicegate.policy.load.identifiers import MAX_LENGTH, MAX_LETTERS, check_identifier_pattern
 from sluicegate.policy.models.base import Keyword, Model, Name
 from sluicegate.policy.models.conditions import Regex, Selector, compile_regex
-from sluicegate.policy.models.lists import FixedEntries
-from sluicegate.policy.patterns.allowlist import Allowlist
+from sluicegate.policy.models.lists import FixedEntries, ListEntry
+from sluicegate.policy.patterns.allowlist import ANYONE, Allowlist
 from sluicegate.policy.patterns.result_paths import steps_of
+from sluicegate.policy.patterns.shapes import Shape, compile_shape
 
 _IDENTIFIER = re.compile(rf"[A-Za-z0-9_.:#=-]{{1,{MAX_LENGTH}}}")
 _WORDY = re.compile("[g-zG-Z]")
@@ -23,6 +24,7 @@ _TIME = re.compile(
     r"\d\d:\d\d(?::\d\d)? (?:GMT|UTC?|[+-]\d{4})",
     re.ASCII,
 )
+_CURSOR = re.compile(r"[A-Za-z0-9_+/=-]{1,2000}")
 _LARGEST = 1e18
 
 
@@ -41,6 +43,7 @@ _TYPES: dict[str, Callable[[Any], bool]] = {
     "integer": lambda value: type(value) is int and is_number(value),
     "number": is_number,
     "boolean": lambda value: isinstance(value, bool),
+    "cursor": lambda value: isinstance(value, str) and bool(_CURSOR.fullmatch(value)),
 }
 
 
@@ -58,8 +61,11 @@ ResultPath = Annotated[str, AfterValidator(_result_path)]
 
 
 class ShownField(Model):
-    type: Annotated[Literal["identifier", "time", "integer", "number", "boolean"], Keyword] | None = None
-    """There is no type for text. An identifier has up to 64 characters, no space, and at most 16 letters past f."""
+    type: Annotated[Literal["identifier", "time", "integer", "number", "boolean", "cursor"], Keyword] | None = None
+    """There is no type for text. An identifier has up to 64 characters, no space, and at most 16 letters past f.
+
+    A cursor is any base64, so it is only for `around`, and for a field that the service alone writes.
+    """
     one_of: tuple[str, ...] | None = None
     """In place of type: the texts that it may be."""
     pattern: Annotated[str, AfterValidator(check_identifier_pattern)] | None = None
@@ -95,23 +101,51 @@ class AuthorTest(Model):
     one_of: tuple[str | int | bool, ...] | None = None
     """The values that it may have."""
     matches: Regex | None = None
-    """An RE2 pattern that the whole value has to fit."""
+    """An RE2 pattern that the whole value has to fit. `in` then reads its group named author, in any letter case."""
+    without: Regex | None = None
+    """An RE2 pattern that the text must not hold anywhere, such as the mark of a quotation."""
+    fits: Any = None
+    """A shape that the value has to fit, so that a field with another person's text makes the item a stranger's."""
+    by: tuple[ResultPath, ...] = ()
+    """The value is an object, and it is enough that one of these fields passes, such as an address or an ID."""
+    authenticated_by: str | None = None
+    """The value is a mail's headers. Its From is tested, if this service's topmost Authentication-Results has a DMARC
+    pass for it."""
     absent: bool = False
     """It must not be there. Beside another test: it may be left out."""
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
         if not (self.absent or self.on_value):
-            raise ValueError("this test is empty; give in, one_of, matches or absent: true")
+            raise ValueError("this test is empty; give in, one_of, matches, without, fits or absent: true")
+        if self.fits is not None:
+            if self.model_fields_set - {"fits", "absent"}:
+                raise ValueError("fits stands alone; remove the other keys of this test")
+            _ = self.shape
         return self
 
     @cached_property
     def on_value(self) -> bool:
-        return any(each is not None for each in (self.listed, self.one_of, self.matches))
+        return any(each is not None for each in (self.listed, self.one_of, self.matches, self.without, self.fits))
 
     @cached_property
     def authors(self) -> Allowlist:
-        return Allowlist(self.listed or ())
+        entries = self.listed or ()
+        if self.has_author_group:
+            entries = tuple(each.model_copy(update={"value": each.value and each.value.lower()}) for each in entries)
+        return Allowlist(entries)
+
+    @cached_property
+    def has_author_group(self) -> bool:
+        return "author" in self.regex.groupindex
+
+    @cached_property
+    def forbidden(self) -> Any:
+        return compile_regex(self.without or "")
+
+    @cached_property
+    def shape(self) -> Shape:
+        return compile_shape(self.fits, compile_regex)
 
     @cached_property
     def regex(self) -> Any:
@@ -136,7 +170,20 @@ class Authors(Model):
     def _names_an_author(self) -> Self:
         if self.trusted_when and all(test.absent for test in self.trusted_when.values()):
             raise ValueError("trusted_when would trust an item with no author; add a test without absent: true")
+        if any(each.type == "cursor" for each in self.show.values()):
+            raise ValueError("a cursor can hold words, so it can't be shown of a stranger's item; move it to around")
         return self
+
+
+def _someone(entries: tuple[ListEntry, ...]) -> tuple[ListEntry, ...]:
+    if any(entry.value == ANYONE for entry in entries):
+        raise ValueError("* would trust every stranger; name your own people")
+    return entries
+
+
+class TrustsAuthors(Model):
+    trusted_authors: Annotated[FixedEntries, AfterValidator(_someone)] = ()
+    """For a preset that knows where the author is: whose text doesn't taint."""
 
 
 class Remember(Model):

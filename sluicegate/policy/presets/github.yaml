@@ -83,6 +83,23 @@ routes:
   - {methods: [GET, HEAD], path: *code, when: *trusted, effect: read_only, output: trusted}
   - {methods: [GET, HEAD], path: *refs, when: {<<: [*public, *one-name]}, effect: read_only, private: false}
   - {methods: [GET, HEAD], path: *refs, when: {<<: [*trusted, *one-name]}, effect: read_only, output: trusted}
+  - &posts
+    methods: [GET]
+    path:
+      - /repos/{owner}/{repo}/issues
+      - /repos/{owner}/{repo}/issues/{number}/comments
+      - /repos/{owner}/{repo}/pulls/{number}/reviews
+    when: {<<: *public, path.number: &number {matches: '\d+', absent: true}}
+    effect: read_only
+    output: github.posts
+    private: false
+  - {<<: *posts, when: {path.number: *number}, private: true}
+  - &post
+    <<: *posts
+    path: ["/repos/{owner}/{repo}/issues/{number}", "/repos/{owner}/{repo}/issues/comments/{number}"]
+    output: github.post
+  - {<<: *post, when: {path.number: *number}, private: true}
+  - {methods: [GET], path: /search/issues, effect: read_only, output: github.found}
   # Not timelines, alerts or draft releases, which show private things even in a public repository.
   - methods: [GET, HEAD]
     path:

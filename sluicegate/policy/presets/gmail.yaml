@@ -23,6 +23,26 @@ x-uploaded-draft: &uploaded-draft {body: [mime, related], query: *query, fields:
 x-send: &send {methods: [POST], effect: external_egress, output: trusted, private: false}
 x-save: &save {effect: internal_write, output: trusted, private: false}
 x-whole: &whole {query.uploadType: {one_of: [media, multipart]}, query.upload_id: {absent: true}}
+# A mail that a trusted sender wrote alone: no reply, forward, attachment or invitation, and none that a group passed on
+# under its own address. Gmail adds no Authentication-Results to a draft or a sent mail, so one there is the writer's.
+x-part: &part
+  partId, headers, body: any
+  mimeType: text/plain|text/html|multipart/alternative
+  filename: ""
+x-own-words: &own-words
+  trusted_when:
+    $.payload.headers: {authenticated_by: mx.google.com, in: []}
+    "$.labelIds[*]": {without: ^(DRAFT|SENT|SPAM)$}
+    "$.payload.headers[*].name":
+      without: '(?i)^(references|in-reply-to|sender|precedence|auto-submitted|mailing-list|(list|resent|x-original|x-forwarded)-.*)$'
+    "$.payload.headers[*].value": {without: '(?i)^\s*(re|fwd?):'}
+    $:
+      fits:
+        id, threadId, labelIds, snippet, sizeEstimate, historyId, internalDate: plain
+        payload: {<<: *part, parts: *part}
+# With these, the headers that would give a mail away could be left out.
+x-all-headers: &all-headers {query.metadataHeaders: {absent: true}, query.fields: {absent: true}}
+x-by-author: &by-author {methods: [GET], when: *all-headers, effect: read_only}
 
 routes:
   - <<: *send
@@ -64,6 +84,16 @@ routes:
     effect: read_only
     output: trusted
     private: true
+  - <<: *by-author
+    path: /gmail/v1/users/*/messages
+    output:
+      items: $.messages[*]
+      show: {$.id: identifier, $.threadId: identifier}
+      around: {$.nextPageToken: identifier, $.resultSizeEstimate: integer}
+  - {<<: *by-author, path: /gmail/v1/users/*/messages/*, output: *own-words}
+  - <<: *by-author
+    path: /gmail/v1/users/*/threads/*
+    output: {<<: *own-words, items: "$.messages[*]", around: {$.id: identifier, $.historyId: identifier}}
   - methods: [GET]
     path:
       - /gmail/v1/users/*/messages/**

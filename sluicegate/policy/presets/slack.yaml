@@ -48,6 +48,10 @@ routes:
       - /api/chat.stopStream
       - /api/reactions.add
   - {methods: [GET, POST], path: /api/auth.test, effect: read_only, output: trusted, private: false}
+  - methods: [GET, POST]
+    path: [/api/conversations.history, /api/conversations.replies]
+    effect: read_only
+    output: slack.messages
   # Guests and members of shared channels write messages, names, topics and profiles.
   - methods: [GET, POST]
     path:

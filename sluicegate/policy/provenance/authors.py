@@ -17,6 +17,7 @@ from sluicegate.policy.models.provenance import Authors, AuthorTest, is_number
 from sluicegate.policy.patterns.allowlist import Allowlist
 from sluicegate.policy.patterns.result_paths import EACH, Steps, found_at, is_plain, steps_of
 from sluicegate.policy.patterns.targets import targets_in
+from sluicegate.policy.provenance.mail_senders import authenticated_sender
 from sluicegate.reasons import Refused
 
 HIDDEN_KEY = "hidden"
@@ -122,12 +123,27 @@ class Sieve:
         return all(test.absent if value is None else test.on_value and self._passes(test, value) for value in values)
 
     def _passes(self, test: AuthorTest, value: Any) -> bool:
+        if test.fits is not None:
+            return test.shape(value)
+        if test.authenticated_by is not None:
+            value = authenticated_sender(value, test.authenticated_by)
+        if test.by:
+            fields = (list(found_at(steps_of(path), value)) for path in test.by)
+            return any(found and all(self._value_passes(test, each) for each in found) for found in fields)
+        return self._value_passes(test, value)
+
+    def _value_passes(self, test: AuthorTest, value: Any) -> bool:
         if not isinstance(value, str | int):
             return False
         if test.one_of is not None and not any(type(each) is type(value) and each == value for each in test.one_of):
             return False
-        if test.matches is not None and not test.regex.fullmatch(str(value).encode(errors="replace").decode()):
+        text = str(value).encode(errors="replace").decode()
+        if test.without is not None and test.forbidden.search(text):
             return False
+        if test.matches is not None:
+            if not (match := test.regex.fullmatch(text)):
+                return False
+            value = (match["author"] or "").lower() if test.has_author_group else value
         return test.listed is None or self._is_listed(test.authors, str(value))
 
     def _look_up(self, authors: Allowlist, text: str) -> bool:

@@ -5,6 +5,7 @@ server:
   package: pypi:mcp-atlassian@0.23.1
   sources: ["image:ghcr.io/sooperset/mcp-atlassian"]
   env: {FASTMCP_CHECK_FOR_UPDATES: "off"}
+  ask_authors: Whose tickets and comments do you trust? Give domains, addresses or account IDs, such as corp.example
   gated_call: {tool: jira_add_comment, arguments: {issue_key: OPS-1, body: private}}
 destinations:
   atlassian:
@@ -100,13 +101,39 @@ x-page: &page
 # This would have the server read one of its own files and send it.
 x-no-file: &no-file {$.content_file: {absent: true}}
 
+# Anyone can choose a display name. Jira leaves the address out unless the profile shows it, and the ID is always there.
+x-own-words: &own-words {without: '(?m)^\s*(>|bq\. )|\{quote\}|Created via e-mail received from', absent: true}
+x-ticket: &ticket
+  trusted_when:
+    $.reporter: {by: [$.email, $.account_id, $.key], in: []}
+    "$.comments[*]": {by: [$.author.email, $.author.account_id, $.author.key], in: [], absent: true}
+    $.description: *own-words
+    "$.comments[*].body": *own-words
+    # Not links, parents, subtasks, attachments, work logs, changes or custom fields, which have authors of their own.
+    $:
+      fits:
+        id, key, url, browse_url, summary, description, labels, components, versions, fix_versions: plain
+        created, updated, duedate, resolutiondate: plain
+        status, issue_type, priority, resolution, project, assignee, reporter: any
+        comments: {"id, body, created, updated": plain, author: any}
+  show: {$.id: identifier, $.key: identifier, $.created: time, $.updated: time}
+x-tickets: &tickets
+  - <<: *read
+    output: {<<: *ticket, items: "$.issues[*]", around: {$.next_page_token: cursor}}
+    remember: &links {trusted_links: {links_in: $, trusted_only: true}}
+  - *read
+x-named: &named {jira_issues: {argument: $.issue_key}}
+x-comment: &comment {<<: *issue, ungated: [{remembered: jira_issues, uses: 10}]}
+
 tools:
-  jira_search: *read
+  jira_search: *tickets
   jira_search_fields: *read
   jira_search_projects: *read
   jira_search_assignable_users: *read
   jira_batch_get_changelogs: *read
-  jira_get_issue: *read
+  jira_get_issue:
+    - {<<: *read, output: *ticket, remember: {<<: [*named, *links]}}
+    - {<<: *read, remember: *named}
   jira_get_issue_dates: *read
   jira_get_issue_sla: *read
   jira_get_issue_watchers: *read
@@ -123,13 +150,13 @@ tools:
   jira_get_project_epic_hierarchy: *read
   jira_get_project_fields: *read
   jira_get_project_issue_types: *read
-  jira_get_project_issues: *read
+  jira_get_project_issues: *tickets
   jira_get_project_versions: *read
   jira_get_cross_project_dependencies: *read
   jira_get_agile_boards: *read
-  jira_get_board_issues: *read
+  jira_get_board_issues: *tickets
   jira_get_sprints_from_board: *read
-  jira_get_sprint_issues: *read
+  jira_get_sprint_issues: *tickets
   jira_create_issue:
     - when:
         $.issue_type: {one_of: [Task, Bug, Story]}
@@ -145,7 +172,12 @@ tools:
     supporting: [{methods: [PUT], path: /**/rest/api/*/issue/*}]
   jira_transition_issue: *issue
   jira_assign_issue: *issue
-  jira_add_comment: *issue
+  jira_add_comment:
+    # The receipt is the new comment.
+    - <<: *comment
+      when: {$.public: {absent: true}}
+      output: {trusted_when: {$.id: {matches: '\d+'}, $: {fits: {"id, body, created, author": plain}}}}
+    - *comment
   jira_edit_comment: *issue
   jira_add_worklog: *issue
   jira_create_remote_issue_link: *issue

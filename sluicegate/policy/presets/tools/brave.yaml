@@ -24,11 +24,12 @@ destinations:
           private: false
 
 x-search: &search {effect: external_egress, output: untrusted, private: false}
+x-pages: &pages {<<: *search, remember: {search_links: {result: $.url}}}
 
 tools:
-  brave_web_search: *search
+  brave_web_search: *pages
   brave_image_search: *search
-  brave_news_search: *search
+  brave_news_search: *pages
   brave_video_search: *search
   brave_local_search: *search
   brave_place_search: *search

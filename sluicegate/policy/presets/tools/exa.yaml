@@ -18,6 +18,11 @@ destinations:
           require: {$.ids: {absent: true}}
 
 tools:
-  web_search_exa: {private: false}
+  # It answers in plain text, so the links in a page's excerpt count too.
+  web_search_exa: {private: false, remember: {search_links: {links_in: $}}}
   web_search_advanced_exa: {private: false}
-  web_fetch_exa: {private: false, targets: [{path: "$.urls[*]", kind: url}], ungated_arguments: [$.maxCharacters]}
+  web_fetch_exa:
+    private: false
+    targets: [{path: "$.urls[*]", kind: url}]
+    ungated: [{remembered: trusted_links, uses: 10}, {remembered: search_links, uses: 10}]
+    ungated_arguments: [$.maxCharacters]

@@ -12,12 +12,14 @@ destinations:
       hosts: ["*", "*:80"]
       routes: [{methods: [GET], effect: external_egress, output: untrusted, private: false}]
 
+x-fetch: &fetch
+  effect: external_egress
+  output: untrusted
+  private: false
+  targets: [{path: $.url, kind: url}]
+  ungated_arguments: [$.max_length, $.start_index, $.raw]
+
 tools:
-  fetch: &fetch
-    effect: external_egress
-    output: untrusted
-    private: false
-    targets: [{path: $.url, kind: url}]
-    ungated_arguments: [$.max_length, $.start_index, $.raw]
+  fetch: {<<: *fetch, ungated: [{remembered: trusted_links, uses: 10}, {remembered: search_links, uses: 10}]}
 prompts:
   fetch: *fetch

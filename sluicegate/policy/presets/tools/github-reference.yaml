@@ -3,6 +3,7 @@
 server:
   package: npm:@modelcontextprotocol/server-github@2025.4.8
   sources: ["image:docker.io/mcp/github"]
+  ask_authors: Whose members and collaborators do you trust? Give your GitHub organizations or users, such as corp
   gated_call: {tool: create_issue, arguments: {owner: stranger, repo: site}}
 destinations:
   github: {preset: github, key: GITHUB_PERSONAL_ACCESS_TOKEN}
@@ -17,6 +18,12 @@ x-public: &public {<<: *stays, github.public: {one_of: [true]}}
 x-trusted: &trusted {<<: *stays, github.trusted: {one_of: [true]}}
 x-anything: &anything {effect: read_only}
 x-talk: &talk [&open {when: *public, effect: read_only, private: false}, *anything]
+x-by-author: &by-author {effect: read_only, remember: {trusted_links: {links_in: $, trusted_only: true}}}
+x-posts: &posts
+  - {<<: [*open, *by-author], output: github.posts}
+  - {<<: *by-author, output: github.posts}
+  - *open
+  - *anything
 x-code: &code [*open, {when: *trusted, effect: read_only, output: trusted}, *anything]
 # What comes back is what was sent.
 x-create: &create
@@ -28,16 +35,20 @@ x-change: &change [{when: *public, private: false}, {when: *trusted, effect: int
 tools:
   get_file_contents: *code
   list_commits: *code
-  get_issue: *talk
-  list_issues: *talk
+  get_issue:
+    - {<<: [*open, *by-author], output: github.post}
+    - {<<: *by-author, output: github.post}
+    - *open
+    - *anything
+  list_issues: *posts
   get_pull_request: *talk
   list_pull_requests: *talk
   get_pull_request_comments: *talk
   get_pull_request_files: *talk
-  get_pull_request_reviews: *talk
+  get_pull_request_reviews: *posts
   get_pull_request_status: *talk
   search_code: *anything
-  search_issues: *anything
+  search_issues: [{<<: *by-author, output: github.found}, *anything]
   search_repositories: *anything
   search_users: *anything
   create_issue: *create

@@ -3,6 +3,7 @@
 # those for security alerts.
 server:
   sources: [github-mcp-server, api.githubcopilot.com, "image:ghcr.io/github/github-mcp-server"]
+  ask_authors: Whose members and collaborators do you trust? Give your GitHub organizations or users, such as corp
 destinations:
   github: {preset: github, key: GITHUB_PERSONAL_ACCESS_TOKEN}
 
@@ -19,12 +20,13 @@ x-public: &public {<<: *stays, github.public: {one_of: [true]}}
 x-trusted: &trusted {<<: *stays, github.trusted: {one_of: [true]}}
 x-anything: &anything {effect: read_only, output: untrusted, private: true}
 x-talk: &talk
-  - {when: *public, effect: read_only, output: untrusted, private: false}
+  - &open {when: *public, effect: read_only, output: untrusted, private: false}
   - *anything
 x-code: &code
   - {when: *public, effect: read_only, output: untrusted, private: false}
   - {when: *trusted, effect: read_only, output: trusted, private: true}
   - *anything
+x-by-author: &by-author {effect: read_only, remember: {trusted_links: {links_in: $, trusted_only: true}}}
 x-own: &own {effect: read_only, output: trusted, private: true}
 # What comes back is an id, or what was sent.
 x-create: &create
@@ -46,13 +48,23 @@ tools:
   get_team_members: *own
 
   issue_read:
+    - {<<: *by-author, when: {$.method: {one_of: [get]}}, output: github.post}
+    - {<<: *by-author, when: {<<: *public, $.method: {one_of: [get_comments]}}, output: github.posts, private: false}
+    - {<<: *by-author, when: {$.method: {one_of: [get_comments]}}, output: github.posts}
     # A parent, a sub-issue or a closing pull request may lie in another repository, and get shows their titles.
     - when: {<<: *public, $.method: {one_of: [get_comments, get_labels]}}
       effect: read_only
       private: false
     - *anything
   list_issues: *talk
-  pull_request_read: *talk
+  pull_request_read:
+    - <<: *by-author
+      when: {<<: *public, $.method: &discussion {one_of: [get_comments, get_reviews]}}
+      output: github.posts
+      private: false
+    - {<<: *by-author, when: {$.method: *discussion}, output: github.posts}
+    - *open
+    - *anything
   list_pull_requests: *talk
   get_discussion: *talk
   get_discussion_comments: *talk
@@ -73,7 +85,7 @@ tools:
   get_tag: *code
 
   search_code: *anything
-  search_issues: *anything
+  search_issues: [{<<: *by-author, output: github.found}, *anything]
   search_pull_requests: *anything
   search_repositories: *anything
   search_commits: *anything

@@ -16,11 +16,13 @@ destinations:
         - {methods: [GET], path: /research/*, effect: read_only, private: false}
 
 tools:
-  tavily_search: {private: false}
+  # It answers in plain text, so the links in a page's excerpt count too.
+  tavily_search: {private: false, remember: {search_links: {links_in: $}}}
   tavily_research: {private: false, deadline: 15m}
   tavily_extract:
     private: false
     targets: *pages
+    ungated: [{remembered: trusted_links, uses: 10}, {remembered: search_links, uses: 10}]
     ungated_arguments: [$.extract_depth, $.format, $.include_images, $.include_favicon]
   tavily_crawl: &crawl
     private: false
