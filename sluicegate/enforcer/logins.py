@@ -157,7 +157,10 @@ class Logins:
         if not (rules and rules.mcp):
             raise OperatorError(f"The gateway fronts no server {server!r}; use its name under servers in the rules")
         if not rules.mcp.takes_login:
-            raise OperatorError(f"{server} takes no browser login, which is for an https url with no secret")
+            fix = (
+                "; to sign in, first take the secret out of its mcp" if rules.mcp.url and rules.mcp.own_secrets else ""
+            )
+            raise OperatorError(f"{server} takes no browser login, which is for an https url with no secret{fix}")
         return rules.mcp
 
     def _slot(self, server: str) -> Slot:

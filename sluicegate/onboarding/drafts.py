@@ -274,8 +274,13 @@ def _bridged(arguments: Sequence[str], env: Mapping[str, str]) -> Entry:
 
 
 def _remote(shown: str, name: str, entry: Entry, scrubber: Scrubber) -> Draft:
-    url = scrubber.setting("url", entry.url.strip())
+    url = scrubber.setting("", entry.url.strip())
     _refuse_real_secrets([entry.url, url])
+    notes = [
+        f"a part of its url looks like a key, and is now the secret {key.name}; if it is only an id, write it back"
+        for key in scrubber.keys
+        if key.label == "key" and f"key={key.placeholder}" not in url
+    ]
     mcp: dict[str, Any] = {"url": _with_secrets(url, scrubber), "headers": {}}
     if entry.type.strip().lower() == "sse" and urlsplit(url).path.endswith("/sse"):
         mcp["sse"] = True
@@ -292,7 +297,7 @@ def _remote(shown: str, name: str, entry: Entry, scrubber: Scrubber) -> Draft:
         else:
             scrubber.widen(key, value)
             mcp |= {"secret": key.name, "secret_header": header}
-    return Draft(shown, name, mcp, scrubber.keys, preset_of([urlsplit(url).hostname or ""]))
+    return Draft(shown, name, mcp, scrubber.keys, preset_of([urlsplit(url).hostname or ""]), notes=notes)
 
 
 def _with_secrets(url: str, scrubber: Scrubber) -> str:
@@ -301,7 +306,9 @@ def _with_secrets(url: str, scrubber: Scrubber) -> str:
         if key.placeholder in urlsplit(url).netloc:
             raise LeftOut("its url seems to hold a key before its path; send the key in a header")
         url = url.replace(key.placeholder, f"${{secret:{key.name}}}")
-        scrubber.keys[number] = replace(key, value=key.value and unquote(key.value))
+        value = key.value and unquote(key.value)
+        label = f"{key.label}, that part of its url alone" + ", with its %-escapes undone" * (value != key.value)
+        scrubber.keys[number] = replace(key, label=label, value=value)
     return url
 
 

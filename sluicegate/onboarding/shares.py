@@ -72,7 +72,8 @@ def _for_a_stranger(settings: Settings, cwd: Path, readable: Sequence[Path]) -> 
     if readable:
         yield f"it can read {', '.join(map(str, readable))} but not write there; if it has to, use share_writable"
     if not any(cwd.is_relative_to(path) for path in readable):
-        yield f"it can't see the files of {cwd}; if it works on them, name that folder under share or share_writable"
+        fix = "if it works on a project's files, name that project under share or share_writable"
+        yield f"it can't see the files of {cwd}; {fix}"
 
 
 def portable(mcp: dict[str, Any], rules_folder: Path) -> dict[str, Any]:

@@ -35,6 +35,9 @@ SAYS = {
     "vault": "correct secrets.failing",
     "login": "`sluicegate login login`",
     "down": "check mcp.url",
+    "stale": "status 401; check the key in secrets.mail",
+    "stale-sse": "status 401; check the key in secrets.mail",
+    "tenant": "only an id, write that value in mcp.url and run `sluicegate login tenant`",
     "destination": "it needs a destination with preset: slack",
     "loose": "no destination in its may_reach has secret: loose",
     "ungated": "destinations.open.recipients.ungated lets no call through",
@@ -47,7 +50,11 @@ def examined(tmp_path_factory):
     folder = tmp_path_factory.mktemp("doctor")
     (folder / "key").write_text("the-real-key-0123456789")
     with Upstream(folder / "up") as hosted, closed_address() as closed:
-        hosted.reply = lambda _: (401, {"WWW-Authenticate": "Bearer"}, {})
+        hosted.reply = lambda each: (
+            (405, {}, b"")
+            if (each.method, each.target) == ("POST", "/events")
+            else (401, {"WWW-Authenticate": "Bearer"}, {})
+        )
         servers = {
             "fine": puppet("mail"),
             "folder": puppet(share_writable=["gone"]),
@@ -58,6 +65,9 @@ def examined(tmp_path_factory):
             "key": puppet("unset"),
             "vault": puppet("failing"),
             "login": {"mcp": {"url": "https://hosted.test/mcp"}},
+            "stale": {"mcp": {"url": "https://hosted.test/mcp", "secret": "mail"}},
+            "stale-sse": {"mcp": {"url": "https://hosted.test/events", "secret": "mail"}},
+            "tenant": {"mcp": {"url": "https://hosted.test/${secret:mail}/mcp"}},
             "down": {"mcp": {"url": f"http://{closed}/mcp"}},
             "destination": puppet(preset="slack"),
             "loose": puppet(env={"API_KEY": "loose-placeholder"}),

@@ -13,7 +13,7 @@ from mcp_types import INVALID_REQUEST
 
 from sluicegate.enforcer import OwnTraffic
 from sluicegate.gateway.transports.http_answers import Tolerant
-from sluicegate.gateway.transports.http_login import HttpLogin, Keys
+from sluicegate.gateway.transports.http_login import KEY_REFUSED, HttpLogin, Keys
 from sluicegate.gateway.transports.links import MAX_MESSAGE, HttpFailure, Link, Streams, Unreachable
 from sluicegate.gateway.transports.sse import sse_streams
 from sluicegate.policy.models.mcp import Mcp
@@ -120,7 +120,7 @@ class HttpLink(Link):
             response.stream = Tolerant(response.stream, response.headers.get("content-type", ""), self.faults)
 
     def last_words(self) -> str:
-        return f"it answered with HTTP status {self._own.status}" if self._own.status >= 300 else ""
+        return self._login.cause(self._own.status) if self._own.status >= 300 else ""
 
 
 class _Transport(httpx2.AsyncBaseTransport):
@@ -148,7 +148,7 @@ class _Transport(httpx2.AsyncBaseTransport):
         response = await self._send(request, exchange.keys)
         if request.method == "POST" or self._sse:
             response = await self._with_valid_login(request, response, exchange)
-        if request.method == "POST":
+        if request.method == "POST" or (self._sse and response.status_code in KEY_REFUSED):
             exchange.status = response.status_code
             exchange.readable = self._sse or response.headers.get("content-type", "").lower().startswith(_ANSWER_TYPES)
         if response.headers.get("content-encoding", "identity").lower() != "identity":

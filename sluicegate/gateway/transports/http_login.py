@@ -14,6 +14,8 @@ from sluicegate.enforcer import Logins, OwnTraffic, login_needed
 from sluicegate.policy.models.mcp import REAL_SECRET, Mcp
 from sluicegate.reasons import Refused
 
+KEY_REFUSED = (401, 403)
+
 
 @dataclass(frozen=True, repr=False)
 class Keys:
@@ -70,6 +72,17 @@ class HttpLogin:
             message = f"The login to {server} lacks a scope, which this decision records. Add it under login.scopes."
             return login_needed(server, self._mcp, message, f"the scopes that it asks for: {wanted}")
         return None
+
+    def cause(self, status: int) -> str:
+        """Why a server that answered with this status can't be used, and what to change if its key may be at fault."""
+        mcp, said = self._mcp, f"it answered with HTTP status {status}"
+        keys = " and ".join(f"secrets.{name}" for name in sorted({mcp.secret, *mcp.real_secrets} - {None}, key=str))
+        if status not in KEY_REFUSED or not keys:
+            return said
+        if mcp.secret:
+            return f"{said}; check the key in {keys}"
+        login = f"write that value in mcp.url and run `sluicegate login {self._server}`"
+        return f"{said}; check the key in {keys}, or if it is only an id, {login}"
 
     def _header(self, user: str | None, key: str) -> dict[str, str]:
         if self._mcp.secret_header:
