@@ -35,6 +35,11 @@ from sluicegate.policy.start_up import has_start_routes
 # The gateway sets these itself, and the server's own would lead it away from the proxy.
 _ROUTING = re.compile(r"(https?|all|no)_proxy|\w+_ca_(certs|bundle)|ssl_cert_(file|dir)", re.I)
 _DOTENV_LINE = re.compile(r"""^[ \t]*(?:export +)?(\w+) *= *(?:"([^"]*)"|'([^']*)'|(.*?)(?: +#.*)?\s*?$)""", re.M)
+_MCP_REMOTE_FLAGS = {
+    "--ignore-tool": "take those tools out of mcp.tools",
+    "--static-oauth-client-info": "name that client under mcp.login",
+    "--static-oauth-client-metadata": "write its scopes under mcp.login.scopes",
+}
 
 
 @dataclass
@@ -54,6 +59,7 @@ class Draft:
     to_list: bool = True
     """False where that would take the network, or a key to a host which the config doesn't name."""
     image: str | None = None
+    login_flags: str = ""
 
     @property
     def known(self) -> KnownServer | None:
@@ -134,7 +140,13 @@ class Drafter:
         if is_engine(words[0]):
             return _container(shown, name, ContainerRun.of(words, given, cwd, scrubber.expanded), scrubber)
         if launch.launcher == "npx" and launch.target.partition("@")[0] == "mcp-remote":
-            return _remote(shown, name, _bridged(launch.arguments, given), scrubber)
+            draft = _remote(shown, name, _bridged(launch.arguments, given), scrubber)
+            draft.notes += [
+                f"mcp-remote's {flag} isn't carried over; {fix}"
+                for flag, fix in _MCP_REMOTE_FLAGS.items()
+                if flag in launch.arguments
+            ]
+            return draft
         _refuse_real_secrets([*words, *given.values()])
         env = {key: scrubber.setting(key, value) for key, value in given.items() if not _ROUTING.fullmatch(key)}
         settings = Settings(env, [os.path.expanduser(word) for word in scrubber.arguments(launch.arguments)])
@@ -297,7 +309,14 @@ def _remote(shown: str, name: str, entry: Entry, scrubber: Scrubber) -> Draft:
         else:
             scrubber.widen(key, value)
             mcp |= {"secret": key.name, "secret_header": header}
-    return Draft(shown, name, mcp, scrubber.keys, preset_of([urlsplit(url).hostname or ""]), notes=notes)
+    draft = Draft(shown, name, mcp, scrubber.keys, preset_of([urlsplit(url).hostname or ""]), notes=notes)
+    if Mcp.model_validate(mcp).takes_login:
+        mcp |= {"login": login} if (login := entry.login.rules()) else {}
+        draft.notes += entry.login.notes()
+        draft.login_flags = entry.login.flags()
+    elif entry.login.rules():
+        draft.notes.append("its login settings aren't copied, since a browser login is for an https url with no secret")
+    return draft
 
 
 def _with_secrets(url: str, scrubber: Scrubber) -> str:

@@ -16,6 +16,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 from sluicegate.errors import OperatorError
 from sluicegate.onboarding import LeftOut
 from sluicegate.onboarding.host_dialects import Dialect, config_text, in_usual_words, starting
+from sluicegate.onboarding.host_logins import HostLogin
 
 MAX_BYTES = 64 * 1024 * 1024
 _USUAL_PLACES = (
@@ -55,6 +56,7 @@ class Entry(BaseModel):
     cwd: str = ""
     url: str = Field("", validation_alias=AliasChoices("httpUrl", "url", "serverUrl"))
     headers: dict[str, str] = {}
+    login: HostLogin = HostLogin()
     disabled: bool = False
     enabled: bool = True
     deadline: float = Field(0, validation_alias="tool_timeout_sec", allow_inf_nan=False)
@@ -85,6 +87,7 @@ class HostConfig:
         if not isinstance(given, dict):
             raise LeftOut("its entry isn't an object")
         given = in_usual_words(self.dialect, given)
+        given = given | {"login": HostLogin.within(given)}
         try:
             entry = Entry.model_validate({key: value for key, value in given.items() if value is not None})
         except ValidationError as failure:

@@ -48,8 +48,8 @@ async def list_tools(
 
 def _login_note(draft: Draft) -> str:
     if draft.preset:
-        return f"it needs a browser login; run `sluicegate login {draft.name}`"
-    command = f"sluicegate login {draft.name} --add-tools"
+        return f"it needs a browser login; run `sluicegate login {draft.name}{draft.login_flags}`"
+    command = f"sluicegate login {draft.name}{draft.login_flags} --add-tools"
     return f"it needs a browser login; run `{command}`, which also adds its tools with the strictest labels"
 
 
