@@ -264,7 +264,8 @@ class Enforcer:
                     await stack.enter_async_context(turn)
             except TimeoutError:
                 message = "The server was busy with other calls until the deadline."
-                raise Refused(Reason.TOO_SLOW, message, "Try again.") from None
+                fix = "Try again, or ask the operator to raise the server's mcp.deadline."
+                raise Refused(Reason.TOO_SLOW, message, fix) from None
 
     async def _held(self, outcome: object) -> bool:
         """Whether a person decided while the action was held for them."""
