@@ -8,6 +8,7 @@ import pytest
 
 from sluicegate.policy.load.loading import build_policy
 from sluicegate.policy.load.problems import BadRules
+from sluicegate.policy.load.warnings import cautions
 from tests.support import scripted_server
 from tests.support.agents import PUPPET_TOOLS, call, gateway, listening, post, reason_of, story_of, text_of, told, using
 from tests.support.instance import free_port, sluicegate
@@ -125,6 +126,19 @@ def test_a_key_stands_only_where_it_is_kept_secret(tmp_path, url):
     rules = {"servers": {"s": {"mcp": {"url": url}}}, "secrets": {"key": {"placeholder": "p", "value": {"env": "K"}}}}
     with pytest.raises(BadRules, match=r"path or the query|isn't among the secrets"):
         build_policy({"rules.yaml": json.dumps({"version": 1, **rules}).encode()}, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "mcp",
+    [
+        {"url": "https://a.test/${secret:key}"},
+        {"url": WIKI, "login": {"issuer": "https://a.test", "client_id": "me", "client_secret": "key"}},
+    ],
+)
+def test_check_has_no_warning_for_a_hosted_servers_own_secret(tmp_path, mcp):
+    rules = {"servers": {"s": {"mcp": mcp}}, "secrets": {"key": {"placeholder": "p", "value": {"env": "K"}}}}
+    policy = build_policy({"rules.yaml": json.dumps({"version": 1, **rules}).encode()}, tmp_path)
+    assert list(cautions(policy.rules, 0)) == []
 
 
 @pytest.fixture

@@ -37,7 +37,7 @@ def cautions(rules: Rules, now: float) -> Iterator[Problem]:
             yield Problem(server.origin, f"{name} is only observed, so what it would be refused is only recorded")
         if server.mcp and server.mcp.unsafe_command:
             yield Problem(server.mcp.origin, f"{name} runs unconfined (unsafe_command); use command where you can")
-        for held in sorted(server.mcp.real_secrets if server.mcp else ()):
+        for held in sorted(server.mcp.real_secrets if server.mcp and not server.mcp.url else ()):
             yield Problem(
                 server.origin, f"{name} holds the real {held}; give that account only the rights that it needs"
             )
@@ -180,7 +180,7 @@ def _is_stricter(tool: Tool, other: Tool) -> bool:
 
 def _unused_secrets(rules: Rules) -> Iterator[Problem]:
     used = {getattr(model, "secret", None) for model in _models(rules)}
-    used.update(*(server.mcp.real_secrets for server in rules.servers.values() if server.mcp))
+    used.update(*(server.mcp.own_secrets for server in rules.servers.values() if server.mcp))
     for name in sorted(rules.secrets.keys() - used):
         text = f"nothing uses {name}, so its placeholder isn't swapped; add secret: {name} to its destination"
         yield Problem(rules.secrets[name].origin, text)
