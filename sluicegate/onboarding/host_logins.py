@@ -14,13 +14,13 @@ class HostLogin(BaseModel):
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    client_id: str = Field("", validation_alias=AliasChoices("clientId", "client_id", "CLIENT_ID"))
+    client_id: str = Field(default="", validation_alias=AliasChoices("clientId", "client_id", "CLIENT_ID"))
     client_secret: str = Field(
-        "", validation_alias=AliasChoices("clientSecret", "client_secret", "CLIENT_SECRET"), repr=False
+        default="", validation_alias=AliasChoices("clientSecret", "client_secret", "CLIENT_SECRET"), repr=False
     )
-    scopes: list[str] | str = Field("", validation_alias=AliasChoices("scopes", "scope"))
-    port: int | None = Field(None, validation_alias="callbackPort")
-    redirect_uri: str = Field("", validation_alias="redirectUri")
+    scopes: list[str] | str = Field(default="", validation_alias=AliasChoices("scopes", "scope"))
+    port: int | None = Field(default=None, validation_alias="callbackPort")
+    redirect_uri: str = Field(default="", validation_alias="redirectUri")
 
     @staticmethod
     def within(entry: Mapping[str, Any]) -> dict[str, Any]:
