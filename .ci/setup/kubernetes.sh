@@ -9,5 +9,5 @@ stamp=$(sha256sum "${BASH_SOURCE[0]}" | cut -d' ' -f1)
 [[ $(cat $tools/stamp 2>/dev/null) == "$stamp" ]] && exit 0
 
 micromamba create --quiet --yes --prefix "$PWD/$tools/env" --channel conda-forge \
-  kubernetes-server=1.34 kubernetes-node=1.34 kubernetes-client=1.34 kubernetes-helm etcd cni-plugins
+  kubernetes-server=1.34 kubernetes-node=1.34 kubernetes-client=1.34 kubernetes-helm=4.2 etcd=3.4 cni-plugins=1.3
 echo "$stamp" >$tools/stamp
