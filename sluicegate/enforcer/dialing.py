@@ -4,6 +4,7 @@ import asyncio
 import socket
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from ipaddress import ip_address
 
@@ -17,6 +18,8 @@ from sluicegate.settings import ConnectTo
 _KEEP_SECONDS = 30
 _MAX_KEPT = 4096
 _LOOKUP_SECONDS = 10
+_LOOKUPS = ThreadPoolExecutor(1024, "look-up")
+"""A silent resolver holds a thread for each name, so these are many, and not those that decode or read the store."""
 _AS_IS = ConnectTo("", None, "", None)
 
 
@@ -96,7 +99,7 @@ class Dialer:
 async def _look_up(name: str) -> tuple[str, ...]:
     try:
         async with asyncio.timeout(_LOOKUP_SECONDS):
-            found = await asyncio.get_running_loop().getaddrinfo(name, None, type=socket.SOCK_STREAM)
+            found = await asyncio.wrap_future(_LOOKUPS.submit(socket.getaddrinfo, name, None, type=socket.SOCK_STREAM))
     except OSError as error:
         fix = "Check the name, and try again."
         raise Refused(Reason.UPSTREAM_FAILED, "The host's name can't be resolved.", fix, detail=str(error)) from None

@@ -56,7 +56,7 @@ async def listening(
 
 def _allow_enough_sockets() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 4 * limits.CONNECTIONS
+    wanted = 8 * limits.CONNECTIONS
     if 0 <= soft < wanted:
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))

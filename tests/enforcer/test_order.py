@@ -13,6 +13,7 @@ import dns.rrset
 import pytest
 
 from tests.support.agents import call, gateway
+from tests.support.instance import wait_for
 from tests.support.namespaces import Namespace
 from tests.support.proxy import Raw, request, writes
 from tests.support.scripted_server import over_http
@@ -56,6 +57,8 @@ class Resolver(socketserver.BaseRequestHandler):
         [question], response = query.question, dns.message.make_response(query, recursion_available=True)
         name = question.name.to_text(omit_final_dot=True)
         self.server.asked.add(name)
+        if name.startswith("slow"):
+            self.server.speaks.wait(60)
         if (address := self.server.answers.get(name, "127.0.0.1")) is None:
             response.set_rcode(dns.rcode.NXDOMAIN)
         elif question.rdtype == 1:
@@ -71,8 +74,8 @@ def network():
 
 @pytest.fixture(scope="module")
 def resolver(network):
-    with socketserver.UDPServer(("127.0.0.1", 53), Resolver) as server:
-        server.asked, server.answers = set(), {}
+    with socketserver.ThreadingUDPServer(("127.0.0.1", 53), Resolver) as server:
+        server.asked, server.answers, server.speaks = set(), {}, threading.Event()
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield server
         server.shutdown()
@@ -174,6 +177,18 @@ def test_a_private_address_that_needs_no_query_is_never_on_record_as_allowed(gat
     session = gate.session()
     assert reason(get(gate, session, "127.0.0.9")) == "private_address" and web.received == []
     assert gate.admin("GET", "/v1/log", params={"session": session["id"], "verdict": "allow"}) == []
+
+
+def test_names_that_get_no_answer_hold_up_no_other(gate, resolver, web):
+    session, names = gate.session(), {f"slow{number}.example" for number in range(40)}
+    with ThreadPoolExecutor(len(names)) as pool:
+        for name in names:
+            pool.submit(get, gate, session, name, "/read")
+        try:
+            wait_for(lambda: names <= resolver.asked, 20, "every name to be asked at once")
+            assert get(gate, session, "quick.example", "/read").ok and len(web.received) == 1
+        finally:
+            resolver.speaks.set()
 
 
 def test_of_racing_retries_one_uses_the_approval(gate, web):
