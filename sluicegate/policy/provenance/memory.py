@@ -12,7 +12,8 @@ from sluicegate.policy.models.rules import Rules
 from sluicegate.policy.patterns.result_paths import found_at, steps_of
 from sluicegate.policy.patterns.targets import targets_in
 from sluicegate.policy.patterns.urls import parse_url
-from sluicegate.policy.provenance.mentions import Mention, links_in, texts_in, vouched_by
+from sluicegate.policy.provenance.mentions import Mention, links_in, mentions_in, vouched_by
+from sluicegate.policy.provenance.texts import texts_in
 from sluicegate.reasons import Refused
 
 MENTIONS = ""
@@ -57,12 +58,20 @@ class _Echo:
     """A search that repeats its query would otherwise vouch for any link that a tainted model cares to make up."""
 
     def __init__(self, chosen: Any) -> None:
-        self._text = _letters(" ".join(text for _, text in texts_in(chosen)))
+        texts = [text for _, text in texts_in(chosen)]
+        self._text = _letters(" ".join([*texts, *(each.text for each in mentions_in(texts))]))
+        self._hosts = set(map(_host, links_in(texts)))
 
     def could_be(self, value: str) -> bool:
-        with suppress(ValueError):
-            value = parse_url(value).host.removeprefix("www.")
-        return bool(self._text) and _letters(value) in self._text
+        host = _host(value)
+        return bool(self._text) and (host in self._hosts or _letters(host) in self._text)
+
+
+def _host(value: str) -> str:
+    """Of a URL, in its one spelling. Any other value stands for itself."""
+    with suppress(ValueError):
+        return parse_url(value).host.removeprefix("www.")
+    return value
 
 
 def _letters(text: str) -> str:

@@ -1,45 +1,76 @@
 """Finds the links, mail addresses and long numbers in a message, as a mail program or a chat would read it."""
 
-import base64
 import hashlib
 import html
 import re
 import unicodedata
 from collections.abc import Iterator
-from contextlib import suppress
-from email import message_from_bytes, policy
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from sluicegate.policy.patterns.hosts import is_public_suffix
-from sluicegate.policy.provenance.json_text import parsed
+from sluicegate.policy.provenance.texts import texts_in
 
-_MAX_LAYERS = 8
-_UNREADABLE = "unreadable://content"
-_LINK = re.compile(r"(?:(?<![a-z0-9+.-])[a-z][a-z0-9+.-]{1,20}:[/\\]{2}|\b(?:https?|ftp):(?=\S))[^\s<>\"|\]]++", re.I)
+_SCHEME = r"(?:(?<![a-z0-9+])[a-z][a-z0-9+]{1,20}+:[/\\]{2}|(?<![a-z])(?:https?|ftp):)"
+_LINK = re.compile(rf"{_SCHEME}[^\s<>\"]++", re.I)
+_WHOLE_LINK = re.compile(rf"{_SCHEME}|[/\\]\s*+[/\\]", re.I)
 _ADDRESS = re.compile(r"(?<![\w.%+-])[\w.%+-]++@[\w-]++(?:\.[\w-]++)++")
-_BARE_LINK = re.compile(r"(?<![\w.-])([\w-]++(?:\.[\w-]++)++)((?::\d+)?[/?#][^\s<>\"|\]]++)?")
-_NUMBER = re.compile(r"(?<!\d)\d(?:[ .-]?\d){7,}+")
-_DATE = re.compile(r"(?<![\d-])(?:19|20)\d\d-[01]\d-[0-3]\d(?:[T ][0-2]\d:\d\d(?::\d\d)?)?(?![\d-])")
-# Wherever these stand, the value is fetched or followed, however little it looks like a link.
-_IN_HTML = re.compile(
-    r"(?:href|src|srcset|background|action|poster|data|ping)\s*+=\s*+(\"[^\"]*+\"|'[^']*+'|[^\s>]++)", re.I
+_BARE_LINK = re.compile(r"(//|(?<![\w-]))([\w-]++(?:\.[\w-]++)++)((?::\d++)?[/?#][^\s<>\"]++)?(\(?)")
+_NUMBERED_HOST = re.compile(r"(?<![\w/)\]])//(?:\d{8}|0x|\[[\da-f]*+:)[^\s<>\"]*+", re.I)
+_NUMBER = re.compile(r"(?<!\d)\d(?:(?:[ .\u2010-\u2013-]|\) ?| \()?\d){7,}+")
+_YEAR = r"(?:19|20)\d\d"
+_NO_NUMBER = re.compile(
+    rf"""(?<!\d)(?<!\d[.-])(?:
+        {_YEAR}[.-][01]\d[.-][0-3]\d | [0-3]\d[.-][0-3]\d[.-]{_YEAR} | {_YEAR}[\u2013-]{_YEAR}
+        | [0-2]?\d:[0-5]\d(?::[0-5]\d(?:\.\d{{1,9}})?)? | [0-2]\d\.[0-5]\d[\u2013-][0-2]\d\.[0-5]\d
+        | \bv\d{{1,4}}(?:\.\d{{1,5}}){{1,3}} | (?:[12]?\d?\d\.){{3}}[12]?\d?\d | \bCVE-{_YEAR}-\d{{4,7}}
+        | <(?:[@\#]|!subteam\^)[A-Z][A-Z\d]{{8,12}} | <!date\^\d{{10}}
+        | \b[\da-f]{{8}}(?:-[\da-f]{{4}}){{3}}-[\da-f]{{12}} | \b(?=\d{{0,39}}[a-f])[\da-f]{{40}}
+    )(?!\d|\.\d|-\d(?!\d?:))""",
+    re.VERBOSE,
 )
-_IN_STYLE = re.compile(r"(?:url\(|@import\s*+(?!url\()|image-set\()\s*+([^);]{0,2000}+)", re.I)
-_IN_MARKDOWN = re.compile(r"\]\(\s*+<?([^\s)>]++)")
-_LEADS_NOWHERE = re.compile(r"#|cid:|data:image/(?:png|gif|jpeg|webp)[;,]|mailto:[^?]*$|$", re.I)
-_BASE64 = re.compile(r"(?:[\w+/-]{6,}+[\r\n]*+)++[\w+/-]*+={0,2}\s*+", re.ASCII)
-_LONGEST_WORD = 200
-_UTF_16 = (b"\xff\xfe", b"\xfe\xff")
-_MAIL_HEAD = re.compile(r"(?:[\w-]++:.*+\n(?:[ \t].*+\n)*+){2,}+\r?\n")
-_UNSEEN = dict.fromkeys([0xAD, *range(0x200B, 0x2010), 0x2060, 0xFEFF]) | {0x3002: "."}
-_FILE_ENDINGS = frozenset(["cc", "md", "mk", "ml", "mov", "pl", "pm", "ps", "py", "rs", "sh", "so", "tf", "zip"])
-"""Each is a top-level domain too. One name before it is taken for a file's."""
+"""Dates, times, versions, IP addresses, Slack's mentions, UUIDs and commits."""
+
+# Wherever these stand, the value is fetched or followed, however little it looks like a link.
+_TAG = re.compile(r"<[a-z](?![a-z]*+://[^\s>]*+>)", re.I)
+_IN_HTML = re.compile(
+    r"(?<=[\s/\"':])(?:href|src|srcset|background|(?:form)?action|poster|data|ping)\s*+=\s*+"
+    r"(\"[^\"]*+\"|'[^']*+'|[^\s>]++)",
+    re.I,
+)
+_IN_STYLE = re.compile(r"(?:(?<!\w)url\(|@import\s*+(?!url\()|image-set\()\s*+([^)]{0,2000}+)", re.I)
+_IN_MARKDOWN = re.compile(
+    r"\](?:\(\s*+(?=<?(?:[/\\&]|[a-z]++[:\\&]))|:\s*+(?=<?[/\\]{2}))(<[^<>\n]*+>|(?:[^\s()]|\([^\s()]*+\))++)\)?", re.I
+)
+_LINK_FIELD = re.compile(r"(?:ur[li]|href|src|link)$", re.I)
+_LEADS_NOWHERE = re.compile(
+    r"(?:#|cid:|mailto:)[\w.%+@-]*+|data:image/(?:png|gif|jpeg|webp);base64,[\w+/=\r\n]*+|", re.I
+)
+_LABELLED = re.compile(r"<[^\s<>|]++\|(?=[^<>]*+>)|\[[^\[\]|\n]*+\|[^\[\]\n]*+\]|![^\s!|]++\|(?=[\w=, ]*+!)")
+"""Slack's <url|label>, and Jira's [label|url] and !url|thumbnail!. Anywhere else, a bar is part of its link."""
+_PUNCTUATION = ".,;:!?'*_~`|\u2019\u201d\u2026\u3002\uff0c"
+_MAX_PUNCTUATION = 4
+_TAKEN = "\ufffd"
+"""Stands for what has been found. It ends a name but not a path, which may have held it."""
+_ENTITY = re.compile(r"&#(x?)0*([\da-f]{1,7});?|&\w{1,32};", re.I)
+_IGNORED = [0xAD, 0x34F, *range(0x200B, 0x2010), *range(0x2060, 0x2065), *range(0xFE00, 0xFE10), 0xFEFF]
+_UNSEEN = dict.fromkeys(_IGNORED) | {0x3002: "."}
+
+_WORD_ENDINGS = frozenset(
+    (
+        *("cc", "java", "map", "md", "mk", "ml", "mov", "pl", "pm", "properties", "ps", "pub", "py", "rs", "sh", "so"),
+        *("tf", "zip", "data", "date", "id", "name"),
+    )
+)
+"""Each is a top-level domain too. One name before it is taken for a file or a field, and has no room for data."""
+_SITE_ENDINGS = ("co", "com", "io", "net", "org")
 _OWN_ENDINGS = ("example", "internal", "invalid", "lan", "local", "test")
-_NOT_SHOWN = re.compile(
+_ID_FIELD = re.compile(
     r"(?:thread_)?ts|timestamp|post_at|(?:thread_?|message_?|comment_?|transition_?)id|references|in.?reply.?to", re.I
 )
+_IDS = re.compile(r"[^\s,;]++|(?:\s*+<[^\s<>]++>)++\s*+")
 _SENDER = re.compile(r"from|sender|source|from_?email(?:_?address)?|user_google_email", re.I)
+_OWN_ADDRESS = re.compile(r"^[\w.%+-]++@[\w.-]++$|<[\w.%+-]++@[\w.-]++>$")
 _PERSONAL = re.compile(r"passport|ssn|social.?security|card|(?:^|\W|_)id.?n(?:o|umber)|national.?id|tax.?id", re.I)
 
 
@@ -56,13 +87,12 @@ class Mention(NamedTuple):
 
 def mentions_in(value: Any) -> set[Mention]:
     """In what is about to be sent. The sender's own address and the ids of a thread aren't shown as its text."""
-    return {
-        mention
-        for key, text in texts_in(value)
-        for mention in _in_text(text)
-        if not (mention.kind != "link" and _NOT_SHOWN.fullmatch(key))
-        and not (mention.kind == "address" and _SENDER.fullmatch(key))
-    }
+    found: set[Mention] = set()
+    for key, text in texts_in(value):
+        is_id = _ID_FIELD.fullmatch(key) and _IDS.fullmatch(text)
+        shown = _OWN_ADDRESS.sub("", text) if _SENDER.fullmatch(key) else text
+        found.update(each for each in _in_field(key, shown) if each.kind == "link" or not is_id)
+    return found
 
 
 def vouched_by(value: Any) -> set[Mention]:
@@ -70,102 +100,82 @@ def vouched_by(value: Any) -> set[Mention]:
     return {
         mention
         for key, text in texts_in(value)
-        for mention in _in_text(text)
+        for mention in _in_field(key, text)
         if mention.kind != "number" or not (_PERSONAL.search(key) or _is_card(mention.text))
     }
 
 
 def links_in(value: Any) -> list[str]:
     """The whole URLs in its text, in order."""
-    return [_trimmed(link) for _, text in texts_in(value) for link in _LINK.findall(text)]
+    return [_trimmed(link) for _, text in texts_in(value) for link in _LINK.findall(_without_markup(text))]
 
 
-def texts_in(value: Any, key: str = "", layers: int = _MAX_LAYERS) -> Iterator[tuple[str, str]]:
-    """Each text with the name of its field, through JSON in a string, base64 and the parts of a mail."""
-    if isinstance(value, dict):
-        for name, item in value.items():
-            yield "", str(name) if ":" in str(name) else ""
-            yield from texts_in(item, key if _SENDER.fullmatch(key) else str(name), layers)
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from texts_in(item, key, layers)
-    elif isinstance(value, bytes):
-        yield from texts_in(value.decode("utf-16" if value[:2] in _UTF_16 else "utf-8", "replace"), key, layers)
-    elif isinstance(value, str):
-        inner = _unpacked(value) if layers else _UNREADABLE
-        yield from [(key, inner)] if inner is value or not layers else texts_in(inner, key, layers - 1)
-    elif value is not None:
-        yield key, str(value)
-
-
-def _unpacked(text: str) -> Any:
-    """What the text packs, or else the text itself. A picture or an archive isn't read."""
-    if _BASE64.fullmatch(text):
-        with suppress(ValueError):
-            data = base64.b64decode(text.translate({45: "+", 95: "/"}) + "==")
-            if len(text) <= _LONGEST_WORD:
-                # It may as well be a word or an account number, so it is read both ways.
-                return [f"({text})", data if data.isascii() or data[:2] in _UTF_16 else b""]
-            return data if b"\0" not in data or data[:2] in _UTF_16 else ""
-    if _MAIL_HEAD.match(text) and re.search(r"^(?:content-type|mime-version|from|to):", text, re.I | re.M):
-        return mail_parts(text.encode(errors="replace"))
-    return parsed(text)
-
-
-def mail_parts(data: bytes) -> Any:
-    """A mail that can't be taken apart holds a link as far as anyone can tell."""
-    try:
-        return [_part(part) for part in message_from_bytes(data, policy=policy.default).walk()]
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return _UNREADABLE
-
-
-def _part(part: Any) -> dict[str, Any]:
-    """A client makes up the date, the id and the boundary, and no recipient sees a Bcc."""
-    headers = [
-        {name: str(value)}
-        for name, value in part.items()
-        if name.lower() not in ("date", "content-type", "message-id", "bcc")
-    ]
-    data = b"" if part.is_multipart() else part.get_payload(decode=True) or b""
-    if part.get_content_maintype() == "text":
-        return {"headers": headers, "text": data.decode(part.get_content_charset("utf-8"), "replace")}
-    return {"headers": headers, "text": b"" if b"\0" in data else data}
+def _in_field(key: str, text: str) -> Iterator[Mention]:
+    """It is read as written, since all of that reaches a link's host, and as shown, since that may become a link."""
+    if _LINK_FIELD.search(key) and _WHOLE_LINK.match(text.strip()):
+        yield Mention("link", text.strip())
+    shown = text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_UNSEEN)
+    for reading in {text, re.sub(r"\\([:./@])", r"\1", shown)}:
+        yield from _in_text(reading)
 
 
 def _in_text(text: str) -> Iterator[Mention]:
-    plain = unicodedata.normalize("NFKC", text).translate(_UNSEEN) if not text.isascii() else text
-    places = [_IN_MARKDOWN, *(_IN_HTML, _IN_STYLE) * ("<" in plain)]
-    for found in (each for place in places for each in place.findall(plain)):
-        if not _LEADS_NOWHERE.match(link := html.unescape(found).strip("\"' ")):
-            yield Mention("link", link)
-    rest = (
-        html.unescape(plain) if "<" in plain else re.sub(r"&(?:#\w+|\w+);", lambda each: html.unescape(each[0]), plain)
-    )
-    yield from (Mention("link", _trimmed(link)) for link in _LINK.findall(rest))
-    rest = _LINK.sub(" ", rest)
-    yield from (Mention("address", address.lower()) for address in _ADDRESS.findall(rest))
-    rest = _ADDRESS.sub(" ", rest)
-    for host, path in _BARE_LINK.findall(unquote(rest)):
-        if _is_host(host.lower(), has_path=bool(path)):
-            yield Mention("link", _trimmed(host + path))
-    yield from (Mention("number", re.sub(r"\D", "", number)) for number in _NUMBER.findall(_DATE.sub(" ", rest)))
+    places = [_unescaped(each).strip("<>") for each in _IN_MARKDOWN.findall(text)]
+    if tag := _TAG.search(text):
+        places += map(_unescaped, _IN_HTML.findall(text, tag.start()))
+        places += _IN_STYLE.findall(_unescaped(text[tag.start() :]))
+    links = (each.strip("\"' ") for each in places)
+    yield from (Mention("link", link) for link in links if not _LEADS_NOWHERE.fullmatch(link))
+    rest = _unescaped(_without_markup(text), is_html=bool(tag))
+    for pattern in (_LINK, _NUMBERED_HOST):
+        yield from (Mention("link", _trimmed(link)) for link in pattern.findall(rest))
+        rest = pattern.sub(_TAKEN, rest)
+    yield from (Mention("address", address.lower().strip("._-")) for address in _ADDRESS.findall(rest))
+    rest = _ADDRESS.sub(_TAKEN, rest)
+    for slashes, name, path, call in (found for each in {rest, unquote(rest)} for found in _BARE_LINK.findall(each)):
+        if _is_host(name.strip("_-"), is_url=bool(slashes or _trimmed(path)), is_call=bool(call)):
+            yield Mention("link", _trimmed(name.lstrip("_") + path))
+    numbers = _NUMBER.findall(_NO_NUMBER.sub(";", rest))
+    yield from (Mention("number", re.sub(r"\D", "", number)) for number in numbers)
 
 
-def _is_host(name: str, *, has_path: bool) -> bool:
+def _without_markup(text: str) -> str:
+    text = _IN_MARKDOWN.sub(lambda each: f" {each[1]} ", text)
+    return _LABELLED.sub(lambda each: each[0].replace("|", " "), text)
+
+
+def _unescaped(text: str, *, is_html: bool = True) -> str:
+    """In plain text, an entity doesn't end a link."""
+
+    def character(entity: re.Match[str]) -> str:
+        found = html.unescape(f"&#{entity[1]}{entity[2]};" if entity[2] else entity[0])
+        return found if is_html or not re.search(r'^$|[\s<>"]', found) else entity[0]
+
+    return _ENTITY.sub(character, text)
+
+
+def _is_host(name: str, *, is_url: bool, is_call: bool) -> bool:
     """Chats and mail programs make a link of a bare name too."""
-    first, _, ending = name.rpartition(".")
-    if ending.isdigit():
-        return has_path and name.count(".") == 3
-    if ending in _FILE_ENDINGS and "." not in first and not has_path:
+    first, _, last = name.rpartition(".")
+    if last.isdigit():
+        return is_url and name.count(".") == 3
+    # In a script with no spaces, the next word follows the name at once.
+    ending = re.sub(r"(?<=[a-z])[^\0-\x7f].*", "", last.lower())
+    is_word = ending in _WORD_ENDINGS or ((last.istitle() or is_call) and ending not in _SITE_ENDINGS)
+    if is_word and "." not in first and not is_url:
         return False
-    return ending in _OWN_ENDINGS or is_public_suffix(ending)
+    # Some countries, such as South Africa, have only suffixes of two labels.
+    suffixes = (ending, f"{first.rpartition('.')[2].lower()}.{ending}")
+    return ending in _OWN_ENDINGS or (bool(ending) and any(map(is_public_suffix, suffixes)))
 
 
 def _trimmed(link: str) -> str:
-    """Less the punctuation of the sentence around it."""
-    link = link.rstrip(".,;:!?'*`")
-    return link.removesuffix(")").rstrip(".,;:!?'*`") if link.count(")") > link.count("(") else link
+    """Less the punctuation of the sentence around it. A longer run of that could spell something."""
+    for _ in range(_MAX_PUNCTUATION):
+        opening = {")": "(", "]": "[", "}": "{"}.get(last := link[-1:])
+        if last in _PUNCTUATION or (opening and link.count(last) > link.count(opening)):
+            link = link[:-1]
+    return link
 
 
 def _is_card(digits: str) -> bool:

@@ -9,7 +9,7 @@ from sluicegate.payloads.encodings import content
 from sluicegate.payloads.messages import Envelope
 from sluicegate.policy.actions import Call
 from sluicegate.policy.arguments import whole
-from sluicegate.policy.provenance.mentions import mail_parts
+from sluicegate.policy.provenance.texts import mail_parts
 from sluicegate.reasons import Refused
 
 
