@@ -72,6 +72,8 @@ class Charges:
         if self._call:
             self._call.prepaid_sends += self._prepaid
         approval, self._approval, self._prepaid = self._approval, None, 0
+        # The use of a remembered link stays spent: its host may have seen the look-up or the handshake.
+        self._counted = [(session, counter, amount) for session, counter, amount in self._counted if counter == "sends"]
         try:
             await self._give_back_counts()
             if approval:

@@ -9,7 +9,7 @@ import pytest
 
 from sluicegate.explain.trifecta import trifecta
 from sluicegate.policy.load.problems import BadRules
-from tests.support.instance import Instance, assert_refused, sluicegate
+from tests.support.instance import Instance, assert_refused, closed_address, sluicegate
 from tests.support.rules import NOW, policy_of
 
 RULES = """
@@ -112,6 +112,17 @@ def test_a_strangers_text_in_a_response_is_hidden(gate, upstream, form):
 def test_what_cannot_be_read_taints(gate, upstream, reply):
     session, upstream.reply = gate.session(), lambda _: reply
     assert gate.client(session).get("https://api.test/inbox").ok and gate.show(session)["tainted"]
+
+
+def test_a_link_whose_host_does_not_answer_costs_a_use_too(tmp_path, shared_upstream, upstream):
+    with closed_address() as closed:
+        flags = ["--connect-to", f"down.test::{closed}"]
+        with Instance(tmp_path, RULES, upstream=shared_upstream, flags=flags) as gate:
+            client = gate.client(gate.session())
+            upstream.reply = lambda _: (200, JSON, json.dumps(THEIRS | {"text": "https://down.test/a"}).encode())
+            client.get("https://api.test/tickets/1")
+            reasons = [client.get("https://down.test/a").headers["X-Sluicegate-Reason"] for _ in range(2)]
+    assert reasons == ["upstream_failed", "session_tainted"]
 
 
 def postmark(**fields):
