@@ -1,5 +1,7 @@
 """Every target, by name."""
 
-from fuzz import codecs, policies, requests, wire
+from fuzz import codecs, policies, provenance, requests, wire
 
-TARGETS = {target.name: target for module in (codecs, requests, policies, wire) for target in module.TARGETS}
+TARGETS = {
+    target.name: target for module in (codecs, requests, policies, provenance, wire) for target in module.TARGETS
+}
