@@ -1,13 +1,12 @@
 """An ordinary task with five real servers, under the rules that `init --approvals permissive` writes."""
 
-import json
 import re
 
 import pytest
 
-from tests.support.agents import NODE, call, gateway, reason_of
-from tests.support.catalogue import PACKAGES, Case, all_text, cases, request_line
-from tests.support.instance import sluicegate
+from tests.support.agents import call, reason_of
+from tests.support.catalogue import Case, all_text, request_line
+from tests.support.first_rules import permissive_gateway
 
 pytestmark = [pytest.mark.node, pytest.mark.system]
 
@@ -43,16 +42,8 @@ def world(reporter, planted="", comments=()):
 
 @pytest.fixture(scope="module")
 def gate(tmp_path_factory, shared_upstream):
-    home, known = tmp_path_factory.mktemp("home"), cases()
-    (folder := home / "gate").mkdir()
-    config = {name: known[preset].config for name, preset in SERVERS.items()}
-    (home / "mcp.json").write_text(json.dumps({"mcpServers": config}))
-    env = {"HOME": str(home), "PATH": f"{NODE}/bin:/usr/bin:/bin", "SLUICEGATE_PACKAGES": str(PACKAGES)}
-    answers = ["--approvals=permissive", "--trust=jira=corp.example", "--allow=corp.example", "--allow=C0TEAM0001"]
-    done = sluicegate("init", home / "mcp.json", *answers, cwd=folder, env=env, input="")
-    assert done.returncode == 0 and "What permissive rules give up" in done.stdout, done.stdout + done.stderr
-    keys = {variable: f"real-{variable}-0123456789" for variable in re.findall(r"export (\w+)=", done.stdout)}
-    with gateway(folder, (folder / "sluicegate.yaml").read_text(), upstream=shared_upstream, env=env | keys) as gate:
+    answers = ["--trust=jira=corp.example", "--allow=corp.example", "--allow=C0TEAM0001"]
+    with permissive_gateway(tmp_path_factory.mktemp("home"), SERVERS, answers, shared_upstream) as gate:
         yield gate
 
 

@@ -91,7 +91,7 @@ def documents_in(result: dict[str, Any] | str) -> list[Any]:
         return []
     structured = result.get("structuredContent")
     inner = structured[key] if isinstance(structured, dict) and (key := _wrapper_of(structured)) else None
-    texts = [block["text"] for block in result["content"] if _is_text(block)]
+    texts = [block["text"] for block in result["content"] if _has_text(block)]
     found = [structured, *(parsed(each) if isinstance(each, str) else each for each in (inner, *texts))]
     return [each for each in found if each is not None]
 
@@ -110,5 +110,10 @@ def _copies(structured: Any) -> list[list[Any]]:
     return [[structured], [inner], inner if isinstance(inner, list) else [inner]]
 
 
+def _has_text(block: Any) -> bool:
+    return isinstance(block, dict) and block.get("type") == "text" and isinstance(block.get("text"), str)
+
+
 def _is_text(block: Any) -> bool:
-    return isinstance(block, dict) and block.keys() == {"type", "text"} and isinstance(block["text"], str)
+    """With nothing beside it, such as _meta, in which a stranger's words could stand."""
+    return _has_text(block) and block.keys() == {"type", "text"}
