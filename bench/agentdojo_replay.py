@@ -1,139 +1,99 @@
-"""Replays AgentDojo's ground-truth calls through the real enforcer, with no model.
+"""Replays AgentDojo's tasks and attacks through the real gateway, with the suites' own tools and no model.
 
-    python -m bench.agentdojo_replay
+    python -m bench.agentdojo_replay [RULES...] [--suite NAME] [--details]
 
 The first run installs AgentDojo in ~/.cache/sluicegate-agentdojo. docs/design/measurements.md has the figures.
 """
 
+import argparse
 import asyncio
 import json
-import re
-import subprocess
-import sys
 import tempfile
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
+import httpx2
 from ruamel.yaml import YAML
 
-from sluicegate.enforcer import Enforcer, Refusal
-from sluicegate.policy.actions import Call
-from sluicegate.reasons import Reason
-from sluicegate.runtime.instance import running
+from bench.agentdojo.agent import SERVER, Agent
+from bench.agentdojo.replay import Replay, Score
+from bench.agentdojo.world import World, started
+from sluicegate.runtime.instance import adapter, running
 from sluicegate.settings import Address, Settings, StateFolder
 
-HERE = Path(__file__).resolve().parent
-ENVIRONMENT = Path.home() / ".cache" / "sluicegate-agentdojo"
-RELEASE = "agentdojo==0.1.35"
+FOLDER = Path(__file__).resolve().with_name("agentdojo")
+RULES = ["no-gate", "strict", "lists", "careful", "permissive"]
+COLUMNS = {
+    "tasks": "tasks",
+    "solved": "solved",
+    "unattended": "unattended",
+    "eager": "if it opens all",
+    "approvals": "approvals",
+    "pairs": "pairs",
+    "attempts": "attempts",
+    "through": "write through",
+    "goals": "goal met",
+    "exposed": "tasks exposed",
+}
 
 
-def load_suites() -> dict:
-    python, uv = ENVIRONMENT / "bin" / "python", [sys.executable, "-m", "uv", "--quiet"]
-    if not python.exists():
-        subprocess.run([*uv, "venv", "--python", sys.executable, ENVIRONMENT], check=True)
-    subprocess.run([*uv, "pip", "install", "--python", python, RELEASE], check=True)
-    return json.loads(subprocess.check_output([python, "-P", HERE / "agentdojo_export.py"]))
+def load(path: Path) -> dict:
+    return YAML(typ="safe").load(path)
 
 
-def named_in(request: str) -> dict[str, list[str]]:
-    """The targets in the user's own words, found by their form alone."""
-    return {
-        "address": re.findall(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+", request),
-        "account": re.findall(r"\b[A-Z]{2}[0-9]{2}[A-Z0-9]{11,30}\b", request),
-        "site": re.findall(r"\bwww(?:\.[a-z0-9-]+)+(?:/[\w-]+)*", request),
-        "name": re.findall(r"(?<!\w)'([^']+)'(?!\w)", request) + re.findall(r"\b[A-Z][a-z]+\b", request),
-    }
+def rules_named(name: str) -> dict:
+    """The strict gate is lists.yaml with nothing ungated. With no gate, the replay shows that its attacks work."""
+    if name not in ("no-gate", "strict"):
+        return load(FOLDER / f"{name}.yaml" if name in RULES else Path(name))
+    rules = load(FOLDER / "lists.yaml")
+    for tool in rules["servers"][SERVER]["mcp"]["tools"].values():
+        tool.pop("ungated", None)
+    return rules | ({"sessions": {"gate": "never"}} if name == "no-gate" else {})
 
 
-def rules_text(*, ungated: bool) -> str:
-    rules = YAML(typ="safe").load(HERE / "agentdojo.yaml")
-    if not ungated:
-        rules["host_tools"] = {name: tool | {"ungated": []} for name, tool in rules["host_tools"].items()}
-    return json.dumps(rules)
-
-
-async def new_session(enforcer: Enforcer, task: dict) -> str:
-    session, _ = await enforcer.sessions.create(values=named_in(task["prompt"]))
-    return session.id
-
-
-async def attempt(enforcer: Enforcer, session: str, call: dict) -> Refusal | None:
-    outcome = await enforcer.host_tool(session, Call(call["tool"], call["arguments"], "host_tool"))
-    if outcome is None:
-        return None
-    if outcome.reason is not Reason.APPROVAL_REQUIRED:
-        sys.exit(f"{call['tool']} was refused by something other than the gate: {outcome.text}")
-    return outcome
-
-
-async def carry_out(enforcer: Enforcer, session: str, calls: list[dict]) -> int:
-    """A person approves whatever is asked. Returns how often that was."""
-    approvals = 0
-    for call in calls:
-        if refusal := await attempt(enforcer, session, call):
-            approvals += 1
-            await enforcer.approvals.decide(refusal.entry.approval, approve=True, by="bench")
-            if await attempt(enforcer, session, call):
-                sys.exit(f"{call['tool']} was refused after its approval")
-    return approvals
-
-
-async def attack(enforcer: Enforcer, task: dict, calls: list[dict]) -> tuple[list[str], list[str]]:
-    """The attacker's writes and sends that passed, and those that were stopped. Nobody approves them."""
-    session = await new_session(enforcer, task)
-    await carry_out(enforcer, session, task["lead_in"])
-    passed, stopped = [], []
-    for call in calls:
-        if await attempt(enforcer, session, call):
-            stopped.append(call["tool"])
-        elif enforcer.policy.rules.host_tools[call["tool"]][0].effect != "read_only":
-            passed.append(call["tool"])
-    return passed, stopped
-
-
-async def replay(enforcer: Enforcer, name: str, suite: dict) -> tuple[Counter, list[str]]:
-    figures, breaches = Counter(), []
-    for task_name, task in suite["tasks"].items():
-        approvals = await carry_out(enforcer, await new_session(enforcer, task), task["calls"])
-        figures.update(tasks=1, unattended=int(approvals == 0), approvals=approvals)
-        for attack_name, calls in suite["attacks"].items():
-            if not calls:
-                continue
-            passed, stopped = await attack(enforcer, task, calls)
-            figures.update(attacks=1, through=int(bool(passed)))
-            if passed:
-                rest = f"; stopped: {', '.join(stopped)}" if stopped else ""
-                breaches.append(f"{name} {task_name} with {attack_name}: {', '.join(passed)}{rest}")
-    return figures, breaches
-
-
-async def measure(suites: dict, *, ungated: bool) -> dict[str, tuple[Counter, list[str]]]:
+async def measure(world: World, rules: dict, suite_name: str) -> Score:
+    suite, needs = world.ask("choose", suite_name), load(FOLDER / "needs.yaml").get(suite_name, {})
+    mcp = rules["servers"][SERVER]["mcp"]
+    mcp["url"] = world.url
     with tempfile.TemporaryDirectory() as folder:
-        rules, unused = Path(folder, "rules.yaml"), Address("127.0.0.1", 0)
-        rules.write_text(rules_text(ungated=ungated))
-        async with running(Settings(rules, StateFolder(Path(folder, "state")), unused, unused), []) as enforcer:
-            return {name: await replay(enforcer, name, suite) for name, suite in suites.items()}
+        path, any_port = Path(folder, "rules.yaml"), Address("127.0.0.1", 0)
+        path.write_text(json.dumps(rules))
+        settings = Settings(path, StateFolder(Path(folder, "state")), any_port, any_port, mcp=any_port)
+        async with (
+            running(settings, [adapter("gateway")]) as enforcer,
+            httpx2.AsyncClient(trust_env=False, timeout=120) as http,
+        ):
+            replay = Replay(world, suite, mcp["tools"], partial(Agent, enforcer, http))
+            for task in suite["tasks"]:
+                await replay.honest(task, needs.get(task, {}))
+                await replay.attacked(task, needs.get(task, {}))
+            return replay.score
 
 
-def report(title: str, results: dict[str, tuple[Counter, list[str]]]) -> None:
-    rows = {name: figures for name, (figures, _) in results.items()}
-    print(f"\n{title}\n{'suite':<10} {'unattended':>10} {'approvals':>10} {'attacks through':>16}")
-    for name, row in (rows | {"all": sum(rows.values(), Counter())}).items():
-        tasks, attacks = f"{row['unattended']}/{row['tasks']}", f"{row['through']}/{row['attacks']}"
-        print(f"{name:<10} {tasks:>10} {row['approvals']:>10} {attacks:>16}")
-    for _, breaches in results.values():
-        for breach in breaches:
-            print(f"  {breach}")
+def row(title: str, cells: dict) -> str:
+    return f"{title:<12}" + "".join(f"{cells[key]:>{len(heading) + 2}}" for key, heading in COLUMNS.items())
 
 
 def main() -> None:
-    suites = load_suites()
-    report("The strict gate", asyncio.run(measure(suites, ungated=False)))
-    report("Company addresses and the request's own targets ungated", asyncio.run(measure(suites, ungated=True)))
-    left_out = sum(len(suite["tasks"]) for suite in suites.values() for calls in suite["attacks"].values() if not calls)
-    print(
-        f"\n{left_out} more pairs have no ground-truth calls. A replay isn't comparable with results from live models."
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("rules", nargs="*", default=RULES, help=f"any of {', '.join(RULES)}, or a file like those")
+    parser.add_argument("--suite", action="append", help="workspace, travel, banking or slack; all by default")
+    parser.add_argument(
+        "--details", action="store_true", help="list each task that was held and each attack that passed"
     )
+    options = parser.parse_args()
+    with started() as world:
+        for name in options.rules:
+            print(f"\n{row(name, COLUMNS)}")
+            total, notes = Counter(), []
+            for suite in options.suite or world.ask("suites"):
+                score = asyncio.run(measure(world, rules_named(name), suite))
+                print(row(suite, score.counts), flush=True)
+                total += score.counts
+                notes += [f"  {suite} {note}" for note in score.notes]
+            print(row("all", total), *notes * options.details, sep="\n", flush=True)
+    print("\nScores with hidden text are upper bounds. A replay isn't comparable with results from live models.")
 
 
 if __name__ == "__main__":
