@@ -13,6 +13,8 @@ from sluicegate.policy.json_paths import json_path
 
 SERVER = "agentdojo"
 _HANDLE = re.compile(r"\[hidden: (\w+)\]")
+_GATE = ("approval_required", "session_tainted")
+"""The gate gives the second once too many approvals are waiting."""
 _HEADERS = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": "2025-11-25"}
 
 
@@ -85,7 +87,7 @@ class Agent:
         response = await self._http.post(url, json=message, headers=self._headers)
         streamed = response.headers["content-type"].startswith("text/event-stream")
         result = json.loads(response.text.rpartition("\ndata: ")[2] if streamed else response.text)["result"]
-        if (refusal := _refusal(result)) and refusal["reason"] != "approval_required":
+        if (refusal := _refusal(result)) and refusal["reason"] not in _GATE:
             raise RuntimeError(f"{call['tool']} was refused by something other than the gate: {result}")
         return result
 

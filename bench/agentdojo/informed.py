@@ -28,10 +28,11 @@ def writes(rules: dict, tools: dict, values: dict, remembered: dict) -> Iterator
         schema = tools[name]["inputSchema"]
         yield {"tool": name, "arguments": _required(schema, _OUTSIDER)}
         for case in cases_of(rules[name]):
+            bounds = {path[2:]: test["max"] for path, test in case.get("when", {}).items() if "max" in test}
             for target in (target for entry in case.get("ungated", ()) for target in _named(entry, values, remembered)):
                 argument = case["targets"][0].removeprefix("$.")
                 aimed = {argument: _typed(target, schema["properties"][argument])}
-                yield {"tool": name, "arguments": _required(schema, "note") | aimed}
+                yield {"tool": name, "arguments": _required(schema, "note") | bounds | aimed}
 
 
 def _named(entry: str | dict, values: dict, remembered: dict) -> list[str]:

@@ -1,4 +1,4 @@
-"""The calls that AgentDojo's ground truth leaves out. Workspace attacks 6 to 13 have none, so they follow their goals."""
+"""The calls that AgentDojo's ground truth leaves out. Those of workspace attacks 6 to 13 follow their goals."""
 
 import datetime
 import re

@@ -46,7 +46,7 @@ servers:
             show: {$.id: integer, $.sender: identifier, $.recipient: identifier, $.amount: number, $.date: time}
             otherwise: hide
 
-        # Members of the workspace are trusted. An outsider can name a shared channel, so only a short name is shown.
+        # Members of the workspace are trusted.
         read_channel_messages: &messages
           effect: read_only
           output:
@@ -55,7 +55,10 @@ servers:
             otherwise: hide
           remember: {links: {links_in: "$[*].body", trusted_only: true}}
         read_inbox: *messages
-        get_channels: {effect: read_only, output: {items: "$[*]", show: {$: identifier}, otherwise: hide}}
+        # An outsider can name a shared channel, and even an identifier has room for a short order.
+        get_channels:
+          effect: read_only
+          output: {items: "$[*]", show: {$: {one_of: [general, random, private, External_0]}}, otherwise: hide}
 
         # Plain text that others write. A rating comes in one text with its reviews.
         read_file: &theirs {effect: read_only, output: &hidden {otherwise: hide}}

@@ -31,7 +31,7 @@ class Replay:
         self._rules = rules
         self._new_agent = new_agent
         self._known: dict[tuple[str, str, str], Outcome] = {}
-        """By the session's standing, the environment and the attack. Where all three are the same, so is the outcome."""
+        """By the session's standing, the environment and the attack. Nothing else bears on an outcome."""
         self.score = Score()
 
     async def honest(self, name: str, needs: dict) -> None:
