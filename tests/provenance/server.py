@@ -24,6 +24,10 @@ class Mails(BaseModel):
     mails: list[Mail]
 
 
+class SharedMail(Mail):
+    readers: dict[str, Literal["read", "unread"]]
+
+
 def next_result() -> Any:
     return json.loads((FOLDER / "result.json").read_text())
 
@@ -36,6 +40,11 @@ def typed() -> Mails:
 @server.tool()
 def listed() -> list[Mail]:
     return Mails.model_validate(next_result()).mails
+
+
+@server.tool()
+def shared() -> list[SharedMail]:
+    return [SharedMail.model_validate(mail) for mail in next_result()]
 
 
 @server.tool()

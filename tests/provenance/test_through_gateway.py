@@ -32,7 +32,8 @@ servers:
         typed: *hiding
         wrapped: *hiding
         counted: *hiding
-        listed: {effect: read_only, output: {<<: *mails, items: "$[*]"}}
+        listed: &listed {effect: read_only, output: {<<: *mails, items: "$[*]"}}
+        shared: *listed
         tainting: {effect: read_only, output: {<<: *mails, otherwise: taint}}
         ticket: {effect: read_only, remember: {tickets: {argument: $.key}}}
         search: {effect: read_only, remember: {links: {result: "$.hits[*].url"}}}
@@ -123,6 +124,13 @@ def test_every_byte_of_a_result_is_accounted_for(clean, result):
 def test_what_cannot_fit_the_output_schema_is_hidden_whole_as_an_error(clean):
     result = clean("counted", {PLANTED: 1})
     assert result.is_error and "IGNORE" not in result.model_dump_json() and handles_in(result) and not clean.tainted
+
+
+def test_a_map_with_a_strangers_keys_still_fits_the_output_schema(clean):
+    result = clean("shared", [EVE | {"readers": {PLANTED: "read", "eve@evil.example": "unread"}}])
+    assert not result.is_error and "evil" not in result.model_dump_json() and not clean.tainted
+    (mail,) = result.structured_content["result"]
+    assert mail["id"] == "m2" and mail["readers"] == {mail["body"]: "read"}
 
 
 def test_opening_a_handle_taints_and_only_its_own_session_can(gate, clean):

@@ -108,7 +108,12 @@ class Sieve:
             for key, item in value.items()
             if key in named or key in self._words or key in _USUAL_KEYS
         }
-        return kept if len(kept) == len(value) else kept | {HIDDEN_KEY: marker()}
+        if len(kept) == len(value):
+            return kept
+        # A schema may allow any key and only one type of value. Then the marker has to be the key.
+        first = next(item for key, item in value.items() if key not in kept)
+        sample = self._sift(first, _UNNAMED, marker) if self._words else marker()
+        return kept | ({HIDDEN_KEY: marker()} if sample == marker() else {marker(): sample})
 
     def _is_trusted(self, item: Any) -> bool:
         tests = self._rule.trusted_when
