@@ -52,6 +52,16 @@ def counted() -> dict[str, int]:
     return next_result()
 
 
+@server.prompt()
+def triage() -> str:
+    return next_result()
+
+
+@server.resource("mail://inbox")
+def inbox() -> str:
+    return next_result()
+
+
 def untyped(name: str) -> None:
     def tool(key: str = "", query: str = "", url: str = "", to: str = "", text: Any = "") -> str:
         with (FOLDER / "ran").open("a") as ran:

@@ -46,6 +46,8 @@ servers:
         comment: {effect: internal_write, output: trusted, targets: [$.key], ungated: [{remembered: tickets}, DEV-*]}
         fetch: {targets: [{path: $.url, kind: url}], ungated: [{remembered: links, uses: 3}]}
         send: {output: trusted, targets: [$.to], ungated: [corp.example]}
+      prompts: {triage: *hiding}
+      resources: *hiding
 """
 
 
@@ -131,6 +133,15 @@ def test_a_map_with_a_strangers_keys_still_fits_the_output_schema(clean):
     assert not result.is_error and "evil" not in result.model_dump_json() and not clean.tainted
     (mail,) = result.structured_content["result"]
     assert mail["id"] == "m2" and mail["readers"] == {mail["body"]: "read"}
+
+
+@pytest.mark.parametrize(
+    "read", [lambda each: each.get_prompt("triage"), lambda each: each.read_resource("mail://inbox")]
+)
+def test_a_prompt_or_a_resource_comes_back_whole_and_taints(gate, read):
+    agent = Agent(gate)
+    (gate.folder / "result.json").write_text(json.dumps(PLANTED))
+    assert PLANTED in using(gate, agent.session, "s", read).model_dump_json() and agent.tainted
 
 
 def test_opening_a_handle_taints_and_only_its_own_session_can(gate, clean):

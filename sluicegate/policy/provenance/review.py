@@ -54,7 +54,9 @@ class Reviewer:
         sifted = Sifted(authors, self.context, schema, marker)
         trusted = sifted.text(result) if isinstance(result, str) else sifted.message(result)
         memories = self._memories(rule, result, trusted)
-        if not sifted.strangers or authors.otherwise == "taint":
+        # A prompt or a resource has no form in which a marker could stand for it.
+        can_hide = isinstance(result, str) or "content" in result or "message" in result
+        if not sifted.strangers or authors.otherwise == "taint" or not can_hide:
             return Review(result, bool(sifted.strangers), memories=memories)
         if isinstance(result, dict) and not _fits(trusted, schema):
             trusted = sifted.as_one(result)
