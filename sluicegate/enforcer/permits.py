@@ -19,7 +19,7 @@ from sluicegate.enforcer.result_review import ResultReview
 from sluicegate.enforcer.scanning import Scan
 from sluicegate.enforcer.services import Services
 from sluicegate.payloads.messages import Envelope
-from sluicegate.policy.actions import Action, Context
+from sluicegate.policy.actions import Action, Call, Context
 from sluicegate.policy.decide import Decision, decide
 from sluicegate.policy.github.links import with_named_pages
 from sluicegate.policy.models.labels import Effect, Labelled
@@ -223,7 +223,10 @@ class Permit:
         async def taint(sessions: set[str]) -> None:
             await self._add_labels(sessions, [Label.TAINTED], f"a stranger's text in {self._what()}")
 
-        return ResultReview(self._services, reviewer, self._sessions, taint, self.output_schema) if reviewer else None
+        if not reviewer:
+            return None
+        own_call = judged.call if isinstance(judged.action, Call) else None
+        return ResultReview(self._services, reviewer, self._sessions, taint, self.output_schema, own_call)
 
     def _sure_labels(self) -> list[Label]:
         """Those that it causes whoever wrote the result."""
@@ -236,7 +239,10 @@ class Permit:
         if self._judged.decision.left_to_call and await self._call_is_still_alone():
             labels = [label for label in labels if label is not Label.TAINTED]
         if labels:
-            await self._add_labels(await self._sessions(), labels, self._what())
+            now = await self._services.callers.attribute(self._judged.policy, self._judged.who)
+            for call in now.calls:
+                call.read_untrusted |= Label.TAINTED in labels
+            await self._add_labels({*self.entry.sessions, *now.context.sessions.ids}, labels, self._what())
 
     async def _call_is_still_alone(self) -> bool:
         """If not, what comes back now could leave in the result of another call, which no one reads for its author."""

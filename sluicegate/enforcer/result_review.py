@@ -8,6 +8,8 @@ from secrets_broker.http import values_of
 from sluicegate.enforcer.release import masked
 from sluicegate.enforcer.response_heads import ResponseHead
 from sluicegate.enforcer.services import Services
+from sluicegate.policy.open_call import OpenCall
+from sluicegate.policy.provenance.memory import MENTIONS, Memories
 from sluicegate.policy.provenance.review import Result, Reviewer
 
 _LARGE = 64 * 1024
@@ -23,12 +25,14 @@ class ResultReview:
         sessions: Callable[[], Awaitable[set[str]]],
         taint: Callable[[set[str]], Awaitable[None]],
         schema: Any,
+        call: OpenCall | None,
     ) -> None:
         self._services = services
         self._reviewer = reviewer
         self._sessions = sessions
         self._taint = taint
         self._schema = schema
+        self._call = call
 
     def waits_for(self, head: ResponseHead) -> bool:
         """Whether to hold a streamed body until it is whole. An event stream may never be."""
@@ -56,5 +60,12 @@ class ResultReview:
         if review.taints or (review.hidden and not is_held):
             await self._taint(sessions)
         if session:
-            await services.remembered.add(session, masked(scrubber, review.memories))
+            await services.remembered.add(session, masked(scrubber, self._believed(review.memories)))
         return review.result if is_held else result
+
+    def _believed(self, memories: Memories) -> Memories:
+        """A tool's label doesn't vouch for what its server has just read by a route that taints."""
+        if not (self._call and self._call.read_untrusted):
+            return memories
+        remember = getattr(self._reviewer.decision.plan.parts[0].rule, "remember", {})
+        return {name: kept for name, kept in memories.items() if name != MENTIONS and not remember[name].trusted_only}

@@ -20,6 +20,8 @@ class OpenCall:
         self.session = session
         self.sightings: Counter[object] = Counter()
         """The scanner's hits, for each view of what the call brought in."""
+        self.read_untrusted = False
+        """Its server was given untrusted text while it was open, which a trusted tool's result could now repeat."""
         self.prepaid_sends = int(decision.effect is Effect.EXTERNAL_EGRESS)
         """The call itself counted against max_sends, so the send that carries it out doesn't count again."""
         self._context = context

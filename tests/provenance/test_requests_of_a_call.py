@@ -12,6 +12,7 @@ pytestmark = pytest.mark.system
 
 RULES = f"""
 version: 1
+sessions: {{check_text: true}}
 servers:
   s:
     may_reach: [desk]
@@ -21,6 +22,7 @@ servers:
       tools:
         echo: {{effect: read_only, private: false, output: {{trusted_when: {{$.by: {{in: [ann]}}}}}}}}
         trusted: {{effect: read_only, output: trusted}}
+        send: {{output: trusted, targets: [$.do], ungated: [evaluate]}}
 destinations:
   desk: {{hosts: [desk.test], routes: [{{methods: [GET], effect: read_only}}]}}
 """
@@ -45,6 +47,14 @@ def test_only_a_tool_that_names_the_author_speaks_for_an_untrusted_route(gate, u
     upstream.reply, session = lambda _: (200, {}, {"by": by, "text": "Hello"}), gate.session()
     assert reads(gate, session, tool, "ticket") == {"by": by, "text": "Hello"}
     assert (gate.show(session)["tainted"], gate.show(session)["private"]) == (taints, True)
+
+
+@pytest.mark.parametrize(("tool", "passes"), [("echo", True), ("trusted", False)])
+def test_a_trusted_tool_vouches_for_no_link_that_an_untrusted_route_gave(gate, upstream, tool, passes):
+    upstream.reply, session = lambda _: (200, {}, {"by": "ann", "text": "https://a.test/b"}), gate.session(tainted=True)
+    reads(gate, session, tool, "ticket")
+    said = text_of(call(gate, session, "s", "send", {"do": "evaluate", "value": "'https://a.test/b'"}))
+    assert ("session_tainted" not in said, "https://a.test/b" in said) == (passes, passes)
 
 
 def test_an_answer_that_comes_after_its_call_taints(gate, upstream):
