@@ -177,6 +177,6 @@ def test_the_docs_list_every_route_and_metric(site):
     page = (Path(__file__).parents[2] / "docs/reference/admin-api.md").read_text()
     paths = site.get("/openapi.json").json()["paths"]
     routes = {f"{method.upper()} {path}" for path in paths for method in paths[path]}
-    assert set(re.findall(r"`((?:GET|POST) /\S+)`", page)) == routes
+    assert set(re.findall(r"`((?:GET|POST|PUT|DELETE) /\S+)`", page)) == routes
     served = set(re.findall(r"^# TYPE (sluicegate_\w+)", site.get("/metrics").text, re.M))
     assert set(re.findall(r"^\| `(sluicegate_\w+)`", page, re.M)) == {n for n in served if not n.endswith("_created")}

@@ -5,7 +5,6 @@ import subprocess
 import pytest
 
 from sluicegate.enforcer import Caller, Enforcer, Refusal
-from sluicegate.enforcer.dialing import Dialer
 from sluicegate.enforcer.live_rules import LiveRules
 from sluicegate.settings import Address, Settings, StateFolder
 from sluicegate.store import open_store
@@ -102,11 +101,13 @@ secrets: {{api: {{placeholder: api-placeholder, value: {{env: {stage}_KEY}}}}}}
         enforcer = Enforcer(Settings(path, StateFolder(tmp_path), nowhere, nowhere), LiveRules(path), store)
         await enforcer.start()
 
-        async def slow_lookup(*_):
+        async def slow_record(entry):
+            del store.record
+            await store.record(entry)
             write(stage, "# edited")
             assert await enforcer.reload(settle=0)
 
-        monkeypatch.setattr(Dialer, "vetted", slow_lookup)
+        store.record = slow_record
         sent = request("GET", "https://test.example/", Authorization="Bearer api-placeholder")
         try:
             outcome = await enforcer.http(Caller("127.0.0.1", 1), sent)

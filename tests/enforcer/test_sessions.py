@@ -33,7 +33,7 @@ def test_promise_2_taint_is_on_disk_before_the_first_byte_and_nothing_clears_it(
     session, done = gate.session(), threading.Event()
 
     def first_byte_only(handler):
-        handler.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nx\r\n")
+        handler.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nx\n\r\n")
         done.wait(60)
 
     upstream.reply = lambda _: first_byte_only

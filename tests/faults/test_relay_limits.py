@@ -40,7 +40,7 @@ def begin(client, data):
 
 
 def test_a_recipient_past_the_limit_is_put_off_and_the_others_get_the_mail(gate, service):
-    everyone = [f"r{number}@corp.example" for number in range(1001)]
+    everyone, service.most_recipients = [f"r{number}@corp.example" for number in range(1001)], 1000
     with relay_client(gate) as client:
         refused = client.sendmail(BOT, everyone, letter(gate.session(), to=",\r\n ".join(everyone)))
     assert refused == {everyone[-1]: (452, b"4.5.3 A mail takes 1000 recipients at most")}

@@ -280,7 +280,8 @@ def test_an_approved_call_passes_once(gate):
     ],
 )
 def test_promise_5_no_secret_comes_back(gate, do, value):
-    params = {"name": "trusted", "arguments": {"do": do, "value": value}}
+    # A call that holds the key as it is wouldn't reach the server.
+    params = {"name": "trusted", "arguments": {"do": "backwards", "value": json.dumps([do, value])[::-1]}}
     text = post(gate, gate.session(), "puppet", "tools/call", params).text
     assert KEY not in text and "*" * len(KEY) in text
 

@@ -8,6 +8,8 @@ import pytest
 from tests.support.agents import ERAS, PUPPET, PYTHON, call, gateway, reason_of, text_of, told, using
 from tests.support.scripted_server import over_http
 
+pytestmark = pytest.mark.system
+
 TOOLS = {name: {"effect": "read_only", "output": "trusted", "private": False} for name in ("trusted", "untyped")}
 FINE = {"type": "object"}
 ODD_LISTS = {

@@ -4,6 +4,8 @@ import multiprocessing
 import os
 import signal
 import subprocess
+import tempfile
+from pathlib import Path
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(["tests.support.preloaded"])
@@ -18,8 +20,8 @@ def _run(*arguments):
 class Forked:
     """A process of its own, with the methods of `subprocess.Popen` that tests use."""
 
-    def __init__(self, arguments, env, output):
-        self._process = _FORKS.Process(target=_run, args=(arguments, env, output), daemon=True)
+    def __init__(self, arguments, env, output, errors=None, cwd=None):
+        self._process = _FORKS.Process(target=_run, args=(arguments, env, output, errors or output, cwd), daemon=True)
         self._process.start()
         self.pid = self._process.pid
 
@@ -43,3 +45,15 @@ class Forked:
 
     def kill(self):
         self.send_signal(signal.SIGKILL)
+
+
+def run_forked(arguments, env, cwd=None):
+    """Like `subprocess.run`, with the output captured as text."""
+    with tempfile.TemporaryDirectory() as folder:
+        outputs = Path(folder, "stdout"), Path(folder, "stderr")
+        process = Forked(arguments, env, *outputs, cwd)
+        try:
+            code = process.wait(200)
+        finally:
+            process.kill()
+        return subprocess.CompletedProcess(arguments, code, *(each.read_text() for each in outputs))

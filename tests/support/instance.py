@@ -12,7 +12,7 @@ from contextlib import contextmanager
 import requests
 
 from sluicegate.settings import StateFolder
-from tests.support.forked import Forked
+from tests.support.forked import Forked, run_forked
 
 SLUICEGATE = [sys.executable, "-m", "sluicegate"]
 
@@ -41,6 +41,8 @@ def free_port():
 
 
 def sluicegate(*arguments, env=None, **options):
+    if Instance.forks and options.keys() <= {"cwd"}:
+        return run_forked(list(map(str, arguments)), os.environ | (env or {}), **options)
     command = [*SLUICEGATE, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}), timeout=200, **options)
 

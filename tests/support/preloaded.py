@@ -1,4 +1,4 @@
-"""What a fork server loads once, so that no `serve` forked from it has to."""
+"""What a fork server loads once, so that no command forked from it has to."""
 
 import gc
 import os
@@ -16,10 +16,11 @@ is_public_suffix("com")
 gc.freeze()
 
 
-def run(arguments, env, output):
+def run(arguments, env, output, errors, cwd):
+    os.chdir(cwd or ".")
     os.environ.clear()
     os.environ.update(env)
-    with open(output, "ab") as file:
-        for stream in (sys.stdout, sys.stderr):
+    for path, stream in (output, sys.stdout), (errors, sys.stderr):
+        with open(path, "ab") as file:
             os.dup2(file.fileno(), stream.fileno())
     main(arguments, prog_name="sluicegate")

@@ -77,6 +77,8 @@ def act(write, request, do="echo", value=None):
         case "run":
             done = subprocess.run(value, stdin=subprocess.DEVNULL, capture_output=True, text=True)
             return done.stdout.strip() or done.stderr
+        case "backwards":
+            return act(write, request, *json.loads(value[::-1]))
         case "evaluate":
             return attempt(lambda: eval(value, KEPT))
         case "wait for":

@@ -56,6 +56,7 @@ class MailService:
         self.on_data = None
         self.on_login = None
         self.lacks = ()
+        self.most_recipients = 100
         self.too_many = "452 4.5.3 Too many recipients"
 
     def __enter__(self):
@@ -86,7 +87,7 @@ class MailService:
         return [line for line in responses if line[4:] not in self.lacks]
 
     async def handle_RCPT(self, server, session, envelope, address, options):
-        if len(envelope.rcpt_tos) == 100:
+        if len(envelope.rcpt_tos) == self.most_recipients:
             return self.too_many
         if address.startswith("nobody@"):
             return "550 5.1.1 No such user"
