@@ -2,4 +2,4 @@
 # Podman, also for an ordinary user, and the shell of one of the images in tests/containers.
 set -euo pipefail
 
-bash .ci/apt podman crun uidmap busybox
+bash .ci/apt podman crun uidmap busybox-static

@@ -135,6 +135,9 @@ def differences(old, new, path=""):
     if isinstance(old, dict) and isinstance(new, dict):
         for key, value in old.items():
             yield from differences(value, new[key], f"{path}.{key}") if key in new else [f"{path}.{key} is gone"]
+    elif path.endswith(".ways"):
+        # The advice on a refusal isn't stored, and a release may have more of it.
+        yield from (f"{path} lacks {way}" for way in old if way not in new)
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for number, pair in enumerate(zip(old, new, strict=True)):
             yield from differences(*pair, f"{path}.{number}")
