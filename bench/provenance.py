@@ -4,10 +4,9 @@ Run from the repository root: python -m bench.provenance
 """
 
 import json
+import secrets
 import statistics
 import time
-import timeit
-from functools import partial
 
 from sluicegate.policy.actions import Call
 from sluicegate.policy.decide import decide
@@ -33,17 +32,25 @@ servers:
 
 
 def inbox(senders):
-    """Every tenth sender is a stranger."""
+    """Every tenth sender is a stranger. Each is new, so that no address comes from a cache."""
+    name = secrets.token_hex(2)
     mails = [
         {
             "id": f"18c{number:013x}",
             "date": "2030-01-31T17:00:00Z",
-            "sender": f"user{number % senders}@{'corp' if number % 10 else 'other'}.example",
+            "sender": f"{name}{number % senders}@{'corp' if number % 10 else 'other'}.example",
             "body": "The figures for the quarter are attached, and we meet on Friday to go through all of them.",
         }
         for number in range(500)
     ]
     return {"content": [{"type": "text", "text": json.dumps({"mails": mails})}]}
+
+
+def milliseconds(reviewer, result):
+    start = time.process_time()
+    review = reviewer.review(result, str)
+    assert review.taints or review.hidden
+    return (time.process_time() - start) * 1000
 
 
 def main():
@@ -52,10 +59,9 @@ def main():
         call = Call("inbox", {})
         reviewer = reviewer_for(policy, asked, call, decide(policy, asked, call))
         for senders in 50, 500:
-            review = partial(reviewer.review, result := inbox(senders), str)
-            assert review().taints or review().hidden
-            took = statistics.median(timeit.repeat(review, timer=time.process_time, number=1, repeat=51)) * 1000
-            size = len(result["content"][0]["text"]) / 1000
+            results = [inbox(senders) for _ in range(51)]
+            took = statistics.median(milliseconds(reviewer, each) for each in results)
+            size = len(results[0]["content"][0]["text"]) / 1000
             print(f"{size:.0f} KB, {senders} senders, otherwise: {otherwise}, check_text: {check_text}: {took:.1f} ms")
 
 

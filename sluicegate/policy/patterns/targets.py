@@ -35,8 +35,8 @@ def targets_in(value: Any, kind: Kind | None = None) -> list[Target]:
 
 
 def _guess(text: str, kind: Kind, other_reading: re.Pattern[str]) -> list[Target]:
-    doubtful = other_reading.search(text) is not None
-    return [replace(target, doubtful=doubtful) for target in _parse(text, kind)]
+    targets = _parse(text, kind)
+    return [replace(target, doubtful=True) for target in targets] if other_reading.search(text) else targets
 
 
 def _parse(text: str, kind: Kind) -> list[Target]:
