@@ -13,7 +13,7 @@ from sluicegate.admin.routes.approvals import Decider
 
 router = APIRouter()
 
-_STATIC = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_STATIC = {"console.js": "text/javascript", "icon.svg": "image/svg+xml"}
 
 
 @router.post("/v1/console/links", tags=["Console"], status_code=201, dependencies=[Depends(require_admin)])
@@ -26,6 +26,13 @@ async def create_link(request: Request, decider: Decider) -> dict[str, str]:
 @router.get("/console/", include_in_schema=False)
 async def home() -> Response:
     return RedirectResponse("/console", 303)
+
+
+@router.get("/console/static/console.css", include_in_schema=False)
+async def styles() -> Response:
+    """Every file in `styles`, with the one that all pages share first."""
+    sheets = sorted((files(__package__) / "styles").iterdir(), key=lambda each: (each.name != "base.css", each.name))
+    return Response(b"\n".join(sheet.read_bytes() for sheet in sheets), media_type="text/css")
 
 
 @router.get("/console/static/{name}", include_in_schema=False)
