@@ -14,9 +14,10 @@ from sluicegate.admin import routes
 from sluicegate.admin.console import entrance, pages
 from sluicegate.admin.console.logins import LINK_SECONDS, LOGIN_SECONDS, Passes
 from sluicegate.admin.console.rendering import page
-from sluicegate.admin.deps import AsciiJSON, require_admin
+from sluicegate.admin.deps import AsciiJSON
 from sluicegate.admin.metrics import Metrics
 from sluicegate.admin.request_checks import RequestChecks
+from sluicegate.admin.roles import admin_unless_stated
 from sluicegate.errors import OperatorError
 from sluicegate.files import kept_token
 from sluicegate.instance import Instance
@@ -42,7 +43,7 @@ def build_app(instance: Instance) -> FastAPI:
     for found in pkgutil.iter_modules(routes.__path__):
         module = import_module(f"{routes.__name__}.{found.name}")
         if router := getattr(module, "router", None):
-            app.include_router(router, dependencies=[Depends(require_admin)])
+            app.include_router(router, dependencies=[Depends(admin_unless_stated)])
         if router := getattr(module, "open_router", None):
             app.include_router(router)
     app.include_router(entrance.router)

@@ -8,7 +8,9 @@ from urllib.parse import parse_qsl, urlencode
 from fastapi import Depends, HTTPException, Request, Response
 
 from session_tagging import fingerprint, new_token
+from sluicegate.actors import Actor, Role, typed
 from sluicegate.admin.deps import same_token
+from sluicegate.admin.roles import Needs
 
 LOGIN_SECONDS = 12 * 3600
 LINK_SECONDS = 300
@@ -20,6 +22,10 @@ class Login:
     name: str
     expires: float
     csrf: str = field(default_factory=lambda: new_token("sgc"), repr=False)
+
+    @property
+    def actor(self) -> Actor:
+        return typed(self.name)
 
 
 class Passes:
@@ -87,13 +93,21 @@ async def _signed_in(request: Request) -> Login:
     raise HTTPException(303, "Sign in first", {"Location": f"/console/login{back}"})
 
 
-SignedIn = Annotated[Login, Depends(_signed_in)]
+class _PageNeeds(Needs):
+    async def __call__(self, login: Annotated[Login, Depends(_signed_in)]) -> Login:
+        self.check(login.actor)
+        return login
 
 
-async def _posting(login: SignedIn, form: Form) -> Login:
-    if not same_token(form.get("csrf", ""), login.csrf):
-        raise HTTPException(403, "This form is from an earlier login, so nothing was done; reload the page")
-    return login
+class _FormNeeds(Needs):
+    async def __call__(self, login: Annotated[Login, Depends(_signed_in)], form: Form) -> Login:
+        if not same_token(form.get("csrf", ""), login.csrf):
+            raise HTTPException(403, "This form is from an earlier login, so nothing was done; reload the page")
+        self.check(login.actor)
+        return login
 
 
-Posting = Annotated[Login, Depends(_posting)]
+SignedIn = Annotated[Login, Depends(_PageNeeds(Role.VIEWER))]
+"""For a page that any viewer may read."""
+Posting = Annotated[Login, Depends(_FormNeeds(Role.APPROVER))]
+"""For a form that only an approver may send."""
