@@ -11,26 +11,9 @@ from sluicegate.cli.output import print_json, print_line
 from sluicegate.cli.reading import read_store
 from sluicegate.display import timestamp, visible
 from sluicegate.errors import OperatorError
+from sluicegate.explain.account import HEADINGS, facts, headline
 from sluicegate.explain.story import Cause, Story, tell
-from sluicegate.store.records import Entry, Verdict
-
-_OUTCOMES = {
-    Verdict.ALLOW: "allowed",
-    Verdict.STRIP: "sent without its blind recipients",
-    Verdict.ASK: "held for a person to approve",
-    Verdict.DENY: "refused",
-    Verdict.NOTE: "noted",
-}
-_GATES = {
-    "open": "open",
-    "ungated": "closed, but every target is ungated or was remembered",
-    "approved": "closed, but a person approved this action",
-    "granted": "closed, but a person had granted calls like this one",
-    "prompted": "closed, so the host was told to run it only if its user agreed",
-    "call": "closed, but its tool call had passed for the same targets",
-    "start": "not met, since its route is at_start and its process had had no call",
-}
-_ROLES = {"visible": "To", "blind": "Blind copy", "reply": "Replies to", "argument": "Target", "risk": "Also has"}
+from sluicegate.store.records import Entry
 
 
 @click.command("explain")
@@ -56,50 +39,19 @@ def command(decision: str, state: Path, store: str | None, as_json: bool) -> Non
 
 
 def _print(story: Story) -> None:
-    print_line(_headline(story.entry))
-    for title, lines in (
-        ("What happened", _facts(story)),
-        ("Checks that failed", _failures(story.entry)),
-        ("What had labelled the session", _causes(story.causes)),
-        ("What its result did to the session", _causes(story.caused)),
-        ("Ways forward, narrowest first", _ways(story)),
-    ):
+    print_line(headline(story.entry))
+    sections = {
+        "facts": (f"{fact.name:12} {fact.value}" for fact in facts(story)),
+        "findings": _failures(story.entry),
+        "causes": _causes(story.causes),
+        "caused": _causes(story.caused),
+        "ways": _ways(story),
+    }
+    for name, lines in sections.items():
         if indented := [f"  {line}" for line in lines]:
-            click.secho(f"\n{title}", bold=True)
+            click.secho(f"\n{HEADINGS[name]}", bold=True)
             for line in indented:
                 print_line(line)
-
-
-def _headline(entry: Entry) -> str:
-    what, when = _OUTCOMES[entry.verdict], timestamp(entry.at)
-    if entry.observed and entry.verdict is not Verdict.ALLOW:
-        return f"{entry.id} passed as it was at {when}, in observe mode. It would have been {what}."
-    return f"{entry.id} was {what} at {when}."
-
-
-def _facts(story: Story) -> Iterator[str]:
-    entry, approval, failure = story.entry, story.approval, story.failure
-    sessions = ", ".join(entry.sessions)
-    labels = " and ".join(["tainted"] * entry.tainted + ["private"] * entry.private)
-    decided = f", decided by {approval.decided_by}" if approval and approval.decided_by else ""
-    facts = [
-        ("Event" if entry.verdict is Verdict.NOTE else "Action", entry.action),
-        *((_ROLES.get(role, role), value) for role, _, value in entry.targets),
-        ("Server", entry.server),
-        ("From", entry.client),
-        ("Destination", entry.destination),
-        ("Effect", entry.effect),
-        ("Rule", entry.rule),
-        ("Session", sessions and (f"{sessions} ({labels})" if labels else sessions)),
-        ("Tool call", entry.call),
-        ("Gate", entry.gate and _GATES.get(entry.gate, entry.gate)),
-        ("Approval", f"{approval.id} ({approval.state}{decided})" if approval else entry.approval),
-        ("Grant", entry.grant and f"{entry.grant}, given by {entry.approved_by}"),
-        ("Rules", entry.policy),
-        ("Allowed as", entry.follows),
-        ("Then failed", failure and f"{failure.id} ({failure.reason}): {failure.findings[0].message}"),
-    ]
-    return (f"{name:12} {value}" for name, value in facts if value)
 
 
 def _failures(entry: Entry) -> Iterator[str]:
