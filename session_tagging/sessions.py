@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Literal
 
 MAX_SOURCES = 20
 """Sources kept for each label. The decision log has the rest."""
@@ -36,6 +37,8 @@ class Session:
     binds: tuple[str, ...] = ()
     profile: str | None = None
     sources: tuple[Source, ...] = ()
+    owner: str | None = None
+    """Whose agent it is. No rule reads it."""
 
     @property
     def tainted(self) -> bool:
@@ -53,6 +56,9 @@ class Session:
 
     def live(self, now: float) -> bool:
         return self.ended is None and now < self.expires
+
+    def state(self, now: float) -> Literal["live", "expired", "ended"]:
+        return "live" if self.live(now) else "expired" if self.ended is None else "ended"
 
     def lacks(self, source: Source) -> bool:
         """Whether `source` needs storing: it changes what the gate sees, or is news while there is room."""

@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from typing import Any
 
 from secrets_broker.http import Request
 from session_tagging import new_id
@@ -14,7 +15,7 @@ from sluicegate.payloads.messages import Kind, Role, Target
 from sluicegate.policy.actions import Action, Call, Lookup, Mail, Stream, Tunnel
 from sluicegate.policy.plan import Plan
 from sluicegate.store import Store, StoreError
-from sluicegate.store.records import Entry, Verdict
+from sluicegate.store.records import Actor, Entry, Verdict
 
 MAX_TEXT = 2000
 """Characters of a path or a target that are kept."""
@@ -41,19 +42,40 @@ class Journal:
         self._announce(entry)
 
     async def note(
-        self, text: str, *, sessions: Sequence[str] = (), server: str | None = None, approval: str | None = None
+        self,
+        text: str,
+        *,
+        sessions: Sequence[str] = (),
+        server: str | None = None,
+        approval: str | None = None,
+        actor: Actor | None = None,
+        event: str | None = None,
+        details: dict[str, Any] | None = None,
+        client: str | None = None,
     ) -> str:
         """Records an event, and returns its id."""
         entry = Entry(
-            new_id("d"), time.time(), "event", Verdict.NOTE, text, server, sessions=tuple(sessions), approval=approval
+            new_id("d"),
+            time.time(),
+            "event",
+            Verdict.NOTE,
+            without_tokens(text),
+            server,
+            client,
+            tuple(sessions),
+            approval=approval,
+            event=event,
+            actor=without_tokens(actor.name) if actor else None,
+            actor_typed=actor is not None and actor.typed,
+            details=json.loads(without_tokens(json.dumps(details))) if details else None,
         )
         await self.record(entry)
         return entry.id
 
-    async def try_note(self, text: str, *, sessions: Sequence[str] = (), server: str | None = None) -> None:
-        """For an event that has happened whether or not the store is up."""
+    async def try_note(self, text: str, **fields: Any) -> None:
+        """As `note`, for an event that has happened whether or not the store is up."""
         with suppress(StoreError):
-            await self.note(text, sessions=sessions, server=server)
+            await self.note(text, **fields)
 
     def _announce(self, entry: Entry) -> None:
         for watcher in self.watchers:

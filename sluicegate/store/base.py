@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from session_tagging import Session, Source
-from sluicegate.store.records import Approval, ApprovalState, Entry, Link, LogFilter, Verification
+from sluicegate.store.records import Approval, ApprovalState, Entry, Link, LogFilter, SessionFilter, Verification
 
 PAGE = 1000
 """Rows that a long read takes at a time, so that it holds no lock and little memory."""
@@ -38,8 +38,10 @@ class StoreReader(ABC):
         """Those bound to `server` and not ended, expired ones included."""
 
     @abstractmethod
-    async def sessions(self, *, limit: int, offset: int = 0) -> Sequence[Session]:
-        """Newest first."""
+    async def sessions(
+        self, where: SessionFilter | None = None, *, limit: int, offset: int = 0, before: str | None = None
+    ) -> Sequence[Session]:
+        """Newest first. With `before`, only those older than the session with that id."""
 
     @abstractmethod
     async def entry(self, entry_id: str) -> Entry | None: ...

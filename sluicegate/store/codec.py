@@ -72,6 +72,7 @@ def dump_session(session: Session) -> str:
             "binds": session.binds,
             "profile": session.profile,
         }
+        | ({} if session.owner is None else {"owner": session.owner})
     )
 
 
@@ -92,6 +93,7 @@ def load_session(session_id: str, token: str, created: float, ended: float | Non
         binds=tuple(data["binds"]),
         profile=data["profile"],
         sources=tuple(Source(**s | {"label": Label(s["label"])}) for s in map(json.loads, sources.splitlines())),
+        owner=data.get("owner"),
     )
 
 

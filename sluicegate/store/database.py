@@ -24,6 +24,8 @@ class Database(ABC):
     read_only: bool
     position: str
     """The SQL function that finds its second argument in its first."""
+    lower: str
+    """A format for the SQL that puts ASCII text in lower case, whatever the database's language."""
     log_filters: str
     """The log table, as a search should name it."""
 

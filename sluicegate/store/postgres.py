@@ -57,6 +57,7 @@ _APPEND = r"""
 class Postgres(Database):
     shared = True
     position = "strpos"
+    lower = 'lower(({}) COLLATE "C")'
     log_filters = "log"
 
     def __init__(self, pool: Any, *, read_only: bool, pooler: bool) -> None:

@@ -3,8 +3,9 @@
 import re
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
+from session_tagging import Label
 from sluicegate.reasons import Finding
 
 
@@ -19,8 +20,20 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class Actor:
+    """Who did something."""
+
+    name: str
+    typed: bool = False
+    """The name was only typed: no token or sign-in vouches for it."""
+
+    def __str__(self) -> str:
+        return f"{self.name} (typed)" if self.typed else self.name
+
+
+@dataclass(frozen=True, slots=True)
 class Entry:
-    """One row of the decision log. It holds targets and digests, never a body, a query value or a token."""
+    """One row of the decision log. It holds targets and digests, and no token. See `details` for the rest."""
 
     id: str
     at: float
@@ -63,6 +76,13 @@ class Entry:
     grant: str | None = None
     approved_by: str | None = None
     """Who gave the approval or the grant by which it passed."""
+    event: str | None = None
+    """For a note, what happened, as a name that programs can rely on: `session_made`, `rules_reloaded`."""
+    actor: str | None = None
+    actor_typed: bool = False
+    """The `actor` is a name that was only typed."""
+    details: dict[str, Any] | None = None
+    """JSON. For a note, its facts. For a decision, the masked `query` or `arguments`, where the rules keep them."""
 
     @property
     def reason(self) -> str | None:
@@ -82,6 +102,25 @@ class LogFilter:
     """A row at `since` is included, and one at `until` isn't."""
     refused: bool = False
     """Only what didn't pass as it came, or wouldn't have: deny, ask and strip."""
+    owner: str | None = None
+    """The whole name of the owner of one of its sessions."""
+    target: str | None = None
+    """Part of a recipient or another target, in any letter case."""
+    actor: str | None = None
+    event: str | None = None
+    text: str | None = None
+    """Words that each stand somewhere in the row, in any letter case."""
+
+
+@dataclass(frozen=True, slots=True)
+class SessionFilter:
+    owner: str | None = None
+    server: str | None = None
+    """It was made bound to that server, or the log has a row with both."""
+    label: Label | None = None
+    state: Literal["live", "expired", "ended"] | None = None
+    text: str | None = None
+    """Words that each stand in its id, owner, profile, bindings, values, labels or their causes, in any letter case."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,27 +2,32 @@
 
 import asyncio
 import json
+import time
 from collections.abc import Sequence
+from itertools import batched
 from typing import Any
 
 from session_tagging import Session, Source
-from sluicegate.store import chain, codec
-from sluicegate.store.base import Store, StoreError
+from sluicegate.store import chain, codec, search
+from sluicegate.store.base import PAGE, Store, StoreError
 from sluicegate.store.codec import key, key_list
 from sluicegate.store.database import Database, Rows
-from sluicegate.store.records import Approval, ApprovalState, Entry, Link, LogFilter, Verification
+from sluicegate.store.records import Approval, ApprovalState, Entry, Link, LogFilter, SessionFilter, Verification
 
 _SESSIONS = "SELECT id, token, created, ended, body, sources FROM sessions"
 _APPROVALS = "SELECT body, state, decided_by, decided_at FROM approvals"
 # The plus keeps the database from walking every old approval by age, when it could seek the unexpired ones.
 _AGE_OF_LIVE = "+created"
 _STANDING = f"{_APPROVALS} WHERE digest = ? AND expires > ? AND state != 'spent' ORDER BY created DESC LIMIT 1"
+_AT_A_TIME = 25
+"""Rows that a search reads before it lets requests be served."""
 
 
 def _where(conditions: dict[str, object]) -> tuple[str, list[object]]:
-    """A WHERE clause of the conditions whose argument isn't None, and those arguments."""
+    """A WHERE clause of the conditions whose argument isn't None, and those arguments. A list gives several."""
     given = {sql: argument for sql, argument in conditions.items() if argument is not None}
-    return f"WHERE {' AND '.join(given)}" if given else "", list(given.values())
+    arguments = [each for argument in given.values() for each in (argument if type(argument) is list else [argument])]
+    return f"WHERE {' AND '.join(given)}" if given else "", arguments
 
 
 def _key(text: str | None) -> str | None:
@@ -87,8 +92,51 @@ class SqlStore(Store):
     async def bound_sessions(self, server: str) -> Sequence[Session]:
         return await self._sessions("JOIN bindings ON session = id WHERE server = ? ORDER BY session", key(server))
 
-    async def sessions(self, *, limit: int, offset: int = 0) -> Sequence[Session]:
-        return await self._sessions("ORDER BY created DESC, id DESC LIMIT ? OFFSET ?", limit, offset)
+    async def sessions(
+        self, where: SessionFilter | None = None, *, limit: int, offset: int = 0, before: str | None = None
+    ) -> Sequence[Session]:
+        older = "(created, id) < (SELECT created, id FROM sessions WHERE id = ?)"
+        newest = "ORDER BY created DESC, id DESC LIMIT ?"
+        if where is None or where == SessionFilter():
+            clause, args = _where({older: _key(before)})
+            return await self._sessions(f"{clause} {newest} OFFSET ?", *args, limit, offset)
+        now = time.time()
+        conditions = {
+            f"{self.database.position}(body, ?) > 0": search.field("owner", where.owner),
+            "ended IS NULL": [] if where.state in ("live", "expired") else None,
+            "ended IS NOT NULL": [] if where.state == "ended" else None,
+            **self._holding("id || body || sources", [*search.words(where.text), *search.words(where.label)]),
+        }
+        served = await self._sessions_served(where.server) if where.server is not None else set()
+        found: list[Session] = []
+        while len(found) < offset + limit:
+            clause, args = _where(conditions | {older: _key(before)})
+            rows = await self.database.scan(f"{_SESSIONS} {clause} {newest}", *args, PAGE)
+            for few in batched(rows, _AT_A_TIME):
+                found += [
+                    session
+                    for session in (codec.load_session(*row) for row in few)
+                    if where.state in (None, session.state(now))
+                    and (where.server is None or where.server in session.binds or key(session.id) in served)
+                    and search.session_fits(session, where)
+                ]
+                if len(found) >= offset + limit:
+                    break
+                await asyncio.sleep(0)
+            if len(rows) < PAGE:
+                break
+            before = codec.unkey(rows[-1][0])
+        return found[offset : offset + limit]
+
+    async def _sessions_served(self, server: str) -> set[str]:
+        lists = f"SELECT DISTINCT sessions FROM {self.database.log_filters} WHERE server = ?"
+        return {each for (column,) in await self.database.scan(lists, key(server)) for each in column.split("\t")}
+
+    def _holding(self, text: str, words: list[str]) -> dict[str, object]:
+        """A condition that every row meets whose `text` holds those words."""
+        needles = search.needles(words)
+        holds = f"{self.database.position}({self.database.lower.format(text)}, ?) > 0"
+        return {" AND ".join([holds] * len(needles)): needles or None}
 
     async def end_session(self, session_id: str, at: float) -> None:
         async with self.database.transaction() as query:
@@ -122,7 +170,7 @@ class SqlStore(Store):
 
     async def entry(self, entry_id: str) -> Entry | None:
         rows = await self._search({"id = ?": key(entry_id)}, "DESC", 1)
-        return rows[0][1] if rows else None
+        return codec.load_entry(*rows[0]) if rows else None
 
     async def entries(
         self, where: LogFilter, *, limit: int, after: int | None = None, before: int | None = None
@@ -130,6 +178,7 @@ class SqlStore(Store):
         conditions: dict[str, object] = {
             "n > ?": after,
             "n < ?": before,
+            self._owned(): search.field("owner", where.owner),
             "at >= ?": where.since,
             "at < ?": where.until,
             "verdict = ?": _key(where.verdict),
@@ -140,13 +189,44 @@ class SqlStore(Store):
             f"{self.database.position}(reasons, ?) > 0": _member(where.reason),
             f"{self.database.position}(sessions, ?) > 0": _member(where.session),
         }
-        return await self._search(conditions, "DESC" if after is None else "ASC", limit)
+        in_body = {
+            f"{self.database.position}(body, ?) > 0": search.field("actor", where.actor),
+            f"0 < {self.database.position}(body, ?)": search.field("event", where.event),
+            **self._holding("body", search.words(where.text) + search.words(where.target)),
+        }
+        order, onward = ("DESC", "n < ?") if after is None else ("ASC", "n > ?")
+        if where.target is None and all(argument is None for argument in in_body.values()):
+            rows = await self._search(conditions, order, limit)
+            return [(number, codec.load_entry(number, body)) for number, body in rows]
+        found: list[tuple[int, Entry]] = []
+        size = limit
+        while len(found) < limit:
+            clause, args = _where(conditions | in_body)
+            rows = await self.database.scan(f"SELECT n, body FROM log {clause} ORDER BY n {order} LIMIT ?", *args, size)
+            for few in batched(rows, _AT_A_TIME):
+                loaded = ((number, codec.load_entry(number, body)) for number, body in few)
+                found += [(number, entry) for number, entry in loaded if search.entry_fits(entry, where)]
+                await asyncio.sleep(0)
+            if len(rows) < size:
+                break
+            conditions[onward], size = rows[-1][0], PAGE
+        return sorted(found[:limit], key=lambda row: row[0])
 
-    async def _search(self, conditions: dict[str, object], order: str, limit: int) -> list[tuple[int, Entry]]:
+    def _owned(self) -> str:
+        """Nearly every row has one session, which is looked up. Only a row with several is compared with each."""
+        position, tab = self.database.position, "'\t'"
+        owned = f"SELECT {tab} || id || {tab} AS member FROM sessions WHERE {position}(body, ?) > 0"
+        several = f"length(sessions) - length(replace(sessions, {tab}, '')) > 2"
+        lists = f"SELECT DISTINCT sessions AS members FROM {self.database.log_filters} WHERE {several}"
+        return (
+            f"sessions IN (WITH owned AS MATERIALIZED ({owned}) SELECT member FROM owned UNION ALL "
+            f"SELECT members FROM ({lists}) AS lists, owned WHERE {position}(members, member) > 0)"
+        )
+
+    async def _search(self, conditions: dict[str, object], order: str, limit: int) -> Rows:
         clause, args = _where(conditions)
         numbers = f"SELECT n FROM {self.database.log_filters} {clause} ORDER BY n {order} LIMIT ?"
-        rows = await self.database.scan(f"SELECT n, body FROM log WHERE n IN ({numbers}) ORDER BY n", *args, limit)
-        return [(number, codec.load_entry(number, body)) for number, body in rows]
+        return await self.database.scan(f"SELECT n, body FROM log WHERE n IN ({numbers}) ORDER BY n", *args, limit)
 
     async def head(self) -> Link:
         return await self.database.head()

@@ -48,6 +48,7 @@ _SETTINGS = """
 
 class Sqlite(Database):
     position = "instr"
+    lower = "lower({})"
     log_filters = f"(SELECT {_SEARCHED} FROM log_index UNION ALL {_UNINDEXED})"
 
     def __init__(self, path: Path, *, read_only: bool) -> None:
