@@ -3,11 +3,12 @@
 import pkgutil
 from importlib import import_module
 from importlib.metadata import version
-from typing import Any
+from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
+from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from sluicegate.admin import routes
@@ -24,6 +25,10 @@ from sluicegate.instance import Instance
 from sluicegate.store import StoreError
 
 
+class Error(BaseModel):
+    detail: Annotated[str, Field(description="What is wrong, in words for a person.")]
+
+
 def build_app(instance: Instance) -> FastAPI:
     app = FastAPI(
         title="Sluicegate admin API",
@@ -32,6 +37,7 @@ def build_app(instance: Instance) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
         default_response_class=AsciiJSON,
+        responses={422: {"model": Error, "description": "A parameter or the body is wrong."}},
     )
     app.state.instance = instance
     app.state.admin_token = kept_token(instance.settings.state.admin_token, "sgo")

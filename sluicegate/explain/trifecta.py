@@ -81,7 +81,8 @@ class Trifecta:
 
     @property
     def ways_out(self) -> list[Capability]:
-        return [each for each in self.capabilities if each.guard]
+        """Those with the weakest guard first."""
+        return [each for guard in Guard for each in self.capabilities if each.guard is guard]
 
     def exposed(self, up_to: Guard = Guard.NOTHING) -> list[Capability]:
         """The ways out that complete the trifecta, and whose guard is no stronger than `up_to`."""

@@ -64,6 +64,8 @@ def route_facts(document):
             for media, content in operation.get("requestBody", {}).get("content", {}).items():
                 yield from schema_facts(content["schema"], document, f"{route} takes {media}")
             for status, response in operation["responses"].items():
+                if status == "422":  # The first release described a body here that it never sent.
+                    continue
                 for media, content in response.get("content", {}).items():
                     yield from schema_facts(content["schema"], document, f"{route} {status} {media}", answer=True)
 

@@ -7,10 +7,13 @@ from dataclasses import dataclass, field
 from sluicegate.explain.trifecta import Capability, Guard, Trifecta
 
 WIDTH = 1160
-_BOX, _STEP, _HEADING, _GAP = 48, 56, 28, 24
+_LINE, _PADDING, _BETWEEN, _HEADING, _GAP = 17, 7, 8, 28, 24
 _SOURCES, _SESSION, _GUARDS, _WAYS = (1, 250), (370, 160), (630, 180), (909, 250)
 """Each column's left edge and width."""
-_MAX_TITLE = 28
+_CHARACTERS = 28
+"""How many fit on a line of a box. Names are set in a font of fixed width."""
+_ARROW = "\u2192 "
+_NONE = {"None": "no rule does"}
 GUARDS = {
     Guard.NOTHING: ("Nothing", "it passes"),
     Guard.UNGATED: ("Ungated targets", "only those pass"),
@@ -28,11 +31,16 @@ class Box:
     tone: str
     name: str
     detail: str
-    height: int = _BOX
 
     @property
-    def title(self) -> str:
-        return self.name if len(self.name) <= _MAX_TITLE else self.name[: _MAX_TITLE - 1] + "\u2026"
+    def height(self) -> int:
+        return _height(self.name)
+
+    @property
+    def rows(self) -> list[tuple[float, str]]:
+        """The baseline and the text of each line of its name, and last of its detail."""
+        texts = [*_wrapped(self.name), self.detail]
+        return [(self.y + _PADDING + _LINE * number - 4, text) for number, text in enumerate(texts, 1)]
 
     @property
     def middle(self) -> float:
@@ -56,24 +64,44 @@ class Diagram:
         )
 
     def stack(self, column: tuple[int, int], top: float, tone: str, groups: dict[str, str]) -> list[Box]:
-        boxes = [Box(*column, top + index * _STEP, tone, *group) for index, group in enumerate(groups.items())]
+        boxes = []
+        for name, detail in groups.items():
+            boxes.append(Box(*column, top, tone, name, detail))
+            top += _height(name) + _BETWEEN
         self.boxes += boxes
         return boxes
 
 
 def place_of(capability: Capability) -> str:
     server = capability.server or "agent host"
-    return f"{server} \u2192 {capability.destination}" if capability.destination else server
+    return f"{server} {_ARROW}{capability.destination}" if capability.destination else server
+
+
+def _wrapped(name: str) -> list[str]:
+    """No name is cut, since long ones often differ only at the end. A destination begins a line of its own."""
+    server, arrow, destination = name.partition(f" {_ARROW}")
+    parts = [name] if len(name) <= _CHARACTERS else [server, arrow.lstrip() + destination]
+    return [part[start : start + _CHARACTERS] for part in parts for start in range(0, len(part), _CHARACTERS)]
+
+
+def _height(name: str) -> int:
+    return (len(_wrapped(name)) + 1) * _LINE + 2 * _PADDING
+
+
+def _stack_height(groups: dict[str, str]) -> int:
+    return sum(_height(name) + _BETWEEN for name in groups or _NONE)
 
 
 def diagram_of(survey: Trifecta) -> Diagram:
     sources = {"tainted": _grouped(survey.untrusted), "private": _grouped(survey.private)}
     ways = {guard: _grouped([each for each in survey.ways_out if each.guard is guard]) for guard in Guard}
     ways = {guard: groups for guard, groups in ways.items() if groups}
-    left = sum(_HEADING + max(len(groups), 1) * _STEP for groups in sources.values()) + _GAP
-    right = _HEADING + max(sum(len(groups) * _STEP + _GAP for groups in ways.values()) - _GAP, _STEP)
+    left = sum(_HEADING + _stack_height(groups) for groups in sources.values()) + _GAP
+    right = _HEADING + max(sum(_stack_height(groups) + _GAP for groups in ways.values()) - _GAP, _stack_height(_NONE))
     diagram = Diagram(max(left, right))
-    session = Box(*_SESSION, (diagram.height + _HEADING - 72) / 2, "session", "One session", "has read both", 64)
+    session = Box(
+        *_SESSION, (diagram.height + _HEADING - _stack_height(_NONE)) / 2, "session", "One session", "has read both"
+    )
     diagram.boxes.append(session)
     _draw_sources(diagram, session, sources, (diagram.height - left) / 2)
     _draw_ways(diagram, session, ways, (diagram.height - right) / 2)
@@ -88,22 +116,24 @@ def _draw_sources(diagram: Diagram, session: Box, sources: dict[str, dict[str, s
         for box in diagram.stack(_SOURCES, top + _HEADING, tone, groups):
             diagram.join(box, session, tone)
         if not groups:
-            diagram.stack(_SOURCES, top + _HEADING, "none", {"None": "no rule does"})
-        top += _HEADING + max(len(groups), 1) * _STEP + _GAP
+            diagram.stack(_SOURCES, top + _HEADING, "none", _NONE)
+        top += _HEADING + _stack_height(groups) + _GAP
 
 
 def _draw_ways(diagram: Diagram, session: Box, ways: dict[Guard, dict[str, str]], top: float) -> None:
     diagram.headings += [(_GUARDS[0], top + 16, "What stands between"), (_WAYS[0], top + 16, "Writes or sends")]
     top += _HEADING
     if not ways:
-        diagram.stack(_WAYS, top, "none", {"None": "no rule does"})
+        diagram.stack(_WAYS, top, "none", _NONE)
     for guard, groups in ways.items():
-        between = Box(*_GUARDS, top + (len(groups) - 1) * _STEP / 2, f"guard {guard}", *GUARDS[guard])
+        between = Box(
+            *_GUARDS, top + (_stack_height(groups) - _stack_height(_NONE)) / 2, f"guard {guard}", *GUARDS[guard]
+        )
         diagram.boxes.append(between)
         diagram.join(session, between, "nothing" if guard is Guard.NOTHING else "session")
         for box in diagram.stack(_WAYS, top, guard, groups):
             diagram.join(between, box, f"past {guard}")
-        top += len(groups) * _STEP + _GAP
+        top += _stack_height(groups) + _GAP
 
 
 def _grouped(capabilities: Sequence[Capability]) -> dict[str, str]:

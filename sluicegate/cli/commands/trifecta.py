@@ -43,8 +43,7 @@ def _print(found: Trifecta, exposed: Sequence[Capability], every: bool) -> None:
         ("Private data comes in by", found.private),
     ):
         _section(title, ("SERVER", "VIA", "WHAT"), list(_rows(sources, every, lambda _: ())))
-    weakest_first = sorted(found.ways_out, key=lambda each: list(Guard).index(each.guard or Guard.GATE))
-    rows = list(_rows(weakest_first, every, lambda each: (f"{each.guard}{f': {each.note}' * bool(each.note)}",)))
+    rows = list(_rows(found.ways_out, every, lambda each: (f"{each.guard}{f': {each.note}' * bool(each.note)}",)))
     _section("Once a session has read both, it can write or send by", ("SERVER", "VIA", "GUARD", "WHAT"), rows)
     if not (found.untrusted and found.private and found.ways_out):
         print_line("No trifecta: these rules lack one of the three.")
