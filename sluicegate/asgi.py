@@ -1,8 +1,12 @@
 """Runs an ASGI application inside the instance's own event loop."""
 
 import asyncio
+import socket
+from collections import OrderedDict
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from functools import partial
+from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -12,6 +16,9 @@ from sluicegate.settings import Address
 from sluicegate.sockets import listen
 
 CONNECTIONS = 2048
+_ACCEPTED_AT_ONCE = 32
+_READ_AT_ONCE = 16 * 1024
+"""The parser takes all that is read in one go, and a body can come as thousands of tiny chunks."""
 
 
 class _Server(uvicorn.Server):
@@ -20,22 +27,48 @@ class _Server(uvicorn.Server):
         """The instance handles signals, and stops its adapters in order."""
         yield
 
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        """asyncio takes one number for the connections that it accepts in one go and for those that may wait."""
+        await super().startup(sockets)
+        for listener in sockets or ():
+            listener.listen(2 * CONNECTIONS)
 
-class _Connection(H11Protocol):
-    """Keeps a port from using up the descriptors that the proxy needs. Idle connections make room for new ones."""
+
+class _Connection(H11Protocol, asyncio.BufferedProtocol):
+    """Keeps a port from using up the descriptors that the proxy needs. Silent connections make room for new ones."""
+
+    def __init__(self, by_silence: OrderedDict["_Connection", None], **options: Any) -> None:
+        super().__init__(**options)
+        self._by_silence = by_silence
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self.made = self.loop.time()
-        if len(self.connections) > CONNECTIONS:
-            idle = (each for each in self.connections if isinstance(each, _Connection) and each.is_idle)
-            oldest = min(idle, key=lambda each: each.made)
-            self.connections.discard(oldest)
-            oldest.transport.close()
+        self._by_silence[self] = None
+        while len(self._by_silence) > CONNECTIONS:
+            longest_silent, _ = self._by_silence.popitem(last=False)
+            if longest_silent.is_being_answered:
+                self._by_silence[longest_silent] = None
+            else:
+                longest_silent.transport.abort()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._by_silence.pop(self, None)
+        super().connection_lost(exc)
+
+    def get_buffer(self, sizehint: int) -> memoryview:
+        self._buffer = memoryview(bytearray(_READ_AT_ONCE))
+        return self._buffer
+
+    def buffer_updated(self, nbytes: int) -> None:
+        data = bytes(self._buffer[:nbytes])
+        del self._buffer
+        if self in self._by_silence:
+            self._by_silence.move_to_end(self)
+            self.data_received(data)
 
     @property
-    def is_idle(self) -> bool:
-        return self.cycle is None or self.cycle.response_complete
+    def is_being_answered(self) -> bool:
+        return self.cycle is not None and not (self.cycle.more_body or self.cycle.response_complete)
 
 
 @asynccontextmanager
@@ -43,7 +76,8 @@ async def serving(app: ASGIApp, address: Address, *, flag: str, drain: float) ->
     """Yields where it listens. On exit, open requests get `drain` seconds. The application gets no lifespan events."""
     config = uvicorn.Config(
         app,
-        http=_Connection,
+        http=partial(_Connection, OrderedDict()),  # type: ignore[arg-type]
+        backlog=_ACCEPTED_AT_ONCE,
         lifespan="off",
         ws="none",
         log_config=None,

@@ -1,29 +1,58 @@
 import resource
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 
 import pytest
 
 from sluicegate.asgi import CONNECTIONS
-from tests.support.instance import Instance
+from tests.support.agents import gateway
 
 RULES = """
 version: 1
 sessions: {gate: never}
-servers: {worker: {addresses: [127.0.0.1], may_reach: [api]}}
+servers: {worker: {addresses: [127.0.0.1], may_reach: [api]}, tools: {mcp: {unsafe_command: ['false']}}}
 destinations: {api: {hosts: [api.test], routes: [{methods: [GET]}]}}
 """
 
 
-@pytest.mark.parametrize("port", ["admin", "mcp"])
-def test_idle_connections_make_room_for_new_ones(tmp_path, shared_upstream, port):
+@pytest.fixture(scope="module")
+def gate(tmp_path_factory, shared_upstream):
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 4 * CONNECTIONS), hard))
-    flags = ["--mcp", "127.0.0.1:0"]
-    with Instance(tmp_path, RULES, upstream=shared_upstream, flags=flags) as gate, ExitStack() as stack:
-        idle = [stack.enter_context(socket.create_connection(gate.address(port), 30)) for _ in range(CONNECTIONS + 50)]
+    with gateway(tmp_path_factory.mktemp("gate"), RULES, upstream=shared_upstream) as running:
+        yield running
+
+
+def is_answered(connection):
+    connection.request("GET", "/nothing")
+    return connection.getresponse().read()
+
+
+@pytest.mark.parametrize("port", ["admin", "mcp"])
+def test_silent_connections_make_room_for_new_ones_and_one_in_use_stays(gate, port):
+    with ExitStack() as stack:
+        in_use, idle = stack.enter_context(closing(HTTPConnection(*gate.address(port), timeout=30))), []
+        for _ in range(CONNECTIONS // 100 + 2):
+            assert is_answered(in_use)
+            idle += [stack.enter_context(socket.create_connection(gate.address(port), 30)) for _ in range(100)]
         assert idle[0].recv(1) == b""
+        assert is_answered(in_use)
         idle[-1].sendall(b"GET / HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n")
         assert idle[-1].recv(9) == b"HTTP/1.1 "
         assert gate.client(gate.session()).get("https://api.test/").ok
-        assert "Traceback" not in gate.output
+    assert "Traceback" not in gate.output
+
+
+@pytest.mark.parametrize(("port", "path"), [("admin", "/v1/sessions"), ("mcp", "/mcp/tools")])
+def test_requests_whose_body_never_comes_do_not_lock_others_out(gate, port, path):
+    token = gate.session()["agent_token"] if port == "mcp" else gate.state.admin_token.read_text().strip()
+    head = (
+        f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {token}\r\n"
+        "Accept: application/json, text/event-stream\r\nContent-Type: application/json\r\nContent-Length: 9\r\n\r\n{"
+    )
+    with ExitStack() as stack:
+        for _ in range(CONNECTIONS + 10):
+            stack.enter_context(socket.create_connection(gate.address(port), 30)).sendall(head.encode())
+        assert is_answered(stack.enter_context(closing(HTTPConnection(*gate.address(port), timeout=30))))
+    assert "Traceback" not in gate.output
