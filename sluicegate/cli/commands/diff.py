@@ -10,9 +10,9 @@ import click
 from sluicegate.cli.options import json_option
 from sluicegate.cli.output import print_json, print_line
 from sluicegate.display import visible
+from sluicegate.policy.changes.comparison import Change, changes
 from sluicegate.policy.load.loading import build_policy, read_files
 from sluicegate.policy.load.problems import BadRules
-from sluicegate.review.rule_changes import Change, changes
 
 _TITLES = {"weaker": "Became possible, or may have", "stricter": "Stopped being possible", "neutral": "Other changes"}
 

@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from sluicegate.policy.changes.key_meanings import HARMLESS, LIMITS, ORDERS, PERMITS, PRIVATE_TEXT
 from sluicegate.policy.models.base import Model
 from sluicegate.policy.models.destinations import Route
 from sluicegate.policy.models.labels import Effect
@@ -21,7 +22,6 @@ from sluicegate.policy.models.lists import ListEntry
 from sluicegate.policy.models.provenance import Authors
 from sluicegate.policy.models.rules import Rules
 from sluicegate.policy.patterns.names import fits
-from sluicegate.review.key_meanings import HARMLESS, LIMITS, ORDERS, PERMITS, PRIVATE_TEXT
 
 type Kind = Literal["weaker", "stricter", "neutral"]
 
