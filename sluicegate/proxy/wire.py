@@ -41,6 +41,47 @@ class WireError(Exception):
         self.fault = fault
 
 
+class _Wait:
+    """One task's wait for an event. Its timer outlasts the wait and serves the next, since most end long before it."""
+
+    __slots__ = ("_deadline", "_event", "_loop", "_timer")
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+        self._event: asyncio.Future[bool] | None = None
+        self._deadline = 0.0
+        self._timer: asyncio.TimerHandle | None = None
+
+    def until(self, deadline: float) -> asyncio.Future[bool]:
+        """Gives whether the event came in time."""
+        self._event, self._deadline = self._loop.create_future(), deadline
+        if self._timer is None or self._timer.when() > deadline:
+            self._set_timer()
+        return self._event
+
+    def settle(self, in_time: bool = True) -> None:
+        if self._event is not None and not self._event.done():
+            self._event.set_result(in_time)
+
+    def close(self) -> None:
+        self.settle()
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+
+    def _set_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = self._loop.call_at(self._deadline, self._ring, self._deadline)
+
+    def _ring(self, deadline: float) -> None:
+        self._timer = None
+        if self._deadline > deadline:
+            self._set_timer()
+        else:
+            self.settle(False)
+
+
 class Wire(asyncio.BufferedProtocol):
     """At any time one task may read, and one may write."""
 
@@ -54,8 +95,8 @@ class Wire(asyncio.BufferedProtocol):
         self._tls: list[SSL.Connection] = []
         """Outermost first. There are two through a company's https proxy."""
         self._loop = asyncio.get_running_loop()
-        self._readable: asyncio.Future[bool] | None = None
-        self._writable: asyncio.Future[bool] | None = None
+        self._readable = _Wait(self._loop)
+        self._writable = _Wait(self._loop)
         self._full = False
         self._discarding = False
 
@@ -74,8 +115,8 @@ class Wire(asyncio.BufferedProtocol):
         if self.ended:
             return False
         self._transport.resume_reading()
-        self._readable = self._loop.create_future()
-        await self._wait(self._readable, seconds, Fault.SILENT)
+        if not await self._readable.until(self._loop.time() + seconds):
+            raise WireError(self, Fault.SILENT)
         return True
 
     async def more(self, deadline: float) -> None:
@@ -110,8 +151,7 @@ class Wire(asyncio.BufferedProtocol):
         """Waits for the peer to make room, but for at most `seconds` at each piece."""
         for start in range(0, len(data), limits.PIECE_BYTES):
             if self._full and not self.broken:
-                self._writable = self._loop.create_future()
-                await self._wait(self._writable, seconds or limits.STALL_SECONDS, Fault.STALLED)
+                await self._room(seconds or limits.STALL_SECONDS)
             elif start:
                 await asyncio.sleep(0)
             if self.broken:
@@ -158,8 +198,7 @@ class Wire(asyncio.BufferedProtocol):
         with suppress(WireError):
             self._transport.set_write_buffer_limits(0)
             while self._full and not self.broken:
-                self._writable = self._loop.create_future()
-                await self._wait(self._writable, limits.STALL_SECONDS, Fault.STALLED)
+                await self._room(limits.STALL_SECONDS)
             deadline = self.after(linger)
             while True:
                 await self.more(deadline)
@@ -186,7 +225,7 @@ class Wire(asyncio.BufferedProtocol):
 
     def eof_received(self) -> bool:
         self.ended = True
-        _settle(self._readable, True)
+        self._readable.close()
         on_end, self.on_end = self.on_end, None
         if on_end:
             on_end()
@@ -197,14 +236,14 @@ class Wire(asyncio.BufferedProtocol):
         if isinstance(exc, ConnectionError):
             self._read_rest()
         self.eof_received()
-        _settle(self._writable, True)
+        self._writable.close()
 
     def pause_writing(self) -> None:
         self._full = True
 
     def resume_writing(self) -> None:
         self._full = False
-        _settle(self._writable, True)
+        self._writable.settle()
 
     def _read_rest(self) -> None:
         """A write that fails ends the reading too, though the kernel may hold the peer's answer, such as a 413."""
@@ -217,13 +256,9 @@ class Wire(asyncio.BufferedProtocol):
         with suppress(OSError):
             self._transport.get_extra_info("socket").setsockopt(level, option, value)
 
-    async def _wait(self, event: asyncio.Future[bool], seconds: float, fault: Fault) -> None:
-        timer = self._loop.call_later(seconds, _settle, event, False)
-        try:
-            if not await event:
-                raise WireError(self, fault)
-        finally:
-            timer.cancel()
+    async def _room(self, seconds: float) -> None:
+        if not await self._writable.until(self.after(seconds)):
+            raise WireError(self, Fault.STALLED)
 
     def _write(self, data: bytes, depth: int) -> None:
         """Sends it through the first `depth` layers of TLS."""
@@ -242,7 +277,7 @@ class Wire(asyncio.BufferedProtocol):
             data = self._decrypt(data, depth)
         if data:
             self.buffer += data
-            _settle(self._readable, True)
+            self._readable.settle()
 
     def _decrypt(self, data: bytes, depth: int) -> bytes:
         tls, records = self._tls[depth], []
@@ -269,8 +304,3 @@ def _output(tls: SSL.Connection) -> bytes:
     except SSL.WantReadError:
         pass
     return b"".join(pieces)
-
-
-def _settle(event: asyncio.Future[bool] | None, in_time: bool) -> None:
-    if event is not None and not event.done():
-        event.set_result(in_time)
