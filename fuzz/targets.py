@@ -1,7 +1,7 @@
 """Every target, by name."""
 
-from fuzz import codecs, policies, provenance, requests, wire
+from fuzz import codecs, heads, policies, provenance, requests, wire
 
 TARGETS = {
-    target.name: target for module in (codecs, requests, policies, provenance, wire) for target in module.TARGETS
+    target.name: target for module in (codecs, heads, requests, policies, provenance, wire) for target in module.TARGETS
 }

@@ -139,26 +139,8 @@ def test_every_unsafe_option_exists(with_master):
     with_master(test)
 
 
-@pytest.mark.parametrize(
-    ("header", "request_size", "response_size"),
-    [
-        (b"Content-Length: 3", 3, 3),
-        (b"Transfer-Encoding: chunked", internals.CHUNKED, internals.CHUNKED),
-        (b"X-A: 1", 0, internals.UNTIL_CLOSED),
-    ],
-)
-def test_the_parser_gives_a_bodys_size(header, request_size, response_size):
-    parsed, size = internals.parse_request([b"POST / HTTP/1.1", header])
-    assert (size, internals.parse_response([b"HTTP/1.1 200 OK", header], parsed)[1]) == (request_size, response_size)
-
-
-def test_the_parser_refuses_two_lengths():
-    with pytest.raises(ValueError):
-        internals.parse_request([b"POST / HTTP/1.1", b"Content-Length: 3", b"Transfer-Encoding: chunked"])
-
-
 def test_a_body_reader_takes_its_own_bytes_and_no_more():
-    buffer, read = internals.ReceiveBuffer(), internals.make_body_reader(internals.CHUNKED)
+    buffer, read = internals.ReceiveBuffer(), internals.make_body_reader(None)
     buffer += b"2\r\nok\r\n0\r\n\r\nnext"
     assert (read(buffer).data, type(read(buffer)), bytes(buffer)) == (b"ok", h11.EndOfMessage, b"next")
 

@@ -4,7 +4,8 @@ import h11
 
 from secrets_broker.http import Headers, values_of
 from sluicegate.proxy import limits
-from sluicegate.proxy.internals import UNTIL_CLOSED, make_body_reader
+from sluicegate.proxy.http1.fields import CHUNKED, UNTIL_CLOSED
+from sluicegate.proxy.internals import make_body_reader
 from sluicegate.proxy.wire import Fault, Wire, WireError
 
 LAST_CHUNK = b"0\r\n\r\n"
@@ -49,7 +50,8 @@ class Body:
         self.done = size == 0
         self.has_trailers = False
         self._wire = wire
-        self._next = make_body_reader(size)
+        self._left = size
+        self._next = make_body_reader(CHUNKED) if size is CHUNKED else None
 
     async def read(self, seconds: float) -> bytes:
         """All that has arrived, or b"" at the end."""
@@ -62,6 +64,17 @@ class Body:
         return piece
 
     def _arrived(self) -> bytes:
+        if self._left is CHUNKED:
+            return self._arrived_chunks()
+        if self._left == UNTIL_CLOSED:
+            return self._wire.take()
+        piece = self._wire.buffer.maybe_extract_at_most(self._left) or b""
+        self._left -= len(piece)
+        self.done = not self._left
+        return bytes(piece)
+
+    def _arrived_chunks(self) -> bytes:
+        assert self._next is not None
         pieces = []
         try:
             while not self.done and (event := self._next(self._wire.buffer)):

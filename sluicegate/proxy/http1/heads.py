@@ -2,28 +2,29 @@
 
 import re
 from dataclasses import dataclass
-from urllib.parse import quote_from_bytes
+from functools import lru_cache
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from mitmproxy import http
 
 from secrets_broker.http import Headers, Request, replacing, values_of, without
 from sluicegate.policy.patterns.hosts import normal_host
+from sluicegate.proxy.http1.fields import CHUNKED, UNTIL_CLOSED, stated_size, well_formed
 from sluicegate.proxy.http1.framing import listed
-from sluicegate.proxy.internals import parse_request
 from sluicegate.reasons import Reason, Refused
 
-_REQUEST_LINE = re.compile(rb"[A-Z][A-Z_-]* [!-~\x80-\xff]+ HTTP/1\.[01]")
-# mitmproxy's parser lets folded lines and control characters through.
-_FIELDS = re.compile(rb"(?:[!-9;-~]+:[\t -~\x80-\xff]*\n)*")
-_NOT_ASCII = re.compile(rb"[\x80-\xff]+")
+_REQUEST_LINE = re.compile(r"([A-Z][A-Z_-]*) ([!-~\x80-\xff]+) HTTP/1\.([01])")
+_WHOLE_URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://([^/]*)(/[^?#\x80-\xff]*(?:\?[^#]*)?(?:#[!-~]*)?)?")
+_NOT_ASCII = re.compile(r"[\x80-\xff]+")
 _AUTHORITY = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.-]+)(?::([1-9]\d{0,4}))?", re.ASCII)
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _FOR_THIS_HOP = frozenset(("proxy-connection", "upgrade", "http2-settings", "te", "expect"))
 _PERSISTENCE = frozenset(("close", "keep-alive"))
+_ABOUT_THE_HOP = _FOR_THIS_HOP | {"connection"}
 
 
-@dataclass(frozen=True, slots=True)
-class Origin:
+class Origin(NamedTuple):
     """Where a connection leads, as far as is known before a request names it."""
 
     scheme: str
@@ -32,9 +33,8 @@ class Origin:
     """From CONNECT and from the TLS hello, as they were sent."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Head:
-    parsed: http.Request
     request: Request
     """With no body yet."""
     size: int | None
@@ -43,34 +43,47 @@ class Head:
     closes: bool
     waits_to_send: bool
 
+    @property
+    def parsed(self) -> Any:
+        return self.request
+
 
 def read_request(lines: list[bytes], origin: Origin | None) -> Head:
     """`origin` is None for a request that is addressed to the proxy itself."""
-    parsed, size = _parse(lines)
-    data = parsed.data
-    headers = text_headers(parsed)
-    method, is_old = data.method.decode(), data.http_version == b"HTTP/1.0"
-    connection = listed(headers, "connection")
+    if not (first := _REQUEST_LINE.fullmatch(lines[0].decode("latin-1"))):
+        raise not_http()
+    method, target, is_old = first[1], first[2], first[3] == "0"
+    if (headers := well_formed(lines[1:])) is None:
+        raise _ambiguous("A header is folded, or has a malformed name or a control character.")
+    size = _size(headers, is_old)
+    of_hop = tuple([field for field in headers if field[0].lower() in _ABOUT_THE_HOP])
+    connection = listed(of_hop, "connection") if of_hop else []
     closes = is_old or "close" in connection
     if method == "CONNECT":
-        host, port = _authority(data.authority.decode("latin-1"))
+        host, port = _authority(target)
         if origin is not None or size != 0 or port is None:
             raise not_http("This CONNECT has a body, or isn't addressed to the proxy.")
-        return Head(parsed, Request(method, "https", host, port, "", headers), 0, is_old, closes, False)
-    if size is None and listed(headers, "transfer-encoding") != ["chunked"]:
+        return Head(Request(method, "https", host, port, "", headers), 0, is_old, closes, False)
+    scheme, authority, target = ("", "", target) if target[0] == "/" or target == "*" else _whole_url(target)
+    if size is CHUNKED and listed(headers, "transfer-encoding") != ["chunked"]:
         message = "The request has a Transfer-Encoding other than chunked."
         raise Refused(Reason.UNKNOWN_ENCODING, message, "Name any compression in Content-Encoding.")
-    scheme, host, port = _destination(parsed, headers, origin)
-    waits = not is_old and size != 0 and "100-continue" in listed(headers, "expect")
-    target = _NOT_ASCII.sub(lambda found: quote_from_bytes(found[0]).encode(), data.path).decode()
-    request = Request(method, scheme, host, port, target, _end_to_end(headers, connection), None)
-    if is_old and not values_of(headers, "host"):
-        named = (("Host", request.origin.partition("://")[2]), *request.headers)
-        request = Request(method, scheme, host, port, target, named, None)
-    return Head(parsed, request, size, is_old, closes, waits)
+    hosts = values_of(headers, "host")
+    if len(hosts) > 1 or not (hosts or is_old):
+        raise _ambiguous("The request needs exactly one Host header.")
+    scheme, host, port = _destination(origin, scheme, authority, *hosts)
+    if not target.isascii():
+        target = _NOT_ASCII.sub(lambda found: quote(found[0], encoding="latin-1"), target)
+    waits = False
+    if of_hop:
+        waits = not is_old and size != 0 and "100-continue" in listed(of_hop, "expect")
+        headers = _end_to_end(headers, connection)
+    if not hosts:
+        headers = (("Host", Request(method, scheme, host, port, target).origin.partition("://")[2]), *headers)
+    return Head(Request(method, scheme, host, port, target, headers, None), size, is_old, closes, waits)
 
 
-def text_headers(message: http.Message) -> Headers:
+def text_headers(message: "http.Message") -> Headers:
     return tuple([(name.decode("latin-1"), value.decode("latin-1")) for name, value in message.data.headers.fields])
 
 
@@ -83,27 +96,34 @@ def _ambiguous(message: str) -> Refused:
     return Refused(Reason.AMBIGUOUS_REQUEST, message, "Send a request that keeps to RFC 9112.")
 
 
-def _parse(lines: list[bytes]) -> tuple[http.Request, int | None]:
-    if not _REQUEST_LINE.fullmatch(lines[0]):
-        raise not_http()
-    if not _FIELDS.fullmatch(b"\n".join([*lines[1:], b""])):
-        raise _ambiguous("A header is folded, or has a control character or a space in the wrong place.")
+def _size(headers: Headers, is_old: bool) -> int | None:
     try:
-        return parse_request(lines)
+        if (size := stated_size(headers, unstated=0, may_chunk=not is_old)) != UNTIL_CLOSED:
+            return size
     except ValueError:
-        raise _ambiguous("The request's URL, its length or a header's name is malformed or stated twice.") from None
+        pass
+    raise _ambiguous("The request's length is malformed or stated twice.")
 
 
-def _destination(parsed: http.Request, headers: Headers, origin: Origin | None) -> tuple[str, str, int]:
+def _whole_url(target: str) -> tuple[str, str, str]:
+    """The scheme, the authority and the rest. Only its query may have more than ASCII, and that as UTF-8."""
+    try:
+        target.encode("latin-1").decode()
+        if url := _WHOLE_URL.fullmatch(target):
+            return url[1].lower(), url[2], url[3] or "/"
+    except UnicodeDecodeError:
+        pass
+    raise _ambiguous("The request's URL is malformed.")
+
+
+@lru_cache(maxsize=1024)  # Only names that are well formed are kept, and those are short.
+def _destination(origin: Origin | None, scheme: str, authority: str, *hosts: str) -> tuple[str, str, int]:
     """The one place that the tunnel, the TLS hello, the URL and the Host header all name."""
-    named = [_authority(value) for value in values_of(headers, "host")]
-    if len(named) > 1 or not (named or parsed.data.http_version == b"HTTP/1.0"):
-        raise _ambiguous("The request needs exactly one Host header.")
-    scheme = parsed.data.scheme.decode("latin-1")
+    named = list(map(_authority, hosts))
     if scheme:
         if scheme not in _DEFAULT_PORTS:
             raise not_http("The URL's scheme is neither http nor https.")
-        host, port = _authority(parsed.data.authority.decode("latin-1"))
+        host, port = _authority(authority)
         named.append((host, port or _DEFAULT_PORTS[scheme]))
     if origin is not None:
         named += [(_host(name), origin.port) for name in origin.names]
