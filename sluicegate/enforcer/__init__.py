@@ -5,6 +5,7 @@ An adapter imports what is named here, and `pins`. import-linter keeps it from t
 
 from sluicegate.enforcer.callers import Agent, Caller
 from sluicegate.enforcer.company_proxy import CompanyProxy
+from sluicegate.enforcer.deliveries import delivery_of
 from sluicegate.enforcer.dialing import Dial
 from sluicegate.enforcer.enforcer import TOKEN_HEADERS, Enforcer, tokens_in
 from sluicegate.enforcer.journal import Journal, digest_of, summary
@@ -41,6 +42,7 @@ __all__ = [
     "ResponseHead",
     "Sessions",
     "Workload",
+    "delivery_of",
     "digest_of",
     "login_needed",
     "refuse_after",

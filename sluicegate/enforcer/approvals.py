@@ -3,8 +3,10 @@
 import asyncio
 import hashlib
 import json
+import math
 import time
-from typing import Any
+from dataclasses import replace
+from typing import Any, Literal
 
 from secrets_broker.scrubbing import Scrubber
 from session_tagging import new_id
@@ -42,7 +44,9 @@ class Approvals:
                 return known
             for session in sessions:
                 await self._require_room(rules, session, now)
-            shown, expires = await asyncio.to_thread(self._masked, subject), now + rules.expires
+            shown = await asyncio.to_thread(self._masked, subject)
+            last = max((session.expires for session in context.sessions.sessions), default=math.inf)
+            expires = min(now + rules.expires, last)
             new = Approval(
                 new_id("a"), digest, sessions, context.server, decision, shown["action"], shown, now, expires
             )
@@ -81,18 +85,34 @@ class Approvals:
     async def decide(self, approval_id: str, *, approve: bool, by: str) -> Approval:
         """Raises KeyError for an unknown id, and OperatorError if it is no longer open."""
         state = ApprovalState.APPROVED if approve else ApprovalState.REJECTED
-        changed = await self._store.decide_approval(approval_id, state, by, time.time())
         approval = await self._store.approval(approval_id)
         if approval is None:
             raise KeyError(approval_id)
-        if not changed:
-            if approval.state is ApprovalState.PENDING:
-                raise OperatorError(f"{approval_id} has expired; have the agent try again if it is still wanted")
-            was = "rejected" if approval.state is ApprovalState.REJECTED else "approved"
-            raise OperatorError(f"{approval_id} was already {was} by {approval.decided_by}, and that can't be changed")
+        now = time.time()
+        # Ending a session expires its approvals, but not one that was being asked for at that moment.
+        is_open = not (approve and await self.session_end(approval))
+        if not (is_open and await self._store.decide_approval(approval_id, state, by, now)):
+            raise OperatorError(await self.why_closed(approval))
+        approval = replace(approval, state=state, decided_by=by, decided_at=now)
         text = f"{state} by {by}: {approval.action}"
         await self._journal.note(text, sessions=approval.sessions, server=approval.server, approval=approval.id)
         return approval
+
+    async def why_closed(self, approval: Approval) -> str:
+        """For one that can't be decided."""
+        approval = next(iter(await self._store.refreshed([approval])), approval)
+        if approval.state is not ApprovalState.PENDING:
+            was = "rejected" if approval.state is ApprovalState.REJECTED else "approved"
+            return f"{approval.id} was already {was} by {approval.decided_by}, and that can't be changed"
+        if end := await self.session_end(approval):
+            return f"{approval.id} can't be decided, because its session has {end} and nobody can repeat the action"
+        return f"{approval.id} has expired; have the agent try again if it is still wanted"
+
+    async def session_end(self, approval: Approval) -> Literal["ended", "expired"] | None:
+        """None while a retry can still come. That takes the same sessions, and one of them has to be live."""
+        now, sessions = time.time(), [await self._store.session(each) for each in approval.sessions]
+        states = {session.state(now) if session else "ended" for session in sessions}
+        return "ended" if "ended" in states else "expired" if states == {"expired"} else None
 
     async def wait(self, approval_id: str, seconds: float) -> bool:
         """Whether it was decided in time. It asks the store, since another replica may take the decision."""

@@ -10,7 +10,8 @@ from sluicegate.policy.actions import CallBounds, Use
 from sluicegate.policy.grants.records import Grant
 from sluicegate.policy.open_call import OpenCall
 from sluicegate.policy.plan import Plan
-from sluicegate.store import Store
+from sluicegate.store import Store, StoreError
+from sluicegate.store.records import Delivery
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +26,8 @@ class Charges:
         self._prepaid = 0
         self._counted: list[tuple[str, str, int]] = []
         self._approval: str | None = None
+        self.awaits_delivery = False
+        """It has spent an approval, and what became of it isn't on record yet."""
         self._granted: list[tuple[Grants, Grant]] = []
 
     def charge_call(self, call: OpenCall, plan: Plan) -> None:
@@ -49,8 +52,17 @@ class Charges:
 
     async def spend_approval(self, approval: str) -> bool:
         if spent := await self._store.spend_approval(approval, time.time()):
-            self._approval = approval
+            self._approval, self.awaits_delivery = approval, True
         return spent
+
+    async def note_delivery(self, delivery: Delivery) -> None:
+        """Only the first note counts. If the store can't take it, the delivery stays unknown."""
+        if self._approval and self.awaits_delivery:
+            self.awaits_delivery = False
+            try:
+                await self._store.note_delivery(self._approval, delivery)
+            except StoreError as error:
+                logger.error("What became of %s couldn't be recorded: %s", self._approval, error)
 
     def bounds_apart(self, call: OpenCall) -> CallBounds:
         """The call's bounds without this action's own use of its targets."""

@@ -10,6 +10,7 @@ from secrets_broker.http import Request, values_of
 from session_tagging import Label
 from sluicegate.enforcer.callers import Agent, Caller
 from sluicegate.enforcer.charges import Charges
+from sluicegate.enforcer.deliveries import after_failure, after_result, after_status, after_text
 from sluicegate.enforcer.dialing import Dial
 from sluicegate.enforcer.exposure import Upload
 from sluicegate.enforcer.refusals import Refusal, finding_for, refuse_after
@@ -118,20 +119,26 @@ class Permit:
         return self._dial
 
     async def release_http(self, head: ResponseHead, body: bytes) -> tuple[ResponseHead, bytes]:
-        self._note(head)
+        await self._note(head)
         return await self._releasing().http(self._with_named_pages(head), body)
 
     async def release_http_stream(
         self, head: ResponseHead, body: AsyncIterable[bytes]
     ) -> tuple[ResponseHead, AsyncIterator[bytes]]:
-        self._note(head)
+        await self._note(head)
         return await self._releasing().http_stream(self._with_named_pages(head), body)
 
     async def release_json(self, message: dict[str, Any]) -> dict[str, Any]:
         return await self._releasing().json(message)
 
     async def release_text(self, text: bytes) -> bytes:
+        if self._charges.awaits_delivery:
+            await self._charges.note_delivery(after_text(self.entry.kind))
         return await self._releasing().text(text)
+
+    async def answered(self, result: dict[str, Any] | None) -> None:
+        """A call's server has given this result, or with None an error. It still has to be released."""
+        await self._charges.note_delivery(after_result(result))
 
     async def cleared(self, piece: bytes, *, last: bool) -> bytes:
         """For a request whose body streams: what may leave, now that this piece has come."""
@@ -174,16 +181,20 @@ class Permit:
 
     async def fail(self, error: Exception) -> Refusal:
         """Logs that the action failed after it was allowed, and returns the refusal for its caller."""
+        finding = finding_for(error)
+        # This comes first, because the next retry may spend an approval as soon as it is given back.
+        await self._charges.note_delivery(after_failure(finding, undelivered=self._undelivered))
         if self._undelivered:
             await self._charges.give_back()
-        finding = finding_for(error)
         if self._release and not isinstance(error, Refused):
             finding = replace(finding, fix="It was carried out, so check before you repeat it.")
         entry = replace(self.entry, follows=self._cause)
         return await refuse_after(self._services.journal, entry, [finding], self._judged.decision.plan.place)
 
-    def _note(self, head: ResponseHead) -> None:
-        """What a response changes about the open call: a send may be repeated, or a redirect followed."""
+    async def _note(self, head: ResponseHead) -> None:
+        """What a response says of an approval's delivery, and whether the call may repeat a send or be redirected."""
+        if self._charges.awaits_delivery:
+            await self._charges.note_delivery(after_status(head.status))
         call, action = self._judged.call, self._judged.action
         if head.status in _NOT_CARRIED_OUT:
             self._charges.give_back_targets()

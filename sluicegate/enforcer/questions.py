@@ -15,6 +15,7 @@ from typing import Any, Literal
 from session_tagging import fingerprint, new_token
 from sluicegate.display import visible
 from sluicegate.enforcer.approvals import Approvals
+from sluicegate.enforcer.deliveries import RAN_IN_HOST
 from sluicegate.enforcer.grants import Grants
 from sluicegate.enforcer.journal import Journal
 from sluicegate.enforcer.live_rules import LiveRules
@@ -128,7 +129,8 @@ class Questions:
             if late := await self._store.approval(approval_id):
                 text = f"approved by {_BY_PROMPT}, apart from the queue: {late.action}"
                 await self._journal.note(text, sessions=late.sessions, approval=late.id)
-        await self._store.spend_approval(approval_id, time.time())
+        if await self._store.spend_approval(approval_id, time.time()):
+            await self._store.note_delivery(approval_id, RAN_IN_HOST)
 
     async def _pending(self, refusal: Refusal) -> Approval | None:
         entry = refusal.entry

@@ -5,7 +5,16 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from session_tagging import Session, Source
-from sluicegate.store.records import Approval, ApprovalState, Entry, Link, LogFilter, SessionFilter, Verification
+from sluicegate.store.records import (
+    Approval,
+    ApprovalState,
+    Delivery,
+    Entry,
+    Link,
+    LogFilter,
+    SessionFilter,
+    Verification,
+)
 
 PAGE = 1000
 """Rows that a long read takes at a time, so that it holds no lock and little memory."""
@@ -85,6 +94,16 @@ class StoreReader(ABC):
         """Newest first. With `live_at`, only those that haven't expired by then."""
 
     @abstractmethod
+    async def approval_ids(
+        self, *, limit: int, before: str | None = None, live_at: float | None = None
+    ) -> Sequence[str]:
+        """As `approvals`, without reading them. With `before`, only those that are older than that one."""
+
+    @abstractmethod
+    async def refreshed(self, approvals: Sequence[Approval]) -> list[Approval]:
+        """Those that are still stored, as they stand now. Their subjects, which may be large, aren't read again."""
+
+    @abstractmethod
     async def pending_approvals(self, now: float) -> Sequence[str]:
         """The ids of those that are pending and unexpired, oldest first."""
 
@@ -131,7 +150,8 @@ class Store(StoreReader, Documents):
     async def add_session(self, session: Session, agent_fingerprint: str) -> None: ...
 
     @abstractmethod
-    async def end_session(self, session_id: str, at: float) -> None: ...
+    async def end_session(self, session_id: str, at: float) -> None:
+        """Its unused approvals expire with it."""
 
     @abstractmethod
     async def add_sources(self, sources: Sequence[tuple[str, Source]]) -> None:
@@ -158,7 +178,11 @@ class Store(StoreReader, Documents):
 
     @abstractmethod
     async def spend_approval(self, approval_id: str, now: float) -> bool:
-        """True for exactly one caller, and only if it was approved and unexpired."""
+        """True for exactly one caller, and only if it was approved and unexpired. It clears the delivery."""
+
+    @abstractmethod
+    async def note_delivery(self, approval_id: str, delivery: Delivery) -> None:
+        """Only for the caller that spent it."""
 
     @abstractmethod
     async def restore_approval(self, approval_id: str) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 from session_tagging import Label, Session, Source
 from sluicegate.reasons import Finding, Reason
 from sluicegate.store.base import StoreError
-from sluicegate.store.records import Approval, ApprovalState, Entry, Verdict
+from sluicegate.store.records import Approval, ApprovalState, Delivery, Entry, Verdict
 
 dump = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -98,14 +98,24 @@ def load_session(session_id: str, token: str, created: float, ended: float | Non
 
 
 def dump_approval(approval: Approval) -> str:
-    """The part that never changes."""
-    changing = ("state", "decided_by", "decided_at")
-    return dump({field.name: getattr(approval, field.name) for field in fields(Approval) if field.name not in changing})
+    """As it was asked for."""
+    later = ("state", "decided_by", "decided_at", "delivery")
+    return dump({field.name: getattr(approval, field.name) for field in fields(Approval) if field.name not in later})
 
 
-def load_approval(body: str, state: str, decided_by: str | None, decided_at: float | None) -> Approval:
+def load_approval(body: str, *progress: Any) -> Approval:
     data = json.loads(body)
-    data["sessions"] = tuple(data["sessions"])
-    return Approval(
-        **data, state=ApprovalState(state), decided_by=decided_by and unkey(decided_by), decided_at=decided_at
-    )
+    return Approval(**data | {"sessions": tuple(data["sessions"])} | load_progress(*progress))
+
+
+def load_progress(
+    state: str, decided_by: str | None, decided_at: float | None, expires: float, delivery: str | None
+) -> dict[str, Any]:
+    """The fields of an approval that change."""
+    return {
+        "state": ApprovalState(state),
+        "decided_by": decided_by and unkey(decided_by),
+        "decided_at": decided_at,
+        "expires": expires,
+        "delivery": Delivery(**json.loads(delivery)) if delivery else None,
+    }

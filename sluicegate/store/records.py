@@ -164,6 +164,18 @@ class ApprovalState(StrEnum):
     SPENT = "spent"
 
 
+type DeliveryState = Literal["delivered", "failed", "unknown", "not_retried"]
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """What became of an approved action."""
+
+    state: DeliveryState
+    detail: str
+    """A sentence of Sluicegate's own, with no text from traffic."""
+
+
 @dataclass(frozen=True, slots=True)
 class Approval:
     id: str
@@ -177,6 +189,9 @@ class Approval:
     """The whole action as JSON, for the person who decides."""
     created: float
     expires: float
+    """The end of one of its sessions brings this forward."""
     state: ApprovalState = ApprovalState.PENDING
     decided_by: str | None = None
     decided_at: float | None = None
+    delivery: Delivery | None = None
+    """What was seen of its latest retry, if anything was."""

@@ -4,6 +4,7 @@ import asyncio
 import json
 import time
 from collections.abc import Sequence
+from dataclasses import asdict, replace
 from itertools import batched
 from typing import Any
 
@@ -12,10 +13,25 @@ from sluicegate.store import chain, codec, search
 from sluicegate.store.base import PAGE, Store, StoreError
 from sluicegate.store.codec import key, key_list
 from sluicegate.store.database import Database, Rows
-from sluicegate.store.records import Approval, ApprovalState, Entry, Link, LogFilter, SessionFilter, Verification
+from sluicegate.store.records import (
+    Approval,
+    ApprovalState,
+    Delivery,
+    Entry,
+    Link,
+    LogFilter,
+    SessionFilter,
+    Verification,
+)
 
 _SESSIONS = "SELECT id, token, created, ended, body, sources FROM sessions"
-_APPROVALS = "SELECT body, state, decided_by, decided_at FROM approvals"
+_DELIVERY = "delivery"
+"""The kind of the documents that are named after an approval."""
+_PROGRESS = (
+    "state, decided_by, decided_at, expires, "
+    f"(SELECT documents.body FROM documents WHERE kind = '{_DELIVERY}' AND name = approvals.id)"
+)
+_APPROVALS = f"SELECT body, {_PROGRESS} FROM approvals"
 # The plus keeps the database from walking every old approval by age, when it could seek the unexpired ones.
 _AGE_OF_LIVE = "+created"
 _STANDING = f"{_APPROVALS} WHERE digest = ? AND expires > ? AND state != 'spent' ORDER BY created DESC LIMIT 1"
@@ -32,6 +48,10 @@ def _where(conditions: dict[str, object]) -> tuple[str, list[object]]:
 
 def _key(text: str | None) -> str | None:
     return None if text is None else key(text)
+
+
+def _marks(values: Sequence[object]) -> str:
+    return f"({', '.join('?' * len(values))})"
 
 
 def _member(text: str | None) -> str | None:
@@ -142,6 +162,9 @@ class SqlStore(Store):
         async with self.database.transaction() as query:
             await query("UPDATE sessions SET ended = ? WHERE id = ? AND ended IS NULL", at, key(session_id))
             await query("DELETE FROM bindings WHERE session = ?", key(session_id))
+            unused = "expires > ? AND state IN ('pending', 'approved')"
+            its_own = f"{self.database.position}(sessions, ?) > 0"
+            await query(f"UPDATE approvals SET expires = ? WHERE {unused} AND {its_own}", at, at, _member(session_id))
 
     async def add_sources(self, sources: Sequence[tuple[str, Source]]) -> None:
         if not sources:
@@ -235,8 +258,12 @@ class SqlStore(Store):
         return await chain.verify(self.database, head)
 
     async def prune(self, before: float) -> int:
-        old = "DELETE FROM approvals WHERE id IN (SELECT id FROM approvals WHERE expires < ? LIMIT 20) RETURNING id"
-        while await self.database.query(old, before):
+        while old := await self.database.query("SELECT id FROM approvals WHERE expires < ? LIMIT 20", before):
+            ids = [approval_id for (approval_id,) in old]
+            await self.database.query(
+                f"DELETE FROM documents WHERE kind = ? AND name IN {_marks(ids)}", _DELIVERY, *ids
+            )
+            await self.database.query(f"DELETE FROM approvals WHERE id IN {_marks(ids)}", *ids)
             await asyncio.sleep(0.002)
         return await chain.prune(self.database, before)
 
@@ -284,6 +311,22 @@ class SqlStore(Store):
         rows = await self.database.query(f"{_APPROVALS} {clause} ORDER BY {order} DESC, id DESC LIMIT ?", *args, limit)
         return [codec.load_approval(*row) for row in rows]
 
+    async def approval_ids(
+        self, *, limit: int, before: str | None = None, live_at: float | None = None
+    ) -> Sequence[str]:
+        older = "(created, id) < (SELECT created, id FROM approvals WHERE id = ?)"
+        clause, args = _where({older: _key(before), "expires > ?": live_at})
+        order = "created" if live_at is None else _AGE_OF_LIVE
+        newest = f"SELECT id FROM approvals {clause} ORDER BY {order} DESC, id DESC LIMIT ?"
+        return [codec.unkey(approval_id) for (approval_id,) in await self.database.query(newest, *args, limit)]
+
+    async def refreshed(self, approvals: Sequence[Approval]) -> list[Approval]:
+        progress: dict[str, dict[str, Any]] = {}
+        for ids in batched((key(each.id) for each in approvals), PAGE):
+            rows = await self.database.query(f"SELECT id, {_PROGRESS} FROM approvals WHERE id IN {_marks(ids)}", *ids)
+            progress |= {codec.unkey(row[0]): codec.load_progress(*row[1:]) for row in rows}
+        return [replace(each, **progress[each.id]) for each in approvals if each.id in progress]
+
     async def pending_approvals(self, now: float) -> Sequence[str]:
         pending = f"SELECT id FROM approvals WHERE state = 'pending' AND expires > ? ORDER BY {_AGE_OF_LIVE}, id"
         return [codec.unkey(approval_id) for (approval_id,) in await self.database.query(pending, now)]
@@ -303,7 +346,13 @@ class SqlStore(Store):
 
     async def spend_approval(self, approval_id: str, now: float) -> bool:
         spend = "UPDATE approvals SET state = 'spent' WHERE id = ? AND state = 'approved' AND expires > ? RETURNING id"
-        return bool(await self._write(spend, key(approval_id), now))
+        async with self.database.transaction() as query:
+            if spent := await query(spend, key(approval_id), now):
+                await query("DELETE FROM documents WHERE kind = ? AND name = ?", _DELIVERY, key(approval_id))
+        return bool(spent)
+
+    async def note_delivery(self, approval_id: str, delivery: Delivery) -> None:
+        await self.put_document(_DELIVERY, approval_id, asdict(delivery))
 
     async def restore_approval(self, approval_id: str) -> None:
         await self._write("UPDATE approvals SET state = 'approved' WHERE id = ? AND state = 'spent'", key(approval_id))

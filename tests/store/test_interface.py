@@ -8,7 +8,7 @@ import pytest
 from sluicegate.errors import OperatorError
 from sluicegate.reasons import Reason
 from sluicegate.store import StoreError, base, migrations
-from sluicegate.store.records import ApprovalState, LogFilter, Verdict
+from sluicegate.store.records import ApprovalState, Delivery, LogFilter, Verdict
 from tests.support.store_samples import AWKWARD, PRIVATE, TAINT, approval, entry, fill, finding, full_entry, session
 
 pytestmark = pytest.mark.anyio
@@ -172,6 +172,38 @@ async def test_listing_approvals(store):
         ({"live_at": 250.0}, ["apr_b"]),
     ]:
         assert [found.id for found in await store.approvals(limit=5, **where)] == ids
+
+
+async def test_paging_through_approvals_and_refreshing_them(store):
+    a, b, c = [
+        await store.add_approval(approval(name, expires=end))
+        for name, end in zip("abc", (300.0, 200.0, 200.0), strict=True)
+    ]
+    assert await store.approval_ids(limit=2) == [c.id, b.id]
+    assert await store.approval_ids(limit=2, before=b.id) == await store.approval_ids(limit=2, live_at=250.0) == [a.id]
+    await store.decide_approval(a.id, ApprovalState.APPROVED, "ada", 120.0)
+    assert await store.refreshed([b, approval("gone"), a]) == [b, await store.approval(a.id)]
+
+
+async def test_a_delivery_lasts_until_the_next_retry_or_the_approvals_end(store):
+    stored, failed = await store.add_approval(approval()), Delivery("failed", "No.")
+    await store.decide_approval(stored.id, ApprovalState.APPROVED, "ada", 120.0)
+    await store.note_delivery(stored.id, failed)
+    assert (await store.approval(stored.id)).delivery == failed
+    assert await store.spend_approval(stored.id, 130.0)
+    assert (await store.approval(stored.id)).delivery is None
+    await store.note_delivery(stored.id, failed)
+    assert not await store.spend_approval(stored.id, 130.0)
+    assert (await store.approval(stored.id)).delivery == failed
+    await store.prune(1000.0)
+    assert await store.documents("delivery") == {}
+
+
+async def test_a_sessions_unused_approvals_expire_when_it_ends(store):
+    own, other = [await store.add_approval(approval(name, sessions=(f"ses_{name}",))) for name in ("a", "ab")]
+    await store.end_session("ses_a", 150.0)
+    assert [each.expires for each in await store.refreshed([own, other])] == [150.0, 200.0]
+    assert not await store.decide_approval(own.id, ApprovalState.APPROVED, "ada", 150.0)
 
 
 async def test_documents(store):
