@@ -14,7 +14,7 @@ from fastapi.responses import JSONResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import AfterValidator
 
-from sluicegate.display import visible
+from sluicegate.actors import person
 from sluicegate.enforcer import Enforcer
 from sluicegate.instance import Instance
 
@@ -26,14 +26,6 @@ class AsciiJSON(JSONResponse):
 
     def render(self, content: Any) -> bytes:
         return json.dumps(content).encode()
-
-
-def person(name: str) -> str:
-    """A name for the record."""
-    name = name.strip()
-    if not 0 < len(name) <= 100 or visible(name) != name:
-        raise ValueError("give a name of 1 to 100 visible characters")
-    return name
 
 
 async def _instance(request: Request) -> Instance:

@@ -11,11 +11,12 @@ from typing import Any
 from secrets_broker.http import Request
 from session_tagging import new_id
 from session_tagging.tokens import without_tokens
+from sluicegate.actors import Actor
 from sluicegate.payloads.messages import Kind, Role, Target
 from sluicegate.policy.actions import Action, Call, Lookup, Mail, Stream, Tunnel
 from sluicegate.policy.plan import Plan
 from sluicegate.store import Store, StoreError
-from sluicegate.store.records import Actor, Entry, Verdict
+from sluicegate.store.records import Entry, Verdict
 
 MAX_TEXT = 2000
 """Characters of a path or a target that are kept."""
@@ -66,7 +67,7 @@ class Journal:
             approval=approval,
             event=event,
             actor=without_tokens(actor.name) if actor else None,
-            actor_typed=actor is not None and actor.typed,
+            actor_proof=actor.proof.value if actor and actor.proof else None,
             details=json.loads(without_tokens(json.dumps(details))) if details else None,
         )
         await self.record(entry)

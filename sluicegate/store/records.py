@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any, Literal
 
 from session_tagging import Label
+from sluicegate.actors import Actor, Proof
 from sluicegate.reasons import Finding
 
 
@@ -17,18 +18,6 @@ class Verdict(StrEnum):
     DENY = "deny"
     NOTE = "note"
     """Not a decision but an event that belongs in the record: an approval, a reload, a scanner hit."""
-
-
-@dataclass(frozen=True, slots=True)
-class Actor:
-    """Who did something."""
-
-    name: str
-    typed: bool = False
-    """The name was only typed: no token or sign-in vouches for it."""
-
-    def __str__(self) -> str:
-        return f"{self.name} (typed)" if self.typed else self.name
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,10 +68,15 @@ class Entry:
     event: str | None = None
     """For a note, what happened, as a name that programs can rely on: `session_made`, `rules_reloaded`."""
     actor: str | None = None
-    actor_typed: bool = False
-    """The `actor` is a name that was only typed."""
+    actor_proof: str | None = None
+    """What vouches for the `actor`'s name: token or oidc. With typed, nothing does."""
     details: dict[str, Any] | None = None
     """JSON. For a note, its facts. For a decision, the masked `query` or `arguments`, where the rules keep them."""
+
+    @property
+    def by(self) -> str | None:
+        """The actor as people are shown it, with its proof."""
+        return self.actor and str(Actor(self.actor, proof=Proof(self.actor_proof) if self.actor_proof else None))
 
     @property
     def reason(self) -> str | None:

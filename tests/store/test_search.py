@@ -25,7 +25,7 @@ async def test_the_log_is_searched_by_owner_target_actor_event_and_words(store, 
         entry(2, sessions=("ses_b", "ses_a"), verdict=Verdict.DENY, findings=(finding(detail="100%_off"),)),
         entry(3, sessions=("ses_b",), action="GET https://évil.example/server", server="web"),
         entry(4, sessions=("ses_c",), actor="ana", event="session_made", details={"note": AWKWARD}),
-        entry(5, actor="anand", actor_typed=True, event="session_ended", details={"a": 1, "actor": "ana"}),
+        entry(5, actor="anand", actor_proof="typed", event="session_ended", details={"a": 1, "actor": "ana"}),
         entry(6, action=',"actor":"ana"', targets=(("argument", "text", '"]],"'), ("argument", "text", "שלום"))),
     ]
     for row in rows:

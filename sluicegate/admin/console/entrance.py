@@ -6,9 +6,10 @@ from importlib.resources import files
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
+from sluicegate.actors import person
 from sluicegate.admin.console.logins import Form, Posting, sign_in, sign_out
 from sluicegate.admin.console.rendering import page
-from sluicegate.admin.deps import is_admin, person, require_admin
+from sluicegate.admin.deps import is_admin, require_admin
 from sluicegate.admin.routes.approvals import Decider
 
 router = APIRouter()

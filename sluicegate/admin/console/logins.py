@@ -14,7 +14,7 @@ from sluicegate.admin.roles import Needs
 
 LOGIN_SECONDS = 12 * 3600
 LINK_SECONDS = 300
-_MAX_FORM = 4096
+_MAX_FORM = 256 * 1024
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ async def _form(request: Request) -> dict[str, str]:
         raise HTTPException(403, "This form came from another site, so nothing was done")
     body = await request.body()
     if len(body) > _MAX_FORM:
-        raise HTTPException(413, "The form is larger than 4 KB; send less")
+        raise HTTPException(413, "The form is larger than 256 KB; send less")
     return dict(parse_qsl(body.decode(errors="replace")))
 
 
