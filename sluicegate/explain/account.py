@@ -1,7 +1,9 @@
 """The words in which a decision is told, by `explain` and in the console alike."""
 
+import json
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from sluicegate.display import timestamp
 from sluicegate.explain.story import Story
@@ -49,39 +51,46 @@ class Fact:
         return " ".join(filter(None, (", ".join(self.ids), self.text)))
 
 
-def headline(entry: Entry, when: str | None = None) -> str:
-    """`when` takes the place of its time in UTC."""
-    what, when = _OUTCOMES[entry.verdict], when or timestamp(entry.at)
+def headline(entry: Entry) -> str:
+    return timestamp(entry.at).join(around_the_time(entry))
+
+
+def around_the_time(entry: Entry) -> tuple[str, str]:
+    """The headline's words before and after its time, which a page gives in the reader's own zone."""
+    what = _OUTCOMES[entry.verdict]
     if entry.observed and entry.verdict is not Verdict.ALLOW:
-        return f"{entry.id} passed as it was at {when}, in observe mode. It would have been {what}."
-    return f"{entry.id} was {what} at {when}."
+        return f"{entry.id} passed as it was at ", f", in observe mode. It would have been {what}."
+    return f"{entry.id} was {what} at ", "."
 
 
-def is_at_fault(entry: Entry, role: str, target: str) -> bool:
-    """Whether a failed check lists this target. Blind recipients aren't held to the allowlist."""
-    return any(
-        f", {target}, " in f", {finding.detail}, "
+def at_fault(entry: Entry) -> set[tuple[str, str, str]]:
+    """The targets that a failed check lists. Blind recipients have a check of their own, and meet no other."""
+    listed = {
+        (finding.reason is Reason.BCC_NOT_ALLOWED, value)
         for finding in entry.findings
-        if finding.detail and (role == "blind") == (finding.reason is Reason.BCC_NOT_ALLOWED)
-    )
+        if finding.detail
+        for value in (finding.detail, *finding.detail.split(", "))
+    }
+    return {(role, kind, value) for role, kind, value in entry.targets if (role == "blind", value) in listed}
 
 
 def facts(story: Story) -> list[Fact]:
     entry, approval, failure = story.entry, story.approval, story.failure
     labels = " and ".join(["tainted"] * entry.tainted + ["private"] * entry.private)
     decided = f", decided by {approval.decided_by}" if approval and approval.decided_by else ""
+    faulty = at_fault(entry)
     found = [
         Fact("Event" if entry.verdict is Verdict.NOTE else "Action", entry.action),
-        *(
-            Fact(_ROLES.get(role, role), value, at_fault=is_at_fault(entry, role, value))
-            for role, _, value in entry.targets
-        ),
+        Fact("By", entry.by),
+        *(Fact(_ROLES.get(each[0], each[0]), each[2], at_fault=each in faulty) for each in entry.targets),
+        *_details(entry),
         Fact("Server", entry.server),
         Fact("From", entry.client),
         Fact("Destination", entry.destination),
         Fact("Effect", entry.effect),
         Fact("Rule", entry.rule),
         Fact("Session", f"({labels})" if labels and entry.sessions else None, entry.sessions, "sessions"),
+        Fact("Owner", ", ".join(story.owners)),
         Fact("Tool call", entry.call),
         Fact("Gate", entry.gate and _GATES.get(entry.gate, entry.gate)),
         Fact("Approval", f"({approval.state}{decided})" if approval else None, _given(entry.approval), "approvals"),
@@ -98,3 +107,21 @@ def facts(story: Story) -> list[Fact]:
 
 def _given(record: str | None) -> tuple[str, ...]:
     return (record,) if record else ()
+
+
+def _details(entry: Entry) -> Iterator[Fact]:
+    """An event's own facts, or the query or arguments that the rules keep."""
+    for name, value in (entry.details or {}).items():
+        if name == "owner":  # It is told with the session.
+            continue
+        for each in value if isinstance(value, list) else [value]:
+            yield Fact(name.replace("_", " ").capitalize(), _in_words(each))
+
+
+def _in_words(value: Any) -> str | None:
+    match value:
+        case {"kind": kind, "where": where, "subject": subject, "text": text}:
+            return f"{kind}: {where}: {subject} {text}"
+        case str() | None:
+            return value
+    return json.dumps(value, ensure_ascii=False)

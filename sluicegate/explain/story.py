@@ -26,11 +26,14 @@ class Story:
     """For each failed check's reason, the ways past it. All the checks have to be passed."""
     failure: Entry | None
     """The later entry that says why it wasn't carried through, though it was allowed."""
+    owners: tuple[str, ...]
+    """Of its sessions."""
 
     def as_json(self) -> dict[str, Any]:
         approval = self.approval
         return {
             "decision": entry_json(self.entry),
+            "owners": self.owners,
             "causes": [{"session": session} | asdict(source) for session, source in self.causes],
             "caused": [{"session": session} | asdict(source) for session, source in self.caused],
             "approval": approval and {name: getattr(approval, name) for name in _APPROVAL_FIELDS},
@@ -73,6 +76,7 @@ async def tell(store: StoreReader, decision: str, now: float) -> Story | None:
         approval=approval,
         ways=tuple(ways),
         failure=await _failure(store, entry),
+        owners=tuple(dict.fromkeys(session.owner for session in sessions if session and session.owner)),
     )
 
 

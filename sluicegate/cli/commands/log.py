@@ -8,10 +8,11 @@ import click
 from click.core import ParameterSource
 
 from sluicegate.cli import log_formats
-from sluicegate.cli.options import json_option, moment, since_option, state_option, store_option
+from sluicegate.cli.options import json_option, since_option, state_option, store_option
 from sluicegate.cli.output import print_json, print_line
 from sluicegate.cli.reading import read_store
 from sluicegate.explain.summary import summarize
+from sluicegate.moments import moment
 from sluicegate.reasons import Reason
 from sluicegate.store import Store
 from sluicegate.store.records import Link, LogFilter, Verdict
