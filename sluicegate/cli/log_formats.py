@@ -13,7 +13,7 @@ from sluicegate.cli.output import cell, print_json, print_table
 from sluicegate.display import timestamp, visible
 from sluicegate.explain.story import entry_json
 from sluicegate.explain.summary import Group
-from sluicegate.store.records import Entry, Verdict
+from sluicegate.store.records import Entry
 
 type Rows = AsyncIterator[tuple[int, Entry]]
 
@@ -21,14 +21,10 @@ _LINE = "{:20}  {:18}  {:11}  {:12}  {:23}  {}"
 _CSV_COLUMNS = (
     *("n", "id", "time", "kind", "verdict", "observed", "reasons", "server", "client", "sessions", "destination"),
     *("action", "targets", "removed", "effect", "tainted", "private", "gate", "rule", "call", "approval", "digest"),
-    "policy",
+    *("policy", "outcome"),
 )
 # Where a spreadsheet would see a formula begin. In much of the world, it also starts a cell at a semicolon.
 _FORMULA = re.compile(r"""(^|;)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
-
-
-def outcome(verdict: Verdict, observed: bool) -> str:
-    return f"would {verdict}" if observed and verdict is not Verdict.ALLOW else verdict.value
 
 
 async def as_table(rows: Rows) -> None:
@@ -37,7 +33,7 @@ async def as_table(rows: Rows) -> None:
         if empty:
             click.secho(_LINE.format("TIME", "DECISION", "VERDICT", "SERVER", "REASON", "ACTION"), bold=True)
         empty = False
-        values = (timestamp(entry.at), entry.id, outcome(entry.verdict, entry.observed), entry.server, entry.reason)
+        values = (timestamp(entry.at), entry.id, entry.outcome, entry.server, entry.reason)
         click.echo(_LINE.format(*map(cell, values), visible(_action(entry))))
     if empty:
         click.echo("No decision fits.", err=True)
@@ -94,7 +90,7 @@ def print_summary(groups: list[Group], *, as_json: bool) -> None:
     rows = (
         (
             group.count,
-            outcome(group.verdict, group.observed),
+            group.outcome,
             group.reasons,
             group.server,
             group.decision,

@@ -186,9 +186,11 @@ class Enforcer:
         if isinstance(outcome := await self._admit(agent, call), Refusal):
             return outcome
         try:
-            return await outcome.release_json({"content": [{"type": "text", "text": text}], "resultType": "complete"})
+            result = await outcome.release_json({"content": [{"type": "text", "text": text}], "resultType": "complete"})
         except Exception as error:
             return await outcome.fail(error)
+        self.journal.ended(outcome.entry, result)
+        return result
 
     async def forget_hidden_text(self) -> None:
         """That which has expired."""

@@ -6,7 +6,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol
 
 from secrets_broker.http import Request
 from session_tagging import new_id
@@ -24,23 +24,38 @@ MAX_TEXT = 2000
 logger = logging.getLogger(__name__)
 
 
+class Viewer(Protocol):
+    """Is shown what the log doesn't keep. It has to mask what it is given, and mustn't block or raise."""
+
+    def judged(self, entry: Entry, action: Action | None) -> None: ...
+
+    def ended(self, entry: Entry, answer: dict[str, Any] | str | None) -> None: ...
+
+
 class Journal:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.watchers: list[Callable[[Entry], None]] = []
         """Each is told of every entry. It mustn't block."""
+        self.viewer: Viewer | None = None
 
-    async def record(self, entry: Entry) -> None:
+    async def record(self, entry: Entry, action: Action | None = None) -> None:
+        """`action` is only for the viewer."""
         await self._store.record(entry)
-        self._announce(entry)
+        self._announce(entry, action)
 
-    async def record_refusal(self, entry: Entry) -> None:
+    def ended(self, entry: Entry, answer: dict[str, Any] | str | None = None) -> None:
+        """An allowed call or mail is over, with this released result or SMTP reply. The first word of it counts."""
+        if self.viewer:
+            self.viewer.ended(entry, answer)
+
+    async def record_refusal(self, entry: Entry, action: Action | None = None) -> None:
         """If the store fails, the action is still refused, and the entry goes to the process's output."""
         try:
             await self._store.record(entry)
         except Exception as error:
             logger.error("Refused %s (%s), and couldn't record it: %s", entry.id, entry.reason, error)
-        self._announce(entry)
+        self._announce(entry, action)
 
     async def note(
         self,
@@ -78,7 +93,9 @@ class Journal:
         with suppress(StoreError):
             await self.note(text, **fields)
 
-    def _announce(self, entry: Entry) -> None:
+    def _announce(self, entry: Entry, action: Action | None) -> None:
+        if self.viewer:
+            self.viewer.judged(entry, action)
         for watcher in self.watchers:
             try:
                 watcher(entry)

@@ -27,11 +27,13 @@ from sluicegate.policy.models.labels import Effect, Labelled
 from sluicegate.policy.open_call import OpenCall
 from sluicegate.policy.policy import Policy
 from sluicegate.policy.provenance.review import reviewer_for
-from sluicegate.reasons import Refused
+from sluicegate.reasons import Reason, Refused
 from sluicegate.store.records import Entry
 
 _NOT_CARRIED_OUT = (401, 429)
 _REPEAT_THERE = (307, 308)
+_BROKE_OFF = (Reason.UPSTREAM_FAILED, Reason.TOO_SLOW, Reason.STORE_UNAVAILABLE, Reason.INTERNAL_ERROR)
+"""Until an answer comes, any other reason is that of a check which stopped the action before it had all left."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -188,7 +190,8 @@ class Permit:
             await self._charges.give_back()
         if self._release and not isinstance(error, Refused):
             finding = replace(finding, fix="It was carried out, so check before you repeat it.")
-        entry = replace(self.entry, follows=self._cause)
+        maybe_sent = not self._undelivered and (self._release is not None or finding.reason in _BROKE_OFF)
+        entry = replace(self.entry, follows=self._cause, maybe_sent=maybe_sent)
         return await refuse_after(self._services.journal, entry, [finding], self._judged.decision.plan.place)
 
     async def _note(self, head: ResponseHead) -> None:

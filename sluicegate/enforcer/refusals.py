@@ -36,8 +36,9 @@ class Refusal:
         finding = self.entry.findings[0]
         rule = f" Rule: {PurePath(finding.rule).name}." if finding.rule else ""
         approval = f" Approval: {self.entry.approval}." if self.entry.approval else ""
+        what = "allowed this, but it then failed" if self.entry.maybe_sent else "refused this"
         return (
-            f"Sluicegate refused this ({finding.reason}). {finding.message} {finding.fix}"
+            f"Sluicegate {what} ({finding.reason}). {finding.message} {finding.fix}"
             f"{rule} Decision: {self.entry.id}.{approval}"
         )
 

@@ -30,6 +30,7 @@ from sluicegate.enforcer.permits import Judged, Login, Permit
 from sluicegate.enforcer.rate_limits import past_send_limit, sends_in
 from sluicegate.enforcer.refusals import Refusal, finding_for
 from sluicegate.enforcer.services import Services
+from sluicegate.payloads.messages import Envelope
 from sluicegate.policy.actions import Action, Call, Context, Lookup, Mail, Stream, Tunnel
 from sluicegate.policy.arguments import BodyNeeded
 from sluicegate.policy.decide import Decision, judge
@@ -231,11 +232,16 @@ class Steps:
             self.call = OpenCall(new_id("c"), self._who.session, self._context, decision)
         entry = self._entry()
         if decision.findings or not self._carries_nothing:
-            await services.journal.record(entry)
+            await services.journal.record(entry, self._as_it_leaves)
         await self._remember_arguments()
         alone = len(self._attribution.calls) <= 1
         judged = Judged(self._policy, self._who, self._action, decision, self.call, alone, self._charges, self._context)
         return Permit(services, judged, entry, find_dial)
+
+    @property
+    def _as_it_leaves(self) -> Action:
+        edited = self._decision.plan.outgoing
+        return Mail(edited) if isinstance(edited, Envelope) and not self._observed else self._action
 
     async def _way_out(self) -> Callable[[], Awaitable[Dial]] | None:
         """A DNS query carries the name out, so that is left to the permit. What needs none is vetted here."""
@@ -317,7 +323,7 @@ class Steps:
 
     async def _refusal(self) -> Refusal:
         entry, plan = self._entry(), self._decision.plan
-        await self._services.journal.record_refusal(entry)
+        await self._services.journal.record_refusal(entry, self._action)
         knows_proxy = isinstance(self._who, Caller) and self._who.knows_proxy
         challenge = plan.challenge or (knows_proxy and entry.reason == Reason.NO_SESSION)
         return Refusal(entry, plan.place.destination.errors if plan.place else None, challenge)

@@ -58,6 +58,8 @@ def headline(entry: Entry) -> str:
 def around_the_time(entry: Entry) -> tuple[str, str]:
     """The headline's words before and after its time, which a page gives in the reader's own zone."""
     what = _OUTCOMES[entry.verdict]
+    if entry.maybe_sent:
+        return f"{entry.id} failed at ", ", after it had been allowed. It may have been carried out."
     if entry.observed and entry.verdict is not Verdict.ALLOW:
         return f"{entry.id} passed as it was at ", f", in observe mode. It would have been {what}."
     return f"{entry.id} was {what} at ", "."

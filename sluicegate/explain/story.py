@@ -50,6 +50,7 @@ def entry_json(entry: Entry, number: int | None = None) -> dict[str, Any]:
     data: dict[str, Any] = {} if number is None else {"n": number}
     data |= {name: getattr(entry, name) for name in Entry.__slots__}
     return data | {
+        "outcome": entry.outcome,
         "reason": entry.reason,
         "findings": [asdict(finding) for finding in entry.findings],
         "targets": [{"role": role, "kind": kind, "value": value} for role, kind, value in entry.targets],

@@ -15,6 +15,7 @@ OTHERS = "(other actions)"
 class Group:
     verdict: Verdict
     observed: bool
+    outcome: str
     reasons: tuple[str, ...]
     server: str | None
     destination: str | None
@@ -33,7 +34,7 @@ async def summarize(store: StoreReader, where: LogFilter) -> list[Group]:
     groups: dict[object, Group] = {}
     async for _, entry in store.walk(replace(where, refused=True)):
         reasons = tuple(dict.fromkeys(finding.reason.value for finding in entry.findings))
-        kind = (entry.verdict, entry.observed, reasons, entry.server, entry.destination)
+        kind = (entry.verdict, entry.observed, entry.outcome, reasons, entry.server, entry.destination)
         action = entry.action if len(groups) < MAX_GROUPS or (kind, entry.action) in groups else OTHERS
         if (group := groups.get((kind, action))) is None:
             group = groups[kind, action] = Group(*kind, action, first=entry.at)

@@ -45,13 +45,17 @@ class Relay:
         outcome = await self._enforcer.admit(replace(caller, tokens=tokens), mail)
         if isinstance(outcome, Refusal):
             return _refused(outcome)
+        reply = None
         try:
             receipt = await self._deliver(outcome)
+            reply = _reply(250, await self._released(outcome, receipt) or "2.0.0 Sent")
         except NotDelivered as failure:
             return await self._failed(outcome, failure)
         except Exception as error:
             return _refused(await outcome.fail(error))
-        return _reply(250, await self._released(outcome, receipt) or "2.0.0 Sent")
+        finally:
+            self._enforcer.journal.ended(outcome.entry, reply)
+        return reply
 
     async def refuse(self, caller: Caller, error: Exception) -> str:
         return _refused(await self._enforcer.refuse(caller, "smtp", "a mail that can't be read", error))

@@ -72,6 +72,15 @@ class Entry:
     """What vouches for the `actor`'s name: token or oidc. With typed, nothing does."""
     details: dict[str, Any] | None = None
     """JSON. For a note, its facts. For a decision, the masked `query` or `arguments`, where the rules keep them."""
+    maybe_sent: bool = False
+    """It had been allowed and broke off, so it may have been carried out. Its `deny` is only about the answer."""
+
+    @property
+    def outcome(self) -> str:
+        """The verdict as people are shown it. It is "deny" only for what was stopped."""
+        if self.maybe_sent:
+            return "failed"
+        return f"would {self.verdict}" if self.observed and self.verdict is not Verdict.ALLOW else self.verdict.value
 
     @property
     def by(self) -> str | None:
