@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from sluicegate.access.service import Access
 from sluicegate.certificates import Authority
 from sluicegate.enforcer import Enforcer
 from sluicegate.enforcer.pins import Surface
@@ -20,3 +21,4 @@ class Instance:
     handoffs: Handoffs
     survey: Callable[[str], Awaitable[Surface]]
     """Asks a hosted server for its lists."""
+    access: Access

@@ -97,3 +97,4 @@ class Settings:
     placement: Path | None = None
     drain: float = 20
     """Seconds that open requests get to finish, once the instance is told to stop."""
+    oidc: Path | None = None

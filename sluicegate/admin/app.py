@@ -12,15 +12,13 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from sluicegate.admin import routes
-from sluicegate.admin.console import entrance, pages
-from sluicegate.admin.console.logins import LINK_SECONDS, LOGIN_SECONDS, Passes
+from sluicegate.admin.console import assets, entrance, logins, pages
 from sluicegate.admin.console.rendering import page
 from sluicegate.admin.deps import AsciiJSON
 from sluicegate.admin.metrics import Metrics
 from sluicegate.admin.request_checks import RequestChecks
 from sluicegate.admin.roles import admin_unless_stated
 from sluicegate.errors import OperatorError
-from sluicegate.files import kept_token
 from sluicegate.instance import Instance
 from sluicegate.store import StoreError
 
@@ -40,9 +38,7 @@ def build_app(instance: Instance) -> FastAPI:
         responses={422: {"model": Error, "description": "A parameter or the body is wrong."}},
     )
     app.state.instance = instance
-    app.state.admin_token = kept_token(instance.settings.state.admin_token, "sgo")
-    app.state.metrics = Metrics(instance.enforcer, instance.authority)
-    app.state.logins, app.state.links = Passes(LOGIN_SECONDS), Passes(LINK_SECONDS)
+    app.state.metrics = Metrics(instance.enforcer, instance.authority, instance.access.failures)
     app.add_middleware(RequestChecks)
     for kind in (HTTPException, RequestValidationError, OperatorError, StoreError):
         app.add_exception_handler(kind, _answer_error)
@@ -53,7 +49,8 @@ def build_app(instance: Instance) -> FastAPI:
         if router := getattr(module, "open_router", None):
             app.include_router(router)
     app.include_router(entrance.router)
-    app.include_router(pages.router)
+    app.include_router(assets.router)
+    app.include_router(pages.router, dependencies=[Depends(logins.admin_unless_stated)])
     return app
 
 

@@ -4,6 +4,7 @@ import time
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, generate_latest
 
+from sluicegate.access.failures import Failures
 from sluicegate.certificates import Authority
 from sluicegate.enforcer import Enforcer
 from sluicegate.store import StoreError
@@ -14,7 +15,7 @@ _DECISION_LABELS = ("kind", "verdict", "reason", "server", "destination", "obser
 
 
 class Metrics:
-    def __init__(self, enforcer: Enforcer, authority: Authority) -> None:
+    def __init__(self, enforcer: Enforcer, authority: Authority, failures: Failures) -> None:
         self._enforcer = enforcer
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
@@ -22,6 +23,8 @@ class Metrics:
         self.webhook_failures = Counter(
             "sluicegate_webhook_failures", "Approvals that couldn't be announced.", registry=registry
         )
+        failed = Counter("sluicegate_failed_sign_ins", "Bad tokens, links and sign-ins.", registry=registry)
+        failures.watchers.append(failed.inc)
         self._pending = self._gauge("approvals_pending", "Actions that wait for a person.")
         self._store_up = self._gauge("store_up", "1 if the store answers.")
         refused = self._gauge("rules_refused", "1 while the rule files as they are now are refused.")

@@ -8,9 +8,11 @@ from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.dependencies.models import Dependant
+from pydantic import BaseModel, ConfigDict
 
-from sluicegate.actors import ADMIN_TOKEN, Actor, Role
-from sluicegate.admin.deps import BearerToken, is_admin
+from sluicegate.access.service import BadToken
+from sluicegate.actors import ADMIN_TOKEN, Actor, Role, typed
+from sluicegate.admin.deps import BearerToken, ClientAddress, Person, TheAccess
 
 
 class Needs:
@@ -31,11 +33,17 @@ def roles_stated(dependant: Dependant) -> tuple[Role, ...]:
     return tuple(role for each in dependant.dependencies for role in roles_stated(each))
 
 
-async def _caller(request: Request, token: BearerToken) -> Actor:
-    if not is_admin(request, token):
-        text = "The admin token is missing or wrong; send the state folder's admin.token as Authorization: Bearer"
-        raise HTTPException(401, text, {"WWW-Authenticate": "Bearer"})
-    return ADMIN_TOKEN
+def check_unstated(request: Request, actor: Actor) -> None:
+    if not roles_stated(request.scope["route"].dependant):
+        Needs(Role.ADMIN).check(actor)
+
+
+async def _caller(access: TheAccess, token: BearerToken, client: ClientAddress) -> Actor:
+    try:
+        return await access.holder_of(token, client)
+    except BadToken as error:
+        text = f"Refused, because {error}; send a named token, or the admin token, as Authorization: Bearer"
+        raise HTTPException(401, text, {"WWW-Authenticate": "Bearer"}) from None
 
 
 _Caller = Annotated[Actor, Depends(_caller)]
@@ -48,7 +56,7 @@ class _TokenNeeds(Needs):
 
 
 async def admin_unless_stated(request: Request, actor: _Caller) -> None:
-    Needs(*roles_stated(request.scope["route"].dependant) or [Role.ADMIN]).check(actor)
+    check_unstated(request, actor)
 
 
 Viewer = Annotated[Actor, Depends(_TokenNeeds(Role.VIEWER))]
@@ -56,3 +64,19 @@ Approver = Annotated[Actor, Depends(_TokenNeeds(Role.APPROVER))]
 Host = Annotated[Actor, Depends(_TokenNeeds(Role.HOST))]
 ViewerOrHost = Annotated[Actor, Depends(_TokenNeeds(Role.VIEWER, Role.HOST))]
 Admin = Annotated[Actor, Depends(_TokenNeeds(Role.ADMIN))]
+
+
+class Signed(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    by: Person | None = None
+    """With admin.token, a name for the record, where it is marked as typed. A named token's own name stands."""
+
+
+def signer(actor: Actor, signed: Signed | None) -> Actor:
+    """For an act that needs a person's name."""
+    if actor != ADMIN_TOKEN:
+        return actor
+    if signed is None or signed.by is None:
+        raise HTTPException(422, "by: admin.token doesn't say who you are, so give a name")
+    return typed(signed.by)

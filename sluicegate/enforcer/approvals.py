@@ -11,6 +11,7 @@ from typing import Any, Literal
 from secrets_broker.scrubbing import Scrubber
 from session_tagging import new_id
 from session_tagging.tokens import without_tokens
+from sluicegate.actors import Actor, typed
 from sluicegate.enforcer.approval_subject import identity_of
 from sluicegate.enforcer.journal import Journal
 from sluicegate.errors import OperatorError
@@ -82,8 +83,9 @@ class Approvals:
                 rules.origin or None,
             )
 
-    async def decide(self, approval_id: str, *, approve: bool, by: str) -> Approval:
-        """Raises KeyError for an unknown id, and OperatorError if it is no longer open."""
+    async def decide(self, approval_id: str, *, approve: bool, by: Actor | str) -> Approval:
+        """Raises KeyError for an unknown id, and OperatorError if it is no longer open. A bare name counts as typed."""
+        by = typed(by) if isinstance(by, str) else by
         state = ApprovalState.APPROVED if approve else ApprovalState.REJECTED
         approval = await self._store.approval(approval_id)
         if approval is None:
@@ -91,11 +93,18 @@ class Approvals:
         now = time.time()
         # Ending a session expires its approvals, but not one that was being asked for at that moment.
         is_open = not (approve and await self.session_end(approval))
-        if not (is_open and await self._store.decide_approval(approval_id, state, by, now)):
+        if not (is_open and await self._store.decide_approval(approval_id, state, str(by), now)):
             raise OperatorError(await self.why_closed(approval))
-        approval = replace(approval, state=state, decided_by=by, decided_at=now)
+        approval = replace(approval, state=state, decided_by=str(by), decided_at=now)
         text = f"{state} by {by}: {approval.action}"
-        await self._journal.note(text, sessions=approval.sessions, server=approval.server, approval=approval.id)
+        await self._journal.note(
+            text,
+            sessions=approval.sessions,
+            server=approval.server,
+            approval=approval.id,
+            actor=by,
+            event=f"approval_{state}",
+        )
         return approval
 
     async def why_closed(self, approval: Approval) -> str:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 
 from session_tagging import new_id
+from sluicegate.actors import Actor
 from sluicegate.display import span
 from sluicegate.enforcer.approvals import Approvals
 from sluicegate.enforcer.journal import MAX_TEXT, Journal
@@ -36,7 +37,7 @@ class Grants:
     async def give(
         self,
         approval: Approval,
-        by: str,
+        by: Actor,
         *,
         folder: str | None = None,
         uses: int | None = None,
@@ -50,21 +51,22 @@ class Grants:
         scope = _narrowed(offer, folder, uses, seconds)
         await self._approvals.decide(approval.id, approve=True, by=by)
         (session,) = approval.sessions
-        grant = Grant(new_id("g"), session, approval.server, scope, by, time.time(), approval.id)
+        grant = Grant(new_id("g"), session, approval.server, scope, str(by), time.time(), approval.id)
         text = f"{grant.id} granted by {by}: {scope.terms}"
-        await self._journal.note(text[:MAX_TEXT], sessions=[session], server=grant.server, approval=approval.id)
+        await self._note(text, grant, "grant_given", by)
         await self._change(session, lambda grants: [*grants, grant])
         return grant
 
-    async def revoke(self, grant_id: str, by: str) -> Grant:
+    async def revoke(self, grant_id: str, by: Actor) -> Grant:
         """Raises KeyError for an unknown id. The approval that came with it goes too, if it is still unused."""
         grant = {each.id: each for each in await self.of()}[grant_id]
-        revoked = await self._update(grant, lambda now: replace(now, revoked_by=by) if now.revoked_by is None else None)
+        revoked = await self._update(
+            grant, lambda now: replace(now, revoked_by=str(by)) if now.revoked_by is None else None
+        )
         if grant.approval:
             await self._store.spend_approval(grant.approval, time.time())
         if revoked:
-            text = f"{grant.id} revoked by {by}: {grant.scope.text}"
-            await self._journal.note(text[:MAX_TEXT], sessions=[grant.session], server=grant.server)
+            await self._note(f"{grant.id} revoked by {by}: {grant.scope.text}", grant, "grant_revoked", by)
         return {each.id: each for each in await self.of(grant.session)}[grant_id]
 
     async def spend(self, grant: Grant) -> bool:
@@ -76,6 +78,17 @@ class Grants:
     async def restore(self, grant: Grant) -> None:
         """Only for the caller that spent a use, when its call wasn't carried out after all."""
         await self._update(grant, lambda now: replace(now, used=now.used - 1))
+
+    async def _note(self, text: str, grant: Grant, event: str, by: Actor) -> None:
+        await self._journal.note(
+            text[:MAX_TEXT],
+            sessions=[grant.session],
+            server=grant.server,
+            approval=grant.approval,
+            actor=by,
+            event=event,
+            details={"grant": grant.id},
+        )
 
     async def _update(self, grant: Grant, change: Callable[[Grant], Grant | None]) -> bool:
         def changed(grants: list[Grant]) -> list[Grant] | None:

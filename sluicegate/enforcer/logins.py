@@ -11,6 +11,7 @@ from secrets_broker.errors import Unavailable
 from secrets_broker.token_endpoint import Client, GrantRefused, Tokens, request_tokens
 from secrets_broker.token_store import Record, Slot, WrongKey
 from session_tagging import new_id
+from sluicegate.actors import Actor
 from sluicegate.enforcer.guarded_outbound import GuardedOutbound
 from sluicegate.enforcer.journal import Journal
 from sluicegate.enforcer.own_traffic import OwnTraffic
@@ -77,7 +78,7 @@ class Logins:
         self._attempts[server] = mcp, attempt
         return attempt.url, attempt.state
 
-    async def finish(self, server: str, answer: Mapping[str, str]) -> None:
+    async def finish(self, server: str, answer: Mapping[str, str], by: Actor | None = None) -> None:
         """`answer` is the query with which the browser came back. Raises OperatorError."""
         if server not in self._attempts or not self._attempts[server][1].is_answered_by(answer):
             raise OperatorError(f"That isn't the answer to the latest `sluicegate login {server}`; run it again")
@@ -97,9 +98,11 @@ class Logins:
             "refresh": None,
         }
         await self._credentials.tokens.write(self._slot(server), self._learnt(server, _with(record, tokens, now)))
-        await self._journal.try_note(f"signed in at {found.server.issuer[:200]}", server=server)
+        await self._journal.try_note(
+            f"signed in at {found.server.issuer[:200]}", server=server, actor=by, event="server_signed_in"
+        )
 
-    async def sign_out(self, server: str) -> bool | None:
+    async def sign_out(self, server: str, by: Actor | None = None) -> bool | None:
         """Whether the authorization server revoked the tokens too. None if there was no login."""
         slot = self._slot(server)
         try:
@@ -109,7 +112,7 @@ class Logins:
         if record is None:
             return None
         await self._credentials.tokens.remove(slot)
-        await self._journal.try_note("signed out", server=server)
+        await self._journal.try_note("signed out", server=server, actor=by, event="server_signed_out")
         with suppress(Unavailable, Refused, OperatorError, TimeoutError):
             mcp = self._hosted(server)
             if record.get("revocation_url") and record["for"] == _subject(mcp):

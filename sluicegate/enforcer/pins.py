@@ -7,6 +7,7 @@ every session, and stays so until an operator accepts or rejects the change, or 
 from dataclasses import dataclass, replace
 
 from secrets_broker.scrubbing import Scrubber
+from sluicegate.actors import Actor
 from sluicegate.enforcer.journal import Journal
 from sluicegate.enforcer.release import masked
 from sluicegate.enforcer.surfaces import Surface, diff, locked_image, read_lock
@@ -107,7 +108,7 @@ class Pins:
         standing = await self.readable(policy, server)
         if standing.pinned is None and not (mcp and mcp.lock):
             if await self._store.add_document("pin", server, seen.digest):
-                await self._journal.note(f"schemas pinned on first sight as {seen.digest[:12]}", server=server)
+                await self._note(f"schemas pinned on first sight as {seen.digest[:12]}", "pin_made", server, seen)
             standing = await self.readable(policy, server)
         pinned = standing.pinned
         differs = pinned is None or not pinned.accepts(seen, keys)
@@ -115,7 +116,7 @@ class Pins:
             standing = Standing(pinned, seen, bool(before and seen.names - before.names))
             change = {"against": pinned and pinned.digest, "seen": seen.digest, "grew": standing.grew}
             await self._store.put_document("pin change", server, change)
-            await self._journal.note(f"schemas changed to {seen.digest[:12]}", server=server)
+            await self._note(f"schemas changed to {seen.digest[:12]}", "pin_changed", server, seen)
         elif not differs and standing.changed is None:
             await self._forget_outdated_change(server, standing)
         if mcp and mcp.lock:
@@ -140,7 +141,9 @@ class Pins:
     async def last_seen(self, server: str) -> Surface | None:
         return await self._named("last seen", server)
 
-    async def accept(self, policy: Policy, server: str, digest: str, *, only: bool = False) -> None:
+    async def accept(
+        self, policy: Policy, server: str, digest: str, *, only: bool = False, by: Actor | None = None
+    ) -> None:
         """`digest` is that of the change which the operator was shown. With `only`, earlier states are dropped."""
         standing, changed = await self._change(policy, server)
         if (mcp := mcp_of(policy, server)) and mcp.lock:
@@ -148,17 +151,17 @@ class Pins:
             raise OperatorError(f"{server} is pinned by {mcp.lock}; {fix}")
         if digest != changed.digest:
             raise OperatorError(f"{server} now shows something else; look again with `sluicegate pins show {server}`")
-        await self._journal.note(f"schema change {digest[:12]} accepted", server=server)
+        await self._note(f"schema change {digest[:12]} accepted", "pin_accepted", server, changed, by)
         pin = changed if only else standing.once_accepted() or changed
         others = [await self._keep(each) for each in pin.others]
         await self._store.put_document("also accepted", f"{server}/{pin.digest}", others)
         await self._store.put_document("pin", server, await self._keep(pin))
         await self._store.remove_document("pin change", server)
 
-    async def reject(self, policy: Policy, server: str) -> None:
+    async def reject(self, policy: Policy, server: str, *, by: Actor | None = None) -> None:
         """Keeps the pin, and has the server looked at afresh: it is halted again unless it has been put back."""
         _, changed = await self._change(policy, server)
-        await self._journal.note(f"schema change {changed.digest[:12]} rejected", server=server)
+        await self._note(f"schema change {changed.digest[:12]} rejected", "pin_rejected", server, changed, by)
         await self._store.remove_document("pin change", server)
 
     async def shown_to(self, session: str, server: str) -> Surface | None:
@@ -182,6 +185,9 @@ class Pins:
             return await self.standing(policy, server)
         except OperatorError as error:
             raise _halted(policy, server, "The server's lock file is damaged.", str(error)) from None
+
+    async def _note(self, text: str, event: str, server: str, surface: Surface, by: Actor | None = None) -> None:
+        await self._journal.note(text, server=server, actor=by, event=event, details={"digest": surface.digest})
 
     async def _change(self, policy: Policy, server: str) -> tuple[Standing, Surface]:
         standing = await self.standing(policy, server)

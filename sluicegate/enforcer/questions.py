@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from session_tagging import fingerprint, new_token
+from sluicegate.actors import Actor
 from sluicegate.display import visible
 from sluicegate.enforcer.approvals import Approvals
 from sluicegate.enforcer.deliveries import RAN_IN_HOST
@@ -27,8 +28,8 @@ from sluicegate.store.records import Approval, ApprovalState, Verdict
 
 type Choice = Literal["reject", "once", "grant"]
 
-_BY_ELICITATION = "the host's user (MCP elicitation)"
-_BY_PROMPT = "the host's user (permission prompt)"
+_BY_ELICITATION = Actor("the host's user (MCP elicitation)")
+_BY_PROMPT = Actor("the host's user (permission prompt)")
 _KIND = "question"
 _ANSWERED = "answered"
 """Stands in a question's place while its answer is carried out."""
@@ -128,7 +129,9 @@ class Questions:
         except (OperatorError, KeyError):
             if late := await self._store.approval(approval_id):
                 text = f"approved by {_BY_PROMPT}, apart from the queue: {late.action}"
-                await self._journal.note(text, sessions=late.sessions, approval=late.id)
+                await self._journal.note(
+                    text, sessions=late.sessions, approval=late.id, actor=_BY_PROMPT, event="approval_approved"
+                )
         if await self._store.spend_approval(approval_id, time.time()):
             await self._store.note_delivery(approval_id, RAN_IN_HOST)
 

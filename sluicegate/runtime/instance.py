@@ -8,6 +8,7 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from sluicegate import instance_file
+from sluicegate.access.service import Access
 from sluicegate.certificates import Authority
 from sluicegate.enforcer import Enforcer, LiveRules
 from sluicegate.errors import OperatorError
@@ -75,8 +76,9 @@ async def running(
             HookService(enforcer, store),
             Handoffs(enforcer, store),
             partial(survey_hosted, enforcer),
+            Access(enforcer, store),
         )
-        kept_token(settings.state.admin_token, "sgo")
+        stack.push_async_callback(instance.access.failures.close)
         kept_token(settings.state.logins_key, "sgk")
         if adapters is None:
             check_listeners(settings)

@@ -114,7 +114,7 @@ def test_a_login_is_guarded_as_a_browser_needs(site):
 def test_a_decision_in_the_console_needs_the_logins_own_form(gate, site, approval):
     path = f"/console/approvals/{approval}/approve"
     assert site.post(path).headers["Location"] == "/console/login"
-    other, own = (sign_in(site)[1][1] for _ in range(2))
+    other, own = (sign_in(site, name=name)[1][1] for name in ("Bob", "Ann"))
     assert site.post(path).status_code == 403
     assert site.post(path, data={"csrf": other}).status_code == 403
     assert site.post(path, data={"csrf": own}, headers={"Sec-Fetch-Site": "same-site"}).status_code == 403
@@ -131,7 +131,7 @@ def test_a_decision_in_the_console_needs_the_logins_own_form(gate, site, approva
 def test_a_link_signs_in_once(gate, site):
     link = gate.cli("console", "--by", "Ann").stdout.strip().removeprefix(site.base)
     assert [site.get(link).status_code, site.get(link).status_code] == [303, 401]
-    assert "<span>Ann</span>" in site.get("/console").text
+    assert '"Ann (typed)">Ann</span>' in site.get("/console").text
 
 
 def test_traffic_cannot_add_series_to_the_metrics(gate, site):

@@ -230,7 +230,10 @@ def test_deciding_from_the_command_line(gate, upstream, session):
     assert "Rejected" in gate.cli("reject", second).stdout
     assert shown(gate, second)["decided_by"]
     again = gate.cli("reject", first)
-    assert (again.returncode, again.stderr) == (1, f"{first} was already approved by Ann, and that can't be changed\n")
+    assert (again.returncode, again.stderr) == (
+        1,
+        f"{first} was already approved by Ann (typed), and that can't be changed\n",
+    )
     assert "No approval has that id" in gate.cli("approve", "a_0").stderr
     assert first in gate.cli("approvals", "--all").stdout
     assert send(gate, session, TextBody=hostile).ok

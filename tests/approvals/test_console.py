@@ -41,10 +41,10 @@ def test_signing_in_deciding_and_signing_out(gate, upstream, session, stranger):
     page, approval = stranger, asked(send(gate, session))
     page.goto(f"/console/approvals/{approval}")
     page.get_by_label("Your name").fill("Zoë")
-    page.get_by_label("Admin token").fill("a guess")
+    page.locator("[name=token]").fill("a guess")
     page.get_by_role("button", name="Sign in").click()
-    expect(page.get_by_role("alert")).to_contain_text("isn't this instance's admin token")
-    page.get_by_label("Admin token").fill(gate.state.admin_token.read_text().strip())
+    expect(page.get_by_role("alert")).to_contain_text("isn't one of this instance's")
+    page.locator("[name=token]").fill(gate.state.admin_token.read_text().strip())
     page.get_by_role("button", name="Sign in").click()
 
     expect(page.locator(".letter dd")).to_have_text([MAIL["From"], MAIL["To"], MAIL["Subject"]])
@@ -76,7 +76,7 @@ def test_granting_and_revoking(gate, rules, page):
     expect(page.locator(".outcome")).to_contain_text("Approved by Ann")
     assert post("b") == "{}"
     page.locator("aside a.id").click()
-    expect(page.locator("aside")).to_contain_text("From Ann. Used 1 of 7")
+    expect(page.locator("aside")).to_contain_text("From Ann (typed). Used 1 of 7")
     page.get_by_role("button", name="Revoke").click()
     expect(page.locator("aside")).to_contain_text("revoked")
     assert "approval_required" in post("b")

@@ -61,7 +61,9 @@ def test_one_approval_covers_thirty_files_across_a_kill_and_the_push_is_still_ga
     assert "29/100" in gate.cli("grants").stdout
 
     uses = [row for row in gate.admin("GET", "/v1/log", params={"session": given["session"]}) if row["grant"]]
-    assert [(row["grant"], row["approved_by"], row["gate"]) for row in uses] == [(given["id"], "Ann", "granted")] * 29
+    assert [(row["grant"], row["approved_by"], row["gate"]) for row in uses] == [
+        (given["id"], "Ann (typed)", "granted")
+    ] * 29
     assert f"{given['id']}, given by Ann" in gate.cli("explain", uses[0]["id"]).stdout
     assert "after 29 of 100" in gate.cli("revoke", given["id"]).stdout
     asked(edit(agent, project / "0.py"))

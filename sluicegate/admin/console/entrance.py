@@ -1,76 +1,120 @@
-"""Signing in and out, and the files that every page needs."""
+"""Signing in to the console and out of it."""
 
 import re
-from importlib.resources import files
+from typing import Annotated, Any
+from urllib.parse import quote, unquote
 
-from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import RedirectResponse
 
-from sluicegate.actors import person
-from sluicegate.admin.console.logins import Form, Posting, sign_in, sign_out
+from secrets_broker.errors import Unavailable
+from session_tagging import new_token
+from sluicegate.access.oidc import CALLBACK, NoRole, derived
+from sluicegate.access.service import BadToken
+from sluicegate.actors import ADMIN_TOKEN, Actor, Role, person, typed
+from sluicegate.admin.console.logins import Form, Leaving, cookie_name, set_cookie
 from sluicegate.admin.console.rendering import page
-from sluicegate.admin.deps import is_admin, require_admin
-from sluicegate.admin.routes.approvals import Decider
+from sluicegate.admin.deps import ClientAddress, TheAccess
 
-router = APIRouter()
+router = APIRouter(include_in_schema=False)
 
-_STATIC = {"console.js": "text/javascript", "icon.svg": "image/svg+xml"}
-
-
-@router.post("/v1/console/links", tags=["Console"], status_code=201, dependencies=[Depends(require_admin)])
-async def create_link(request: Request, decider: Decider) -> dict[str, str]:
-    """Gives the `path` of a link that signs that person in, once and within five minutes."""
-    return {"path": f"/console/login?code={request.app.state.links.issue(decider.by)}"}
+_ATTEMPT_SECONDS = 600
+_NO_OIDC = "This instance has no OpenID Connect provider."
 
 
-@router.get("/", include_in_schema=False)
-@router.get("/console/", include_in_schema=False)
-async def home() -> Response:
-    return RedirectResponse("/console", 303)
+class _Visit:
+    """One request of someone who is signing in."""
+
+    def __init__(self, request: Request, access: TheAccess, client: ClientAddress) -> None:
+        self.request, self.access, self.client = request, access, client
+
+    def form(self, wanted: str, status: int = 200, problem: str | None = None, name: str = "") -> Response:
+        console = self.access.oidc.settings.console if self.access.oidc else None
+        return page("login", status, problem=problem, name=name, next=_own_page(wanted), oidc_console=console)
+
+    async def refuse(self, wanted: str, cause: str, actor: Actor | None = None) -> Response:
+        await self.access.failures.note(cause, self.client, actor)
+        return self.form(wanted, 403 if actor else 401, f"{actor or 'You'} can't be signed in: {cause}.")
+
+    async def enter(self, wanted: str, actor: Actor, **facts: Any) -> Response:
+        if not actor.may(Role.VIEWER):
+            return await self.refuse(wanted, f"the role {actor.role} doesn't open the console", actor)
+        name, response = cookie_name(self.request), RedirectResponse(_own_page(wanted), 303)
+        cookie = await self.access.sign_in(actor, self.request.cookies.get(name, ""), self.client, **facts)
+        set_cookie(self.request, response, name, cookie)
+        return response
 
 
-@router.get("/console/static/console.css", include_in_schema=False)
-async def styles() -> Response:
-    """Every file in `styles`, with the one that all pages share first."""
-    sheets = sorted((files(__package__) / "styles").iterdir(), key=lambda each: (each.name != "base.css", each.name))
-    return Response(b"\n".join(sheet.read_bytes() for sheet in sheets), media_type="text/css")
+async def _visit(request: Request, access: TheAccess, client: ClientAddress) -> _Visit:
+    return _Visit(request, access, client)
 
 
-@router.get("/console/static/{name}", include_in_schema=False)
-async def static(name: str) -> Response:
-    if name not in _STATIC:
-        raise HTTPException(404)
-    return Response((files(__package__) / "static" / name).read_bytes(), media_type=_STATIC[name])
+_TheVisit = Annotated[_Visit, Depends(_visit)]
 
 
-@router.get("/console/login", include_in_schema=False)
-async def login_form(request: Request, code: str | None = None, next: str = "") -> Response:
+@router.get("/console/login")
+async def login_form(visit: _TheVisit, code: str | None = None, next: str = "") -> Response:
     if code is None:
-        return page("login", problem=None, name="", next=next)
-    if link := request.app.state.links.take(code):
-        return _enter(request, link.name, next)
-    return page("login", 401, problem="That link has been used, or has expired.", name="", next=next)
+        return visit.form(next)
+    if actor := await visit.access.links.take(code):
+        return await visit.enter(next, actor, through="link")
+    return await visit.refuse(next, "the link has been used, or has expired")
 
 
-@router.post("/console/login", include_in_schema=False)
-async def login(request: Request, form: Form) -> Response:
-    kept = {"name": form.get("name", ""), "next": form.get("next", "")}
-    if not is_admin(request, form.get("token", "").strip()):
-        return page("login", 401, problem="That isn't this instance's admin token.", **kept)
+@router.post("/console/login")
+async def login(visit: _TheVisit, form: Form) -> Response:
+    name, wanted = form.get("name", ""), form.get("next", "")
     try:
-        return _enter(request, person(kept["name"]), kept["next"])
+        actor = await visit.access.holder_of(form.get("token", "").strip("\ufeff \t\r\n"), visit.client)
+        actor = typed(person(name)) if actor == ADMIN_TOKEN else actor
+    except BadToken as error:
+        return visit.form(wanted, 401, f"You can't be signed in: {error}.", name)
     except ValueError as error:
-        return page("login", 422, problem=f"Your name goes on record, so {error}.", **kept)
+        return visit.form(wanted, 422, f"admin.token doesn't say who you are, so {error}.", name)
+    return await visit.enter(wanted, actor, through="form")
 
 
-@router.post("/console/logout", include_in_schema=False)
-async def logout(request: Request, login: Posting) -> Response:
+@router.get("/console/login/oidc")
+async def begin_oidc(visit: _TheVisit, next: str = "") -> Response:
+    if visit.access.oidc is None:
+        return visit.form(next, 404, _NO_OIDC)
+    attempt = new_token("sgl")
+    try:
+        response = RedirectResponse(await visit.access.oidc.begin(attempt), 303)
+    except Unavailable as error:
+        return await visit.refuse(next, str(error))
+    name, value = _attempt_cookie(derived(attempt, "state")), f"{attempt}.{quote(_own_page(next), safe='')}"
+    set_cookie(visit.request, response, name, value, _ATTEMPT_SECONDS)
+    return response
+
+
+@router.get(CALLBACK)
+async def finish_oidc(visit: _TheVisit, state: str = "") -> Response:
+    if visit.access.oidc is None:
+        return visit.form("", 404, _NO_OIDC)
+    request, name = visit.request, _attempt_cookie(state)
+    attempt, _, wanted = unquote(request.cookies.get(name, "")).partition(".")
+    try:
+        actor, subject = await visit.access.oidc.finish(attempt, request.query_params)
+        response = await visit.enter(wanted, actor, through="oidc", subject=subject)
+    except (Unavailable, NoRole) as error:
+        response = await visit.refuse(wanted, str(error), error.actor if isinstance(error, NoRole) else None)
+    response.delete_cookie(name, path="/console")
+    return response
+
+
+@router.post("/console/logout")
+async def logout(request: Request, access: TheAccess, client: ClientAddress, login: Leaving) -> Response:
+    await access.sign_out(request.cookies[cookie_name(request)], client)
     response = RedirectResponse("/console/login", 303)
-    sign_out(request, response)
+    response.delete_cookie(cookie_name(request), path="/console")
     return response
 
 
-def _enter(request: Request, name: str, wanted: str) -> Response:
-    response = RedirectResponse(wanted if re.fullmatch(r"/console(/[a-z0-9_]+)*", wanted) else "/console", 303)
-    sign_in(request, response, name)
-    return response
+def _attempt_cookie(state: str) -> str:
+    """One for each attempt, so that two tabs can sign in at once."""
+    return "sluicegate_attempt_" + re.sub("[^0-9a-f]", "", state[:12])
+
+
+def _own_page(wanted: str) -> str:
+    return wanted if re.fullmatch(r"/console(/[a-z0-9_]+){0,9}(\?[!-~]{1,1000})?", wanted) else "/console"

@@ -1,76 +1,34 @@
-"""Who is signed in. Logins are kept in memory, so a restart ends them."""
+"""Who is signed in to the console, and whether their role opens a page or a form."""
 
-import time
-from dataclasses import dataclass, field
+import re
 from typing import Annotated
 from urllib.parse import parse_qsl, urlencode
 
 from fastapi import Depends, HTTPException, Request, Response
 
-from session_tagging import fingerprint, new_token
-from sluicegate.actors import Actor, Role, typed
-from sluicegate.admin.deps import same_token
-from sluicegate.admin.roles import Needs
+from sluicegate.access.service import Login, same_token
+from sluicegate.actors import Role
+from sluicegate.admin.deps import TheAccess
+from sluicegate.admin.roles import Needs, check_unstated
 
-LOGIN_SECONDS = 12 * 3600
-LINK_SECONDS = 300
+__all__ = ["Form", "Leaving", "Login", "Posting", "SignedIn", "admin_unless_stated", "cookie_name", "set_cookie"]
+
 _MAX_FORM = 256 * 1024
 
 
-@dataclass(frozen=True)
-class Login:
-    name: str
-    expires: float
-    csrf: str = field(default_factory=lambda: new_token("sgc"), repr=False)
+def cookie_name(request: Request) -> str:
+    """A browser shares cookies between ports, and two instances mustn't sign each other out.
 
-    @property
-    def actor(self) -> Actor:
-        return typed(self.name)
+    The port is the one that the browser used, which is the same for all replicas behind a balancer.
+    """
+    port = re.search(r":([0-9]{1,5})$", request.headers.get("host", ""))
+    return f"sluicegate_{port[1] if port else 'console'}"
 
 
-class Passes:
-    """Random tokens that each stand for a name, for a time."""
-
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
-        self._issued: dict[str, Login] = {}
-
-    def issue(self, name: str) -> str:
-        now, token = time.time(), new_token("sgl")
-        self._issued = {key: login for key, login in self._issued.items() if login.expires > now}
-        self._issued[fingerprint(token)] = Login(name, now + self._seconds)
-        return token
-
-    def find(self, token: str) -> Login | None:
-        login = self._issued.get(fingerprint(token))
-        return login if login and login.expires > time.time() else None
-
-    def take(self, token: str) -> Login | None:
-        login = self.find(token)
-        self._issued.pop(fingerprint(token), None)
-        return login
-
-
-def _cookie(request: Request) -> str:
-    """A browser shares cookies between ports, and two instances mustn't sign each other out."""
-    return f"sluicegate_{request.scope['server'][1]}"
-
-
-def sign_in(request: Request, response: Response, name: str) -> None:
-    secure = request.headers.get("x-forwarded-proto") == "https"
-    token = request.app.state.logins.issue(name)
+def set_cookie(request: Request, response: Response, name: str, value: str, seconds: int | None = None) -> None:
+    secure = "https" in (request.scope["scheme"], request.headers.get("x-forwarded-proto"))
     # Lax, so that a link in an announcement opens signed in. No GET decides anything.
-    response.set_cookie(_cookie(request), token, path="/console", secure=secure, httponly=True, samesite="lax")
-
-
-def sign_out(request: Request, response: Response) -> None:
-    request.app.state.logins.take(request.cookies.get(_cookie(request), ""))
-    response.delete_cookie(_cookie(request), path="/console")
-
-
-def login_of(request: Request) -> Login | None:
-    logins: Passes = request.app.state.logins
-    return logins.find(request.cookies.get(_cookie(request), ""))
+    response.set_cookie(name, value, seconds, path="/console", secure=secure, httponly=True, samesite="lax")
 
 
 async def _form(request: Request) -> dict[str, str]:
@@ -86,28 +44,38 @@ async def _form(request: Request) -> dict[str, str]:
 Form = Annotated[dict[str, str], Depends(_form)]
 
 
-async def _signed_in(request: Request) -> Login:
-    if login := login_of(request):
+async def _login(request: Request, access: TheAccess) -> Login:
+    if login := await access.login_of(request.cookies.get(cookie_name(request), "")):
         return login
-    back = f"?{urlencode({'next': request.url.path})}" if request.method == "GET" else ""
+    wanted = request.url.path + (f"?{request.url.query}" if request.url.query else "")
+    back = f"?{urlencode({'next': wanted})}" if request.method == "GET" else ""
     raise HTTPException(303, "Sign in first", {"Location": f"/console/login{back}"})
 
 
+_AnyLogin = Annotated[Login, Depends(_login)]
+
+
 class _PageNeeds(Needs):
-    async def __call__(self, login: Annotated[Login, Depends(_signed_in)]) -> Login:
+    async def __call__(self, login: _AnyLogin) -> Login:
         self.check(login.actor)
         return login
 
 
 class _FormNeeds(Needs):
-    async def __call__(self, login: Annotated[Login, Depends(_signed_in)], form: Form) -> Login:
+    async def __call__(self, login: _AnyLogin, form: Form) -> Login:
         if not same_token(form.get("csrf", ""), login.csrf):
             raise HTTPException(403, "This form is from an earlier login, so nothing was done; reload the page")
         self.check(login.actor)
         return login
 
 
+async def admin_unless_stated(request: Request, login: _AnyLogin) -> None:
+    check_unstated(request, login.actor)
+
+
 SignedIn = Annotated[Login, Depends(_PageNeeds(Role.VIEWER))]
 """For a page that any viewer may read."""
 Posting = Annotated[Login, Depends(_FormNeeds(Role.APPROVER))]
 """For a form that only an approver may send."""
+Leaving = Annotated[Login, Depends(_FormNeeds(Role.VIEWER))]
+"""For the one form that a viewer may send."""

@@ -4,9 +4,11 @@ import time
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Response
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
-from sluicegate.admin.deps import AsciiJSON, Person, TheEnforcer
+from sluicegate.actors import Actor
+from sluicegate.admin.deps import AsciiJSON, TheEnforcer
+from sluicegate.admin.roles import Approver, Signed, Viewer, signer
 from sluicegate.admin.routes.sessions import SessionView
 from sluicegate.admin.routes.sessions import view_of as session_view
 from sluicegate.enforcer import Enforcer
@@ -31,6 +33,7 @@ class ApprovalView(BaseModel):
     created: float
     expires: float
     decided_by: str | None
+    actor: Annotated[str | None, Field(description="That name with its proof, as in `Ann (typed)` or `ann (token)`.")]
     decided_at: float | None
     grant: Annotated[str | None, Field(description="What a grant would cover, if the rules allow one.")]
 
@@ -40,20 +43,15 @@ class ApprovalDetail(ApprovalView):
     context: Annotated[list[SessionView], Field(description="Its sessions, with what labelled them.")]
 
 
-class Decider(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    by: Annotated[Person, Field(description="Who decides, for the record.")]
-
-
 def state_of(approval: Approval) -> State:
     unused = approval.state in (ApprovalState.PENDING, ApprovalState.APPROVED)
     return "expired" if unused and approval.expires <= time.time() else approval.state.value
 
 
 def view_of(approval: Approval) -> ApprovalView:
-    copied = ("id", "action", "server", "sessions", "decision", "created", "expires", "decided_by", "decided_at")
+    copied = ("id", "action", "server", "sessions", "decision", "created", "expires", "decided_at")
     fields = {name: getattr(approval, name) for name in copied}
+    fields |= {"actor": (by := approval.decided_by), "decided_by": by and Actor.parse(by).name}
     fields["grant"] = offer.terms if (offer := offer_in(approval.subject)) else None
     return ApprovalView(**fields, state=state_of(approval), targets=list(dict.fromkeys(v for _, v in reach(approval))))
 
@@ -71,7 +69,7 @@ async def find(enforcer: Enforcer, approval_id: str) -> Approval:
     return approval
 
 
-async def decide(enforcer: Enforcer, approval_id: str, by: str, *, approve: bool) -> Approval:
+async def decide(enforcer: Enforcer, approval_id: str, by: Actor, *, approve: bool) -> Approval:
     try:
         return await enforcer.approvals.decide(approval_id, approve=approve, by=by)
     except KeyError:
@@ -87,6 +85,7 @@ async def sessions_of(enforcer: Enforcer, approval: Approval) -> list[SessionVie
 @router.get("", response_model=list[ApprovalView])
 async def list_approvals(
     enforcer: TheEnforcer,
+    actor: Viewer,
     state: Annotated[Literal["pending", "all"], Query(description="Only those that wait, or all.")] = "pending",
     session: str | None = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
@@ -98,7 +97,7 @@ async def list_approvals(
 
 
 @router.get("/{id}", response_model=ApprovalDetail)
-async def show_approval(enforcer: TheEnforcer, id: str) -> Response:
+async def show_approval(enforcer: TheEnforcer, actor: Viewer, id: str) -> Response:
     """The whole action, and what tainted its sessions."""
     approval = await find(enforcer, id)
     context = [session.model_dump() for session in await sessions_of(enforcer, approval)]
@@ -106,12 +105,12 @@ async def show_approval(enforcer: TheEnforcer, id: str) -> Response:
 
 
 @router.post("/{id}/approve", response_model=ApprovalView)
-async def approve(enforcer: TheEnforcer, id: str, decider: Decider) -> Response:
+async def approve(enforcer: TheEnforcer, actor: Approver, id: str, signed: Signed | None = None) -> Response:
     """Lets one identical retry past the gate. 409 if it is already decided, or has expired."""
-    return AsciiJSON(view_of(await decide(enforcer, id, decider.by, approve=True)).model_dump())
+    return AsciiJSON(view_of(await decide(enforcer, id, signer(actor, signed), approve=True)).model_dump())
 
 
 @router.post("/{id}/reject", response_model=ApprovalView)
-async def reject(enforcer: TheEnforcer, id: str, decider: Decider) -> Response:
+async def reject(enforcer: TheEnforcer, actor: Approver, id: str, signed: Signed | None = None) -> Response:
     """Refuses its retries until it expires. 409 if it is already decided, or has expired."""
-    return AsciiJSON(view_of(await decide(enforcer, id, decider.by, approve=False)).model_dump())
+    return AsciiJSON(view_of(await decide(enforcer, id, signer(actor, signed), approve=False)).model_dump())

@@ -6,8 +6,10 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import BaseModel, Field
 
+from sluicegate.actors import Actor
 from sluicegate.admin.deps import AsciiJSON, TheEnforcer
-from sluicegate.admin.routes.approvals import Decider, find, state_of
+from sluicegate.admin.roles import Approver, Signed, Viewer, signer
+from sluicegate.admin.routes.approvals import find, state_of
 from sluicegate.enforcer import Enforcer
 from sluicegate.policy.grants.records import Grant
 from sluicegate.policy.models.base import Duration
@@ -25,12 +27,12 @@ class GrantView(BaseModel):
     uses: int
     created: float
     expires: float
-    by: str
+    by: Annotated[str, Field(description="Who gave it, as in `Ann (typed)` or `ann (token)`.")]
     approval: Annotated[str | None, Field(description="The approval with which it was given.")]
     revoked_by: str | None
 
 
-class Granter(Decider):
+class Granter(Signed):
     folder: Annotated[str | None, Field(max_length=1024, description="A folder in the one that the rules allow.")] = (
         None
     )
@@ -48,16 +50,15 @@ async def view_of(enforcer: Enforcer, grant: Grant) -> GrantView:
     return GrantView(**fields, state=state, covers=grant.scope.text, uses=grant.scope.uses)
 
 
-async def give(enforcer: Enforcer, approval_id: str, granter: Granter) -> Grant:
+async def give(enforcer: Enforcer, approval_id: str, by: Actor, less: Granter | None = None) -> Grant:
     approval = await find(enforcer, approval_id)
     if (state := state_of(approval)) != "pending":
         raise HTTPException(409, f"{approval.id} is {state}; grant with the next call that waits")
-    return await enforcer.grants.give(
-        approval, granter.by, folder=granter.folder, uses=granter.uses, seconds=granter.expires
-    )
+    less = less or Granter()
+    return await enforcer.grants.give(approval, by, folder=less.folder, uses=less.uses, seconds=less.expires)
 
 
-async def take_back(enforcer: Enforcer, grant_id: str, by: str) -> Grant:
+async def take_back(enforcer: Enforcer, grant_id: str, by: Actor) -> Grant:
     try:
         return await enforcer.grants.revoke(grant_id, by)
     except KeyError:
@@ -65,14 +66,16 @@ async def take_back(enforcer: Enforcer, grant_id: str, by: str) -> Grant:
 
 
 @router.post("/approvals/{id}/grant", response_model=GrantView)
-async def grant(enforcer: TheEnforcer, id: str, granter: Granter) -> Response:
+async def grant(enforcer: TheEnforcer, actor: Approver, id: str, granter: Granter | None = None) -> Response:
     """Approves the call, and more like it in its session. 400 if the rules don't allow that, 409 unless it waits."""
-    return AsciiJSON((await view_of(enforcer, await give(enforcer, id, granter))).model_dump())
+    given = await give(enforcer, id, signer(actor, granter), granter)
+    return AsciiJSON((await view_of(enforcer, given)).model_dump())
 
 
 @router.get("/grants", response_model=list[GrantView])
 async def list_grants(
     enforcer: TheEnforcer,
+    actor: Viewer,
     state: Annotated[Literal["live", "all"], Query(description="Only those that can be used, or all.")] = "live",
     session: str | None = None,
 ) -> Response:
@@ -83,6 +86,6 @@ async def list_grants(
 
 
 @router.post("/grants/{id}/revoke", response_model=GrantView)
-async def revoke(enforcer: TheEnforcer, id: str, decider: Decider) -> Response:
+async def revoke(enforcer: TheEnforcer, actor: Approver, id: str, signed: Signed | None = None) -> Response:
     """No further call passes by it. One that has already passed runs on."""
-    return AsciiJSON((await view_of(enforcer, await take_back(enforcer, id, decider.by))).model_dump())
+    return AsciiJSON((await view_of(enforcer, await take_back(enforcer, id, signer(actor, signed)))).model_dump())

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from sluicegate.admin.deps import TheEnforcer, TheInstance
 from sluicegate.admin.metrics import CONTENT_TYPE
+from sluicegate.admin.roles import ViewerOrHost
 from sluicegate.store import StoreError
 
 router = APIRouter(tags=["Status"])
@@ -46,7 +47,7 @@ class Status(BaseModel):
 
 
 @router.get("/v1/status")
-async def show_status(enforcer: TheEnforcer, instance: TheInstance, request: Request) -> Status:
+async def show_status(enforcer: TheEnforcer, instance: TheInstance, actor: ViewerOrHost, request: Request) -> Status:
     """It answers when the store is down too, and says so."""
     pending, store_error = None, None
     try:

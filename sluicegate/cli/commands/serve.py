@@ -45,6 +45,9 @@ def _listener[F: Callable[..., Any]](flag: str, text: str, default: str | None =
     help="Dial this address for that host, as curl does. The private-address rule doesn't apply to it.",
 )
 @click.option("--upstream-ca", type=click.Path(path_type=Path), help="More CAs to trust in upstreams, as a PEM file.")
+@click.option(
+    "--oidc", type=click.Path(path_type=Path), help="A YAML file that names the console's OpenID Connect provider."
+)
 @store_option
 @click.option("--placement", type=click.Path(path_type=Path), help="The placement.json that `compose` wrote.")
 @click.option(

@@ -45,11 +45,11 @@ async def approval(enforcer: TheEnforcer, login: SignedIn, id: str, shown: str |
 
 @router.post("/approvals/{id}/grant")
 async def grant(enforcer: TheEnforcer, login: Posting, id: str) -> Response:
-    given = await grants.give(enforcer, id, grants.Granter(by=login.name))
+    given = await grants.give(enforcer, id, login.actor)
     return RedirectResponse(f"/console/approvals/{given.approval}", 303)
 
 
 @router.post("/approvals/{id}/{verb}")
 async def decide(enforcer: TheEnforcer, login: Posting, id: str, verb: Literal["approve", "reject"]) -> Response:
-    decided = await approvals.decide(enforcer, id, login.name, approve=verb == "approve")
+    decided = await approvals.decide(enforcer, id, login.actor, approve=verb == "approve")
     return RedirectResponse(f"/console/approvals/{decided.id}", 303)

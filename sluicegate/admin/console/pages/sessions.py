@@ -43,5 +43,5 @@ async def session(
 
 @router.post("/grants/{id}/revoke")
 async def revoke(enforcer: TheEnforcer, login: Posting, id: str) -> Response:
-    revoked = await grants.take_back(enforcer, id, login.name)
+    revoked = await grants.take_back(enforcer, id, login.actor)
     return RedirectResponse(f"/console/sessions/{revoked.session}", 303)

@@ -1,0 +1,1 @@
+"""Who may use the admin API and the console: named tokens, sign-ins and OpenID Connect."""
