@@ -1,14 +1,17 @@
 """Valid rules, indexed so that a look-up costs the same however many there are."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from ipaddress import IPv6Address, ip_address, ip_network
 
-from sluicegate.policy.models.destinations import Destination
+from sluicegate.policy.models.destinations import Destination, Route
 from sluicegate.policy.models.rules import Rules
 from sluicegate.policy.models.secrets import Secret
 from sluicegate.policy.patterns.hosts import ANY_HOST, patterns_for
 from sluicegate.policy.patterns.urls import parse_url
+
+type Routed = tuple[Route, Route, tuple[Mapping[str, str], ...]]
+"""The route that wins, the one whose checks apply as well, and what each reading of the path captured."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +22,8 @@ class Place:
     destination: Destination
     open_ended: bool = False
     """It matched as `*`, so the host is the caller's own choice."""
+    routed: dict[tuple[str, str, str], Routed] = field(default_factory=dict, compare=False, repr=False)
+    """Recent routes by destination, method and path. One server's places share it, under one version of the rules."""
 
 
 class _Reach:
@@ -30,6 +35,7 @@ class _Reach:
         self.tcp_ports: dict[int, list[Place]] = {}
         self.token_urls: dict[tuple[str, int], dict[str, list[Secret]]] = {}
         self.hosts: set[str] = set()
+        self._routed: dict[tuple[str, str, str], Routed] = {}
         for name in dict.fromkeys(names):
             self._add(rules, name, rules.destinations[name])
 
@@ -39,7 +45,7 @@ class _Reach:
             self.relays.append(Place(name, destination))
             return
         for host, port in destination.endpoints:
-            self.places[host, port] = Place(name, destination, host == ANY_HOST)
+            self.places[host, port] = Place(name, destination, host == ANY_HOST, self._routed)
         if destination.tcp:
             self.tcp_ports.setdefault(destination.tcp.port, []).append(Place(name, destination))
         for secret in _secrets(rules, destination):
@@ -101,4 +107,6 @@ class Policy:
         return self._reach.get(server) or self._reach[None]
 
     def _narrowest(self, host: str) -> str:
+        if host in self._named:
+            return host
         return next((pattern for pattern in patterns_for(host) if pattern in self._named), ANY_HOST)

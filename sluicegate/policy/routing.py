@@ -13,10 +13,11 @@ from sluicegate.payloads.overrides import must_hold, stray_field
 from sluicegate.policy.actions import Context
 from sluicegate.policy.arguments import Arguments, whole
 from sluicegate.policy.conditions import applies, unmet
+from sluicegate.policy.models.conditions import Conditions
 from sluicegate.policy.models.destinations import Destination, Route
 from sluicegate.policy.models.labels import Effect
 from sluicegate.policy.patterns.paths import SESSION_PREFIX, PathPattern, aliases, readings
-from sluicegate.policy.policy import Place
+from sluicegate.policy.policy import Place, Routed
 from sluicegate.policy.selectors import select
 from sluicegate.reasons import Reason, Refused
 
@@ -30,6 +31,9 @@ _QUERY_OVERRIDE = re.compile(
 )
 _ESCAPED_SEPARATOR = re.compile("%26|%3b", re.IGNORECASE)
 
+_MOST_ROUTED = 1024
+_LONGEST_ROUTED = 256
+
 type _Captures = dict[str, str]
 type _Matcher = Callable[[PathPattern], Sequence[_Captures | None]]
 
@@ -40,6 +44,34 @@ class _Match(NamedTuple):
     captures: _Captures
 
 
+class _Particulars:
+    """What routing can know beside the method and the path. A route that was found without consulting them is kept."""
+
+    def __init__(self, arguments: Arguments, context: Context) -> None:
+        self._arguments = arguments
+        self._context = context
+        self.consulted = False
+
+    @property
+    def arguments(self) -> Arguments:
+        self.consulted = True
+        return self._arguments
+
+    @property
+    def context(self) -> Context:
+        self.consulted = True
+        return self._context
+
+    def suppose(self, captures: _Captures) -> None:
+        self._arguments.captures = [captures]
+
+    def fit(self, when: Conditions) -> bool:
+        return not when or applies(when, self.arguments, self.context.sessions, self.context.now)
+
+    def meet(self, require: Conditions) -> bool:
+        return not require or not any(unmet(require, self.arguments, self.context.sessions, self.context.now))
+
+
 def find_route(place: Place, request: Request, arguments: Arguments, context: Context) -> tuple[Route, Route]:
     """The route that wins, and the one whose checks apply as well.
 
@@ -47,9 +79,26 @@ def find_route(place: Place, request: Request, arguments: Arguments, context: Co
     The captures and the method overrides are left in `arguments`.
     """
     _refuse_overrides(request)
-    destination, paths = place.destination, readings(request.path)
+    destination, key = place.destination, (place.name, request.method, request.path)
+    routed = place.routed.get(key)
+    if routed is None or _body_overrides(destination, request, context):
+        particulars = _Particulars(arguments, context)
+        matches = _exact_matches(place, request, particulars)
+        arguments.overrides = _body_overrides(destination, request, context)
+        routed = _with_lenient_matches(destination, request, matches, arguments.overrides, particulars)
+        if not (particulars.consulted or arguments.overrides) and len(request.path) <= _LONGEST_ROUTED:
+            if len(place.routed) >= _MOST_ROUTED:
+                place.routed.clear()
+            place.routed[key] = routed
+    route, reader, arguments.captures = routed
+    return route, reader
+
+
+def _exact_matches(place: Place, request: Request, particulars: _Particulars) -> list[_Match]:
+    """One for each reading of the path. They agree on the route."""
+    destination = place.destination
     routes = _taking(destination, request.method)
-    found = [_first(routes, _exactly(destination, request, path), arguments, context) for path in paths]
+    found = [_first(routes, _exactly(destination, request, path), particulars) for path in readings(request.path)]
     if not any(found):
         raise Refused(
             Reason.ROUTE_NOT_ALLOWED,
@@ -66,13 +115,23 @@ def find_route(place: Place, request: Request, arguments: Arguments, context: Co
             "Send it with no dot segments, doubled slashes or needless escapes.",
             destination.origin,
         )
-    labelled, arguments.overrides = route, _body_overrides(destination, request, context)
-    for other in _also_served(destination, request, paths, route, arguments, context):
+    return matches
+
+
+def _with_lenient_matches(
+    destination: Destination,
+    request: Request,
+    matches: Sequence[_Match],
+    overrides: frozenset[str],
+    particulars: _Particulars,
+) -> Routed:
+    route, reader, _ = matches[0]
+    labelled = route
+    for other in _also_served(destination, request, route, overrides, particulars):
         if other.route is not route or other.reader is not reader:
-            _check_as(other, matches[0], arguments, context)
+            _check_as(other, matches[0], particulars)
             labelled = _with_stricter_labels(labelled, other.route)
-    arguments.captures = [match.captures for match in matches]
-    return labelled, labelled if reader is route else reader
+    return labelled, labelled if reader is route else reader, tuple(match.captures for match in matches)
 
 
 def _taking(destination: Destination, method: str) -> list[Route]:
@@ -105,22 +164,21 @@ def _leniently(path: str, own: Sequence[PathPattern]) -> _Matcher:
 
 
 def _also_served(
-    destination: Destination, request: Request, paths: Sequence[str], won: Route, arguments: Arguments, context: Context
+    destination: Destination, request: Request, won: Route, overrides: frozenset[str], particulars: _Particulars
 ) -> Iterator[_Match]:
     """The routes whose handlers a framework might run for this request, in place of the winner's."""
-    overrides = arguments.overrides
-    for path in paths:
+    for path in readings(request.path):
         own = [each for each in won.patterns if each.match(path, ignore_case=True, as_sent=False) is not None]
         for method in (request.method, *overrides, *["GET"] * (request.method == "HEAD")):
             routes, last = _taking(destination, method), won
             if method != request.method:
-                exact = _first(routes, _exactly(destination, request, path), arguments, context)
+                exact = _first(routes, _exactly(destination, request, path), particulars)
                 if exact is None and method in overrides:
                     message = "The body has a _method field, which names a method that no route allows here."
                     raise Refused(Reason.AMBIGUOUS_REQUEST, message, "Leave the field out.", destination.origin)
                 last = exact.route if exact else won
             # Frameworks are lenient in different ways, so each route that stands before the exact one counts.
-            while match := _first(routes, _leniently(path, own), arguments, context):
+            while match := _first(routes, _leniently(path, own), particulars):
                 yield match
                 if match.route is last:
                     break
@@ -131,16 +189,15 @@ def _also_served(
 
 def _body_overrides(destination: Destination, request: Request, context: Context) -> frozenset[str]:
     """Rack, Laravel and Symfony serve a POST as the method that its `_method` field names."""
-    supporting = (each for call in context.calls or () for each in call.supporting)
     if request.method != "POST" or not (
-        any(route.methods for route in destination.routes) or any(each.methods for each in supporting)
+        destination.names_methods or any(each.methods for call in context.calls or () for each in call.supporting)
     ):
         return frozenset()
-    named = stray_field(whole(request) if must_hold(request) else request, "_method")
-    return frozenset(method.upper() for method in named) - {"POST", ""}
+    named = stray_field(whole(request) if request.body is None and must_hold(request) else request, "_method")
+    return frozenset(map(str.upper, named)) - {"POST", ""}
 
 
-def _check_as(other: _Match, won: _Match, arguments: Arguments, context: Context) -> None:
+def _check_as(other: _Match, won: _Match, particulars: _Particulars) -> None:
     """Adds the other route's `require`. If that route has checks of another kind, the request is refused."""
     theirs, ours = other.route, won.route
     is_gated = theirs.effect is not Effect.READ_ONLY
@@ -153,8 +210,8 @@ def _check_as(other: _Match, won: _Match, arguments: Arguments, context: Context
         or (is_gated and won.reader.message and other.reader is not won.reader)
     ):
         raise _served_as(theirs)
-    arguments.captures = [other.captures]
-    if any(unmet(other.reader.require | theirs.require, arguments, context.sessions, context.now)):
+    particulars.suppose(other.captures)
+    if not particulars.meet(other.reader.require | theirs.require):
         raise _served_as(theirs)
 
 
@@ -184,9 +241,9 @@ def _with_stricter_labels(route: Route, other: Route) -> Route:
     return route.model_copy(update=changed) if changed else route
 
 
-def _first(routes: Sequence[Route], matcher: _Matcher, arguments: Arguments, context: Context) -> _Match | None:
+def _first(routes: Sequence[Route], matcher: _Matcher, particulars: _Particulars) -> _Match | None:
     passed_over: list[Route] = []
-    fitting = _fitting(routes, matcher, arguments, context, passed_over)
+    fitting = _fitting(routes, matcher, particulars, passed_over)
     for route, captures in fitting:
         if _reads(route) or not route.origin:
             return _Match(route, route, captures)
@@ -194,7 +251,7 @@ def _first(routes: Sequence[Route], matcher: _Matcher, arguments: Arguments, con
             return _Match(route, behind if _reads(behind) or behind.require else route, captures)
         # Where one path serves every action, a request that fits no case could be a send that goes unchecked.
         choosers = {selector for each in passed_over if each.message and not each.origin for selector in each.when}
-        if all(route.names(selector) and len(select(selector, arguments)) == 1 for selector in choosers):
+        if all(route.names(selector) and len(select(selector, particulars.arguments)) == 1 for selector in choosers):
             return _Match(route, route, captures)
     return None
 
@@ -204,23 +261,23 @@ def _reads(route: Route) -> bool:
 
 
 def _fitting(
-    routes: Sequence[Route], matcher: _Matcher, arguments: Arguments, context: Context, passed_over: list[Route]
+    routes: Sequence[Route], matcher: _Matcher, particulars: _Particulars, passed_over: list[Route]
 ) -> Iterator[tuple[Route, _Captures]]:
     """`passed_over` gets the routes whose path fits and whose `when` doesn't."""
     for route in routes:
         for captures in (each for pattern in route.patterns for each in matcher(pattern)):
-            if captures is None or not _are_own(captures, context):
+            if captures is None or not _are_own(captures, particulars):
                 continue
-            arguments.captures = [captures]
-            if not route.when or applies(route.when, arguments, context.sessions, context.now):
+            particulars.suppose(captures)
+            if particulars.fit(route.when):
                 yield route, captures
                 break
             passed_over.append(route)
 
 
-def _are_own(captures: dict[str, str], context: Context) -> bool:
+def _are_own(captures: _Captures, particulars: _Particulars) -> bool:
     return all(
-        value in context.sessions.values(name.removeprefix(SESSION_PREFIX))
+        value in particulars.context.sessions.values(name.removeprefix(SESSION_PREFIX))
         for name, value in captures.items()
         if name.startswith(SESSION_PREFIX)
     )
@@ -230,8 +287,8 @@ def _refuse_overrides(request: Request) -> None:
     if (
         not request.target.startswith("/")
         or "#" in request.target
-        or any(name.lower().replace("_", "-") in _OVERRIDES for name, _ in request.headers)
-        or _QUERY_OVERRIDE.search(unquote(_ESCAPED_SEPARATOR.sub("x", request.query)))
+        or not _OVERRIDES.isdisjoint([name.lower().replace("_", "-") for name, _ in request.headers])
+        or ("?" in request.target and _QUERY_OVERRIDE.search(unquote(_ESCAPED_SEPARATOR.sub("x", request.query))))
     ):
         raise Refused(
             Reason.AMBIGUOUS_REQUEST,

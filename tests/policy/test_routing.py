@@ -249,3 +249,36 @@ def test_a_presets_reads_only_read(preset, sent, expected):
         """)
     decision = decide(policy, context("a", session()), sent)
     assert (outcome(decision) if decision.findings else decision.labels) == expected
+
+
+def test_a_route_that_was_found_once_is_not_reused_where_more_than_the_path_decides():
+    policy = policy_of("""
+        version: 1
+        servers: {a: {addresses: [10.0.0.1], may_reach: [api, other]}}
+        destinations:
+          api:
+            hosts: [api.corp.example]
+            routes:
+              - {methods: [POST], path: /rpc, when: {$.op: {one_of: [read]}}}
+              - {methods: [GET], path: "/customers/{session.customer}"}
+              - {methods: [POST], path: /notes}
+          other: {hosts: [other.corp.example], routes: [{methods: [GET]}]}
+        """)
+
+    def asked(method, url, body=None, customer="1"):
+        return outcome(decide(policy, context("a", session(customer=customer)), request(method, url, body)))
+
+    api = "https://api.corp.example"
+    for _ in range(2):
+        assert asked("POST", f"{api}/rpc", {"op": "read"}) == "allow"
+        assert asked("POST", f"{api}/rpc", {"op": "erase"}) == "route_not_allowed"
+        assert asked("GET", f"{api}/customers/1") == "allow"
+        assert asked("GET", f"{api}/customers/1", customer="2") == "route_not_allowed"
+        assert asked("POST", f"{api}/notes", {"text": "a"}) == "allow"
+        assert asked("POST", f"{api}/notes", {"_method": "DELETE"}) == "ambiguous_request"
+        assert asked("POST", f"{api}/notes?_method=DELETE", {}) == "ambiguous_request"
+        assert asked("PUT", f"{api}/notes", {}) == "route_not_allowed"
+        assert asked("POST", "https://other.corp.example/notes", {}) == "route_not_allowed"
+    for number in range(1100):
+        asked("GET", f"https://other.corp.example/{number}")
+    assert 0 < len(policy.place("a", "other.corp.example", 443).routed) <= 1024

@@ -177,6 +177,10 @@ class Destination(Repositories, TrustsAuthors):
         return bool(self.secret or any(route.secret for route in self.routes))
 
     @cached_property
+    def names_methods(self) -> bool:
+        return any(route.methods for route in self.routes)
+
+    @cached_property
     def private_networks(self) -> tuple[IPv4Network | IPv6Network, ...]:
         return tuple(map(ip_network, self.networks))
 
