@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 
 type Headers = tuple[tuple[str, str], ...]
 """Names and values in wire order and letter case. Bytes map to text as Latin-1, which loses nothing."""
@@ -15,13 +16,18 @@ def values_of(headers: Headers, name: str) -> list[str]:
 
 def has_type(headers: Headers, pattern: str) -> bool:
     """Whether `pattern` is found anywhere in a Content-Type, which is how lenient servers pick a parser."""
-    return any(re.search(pattern, value, re.IGNORECASE) for value in values_of(headers, "content-type"))
+    return any(map(_compiled(pattern).search, values_of(headers, "content-type")))
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
 
 
 def without(headers: Headers, names: Iterable[str]) -> Headers:
     """The headers less those in `names`, which are given in lower case."""
     dropped = frozenset(names)
-    return tuple(field for field in headers if field[0].lower() not in dropped)
+    return tuple([field for field in headers if field[0].lower() not in dropped])
 
 
 def replacing(headers: Headers, name: str, value: str) -> Headers:
@@ -29,7 +35,7 @@ def replacing(headers: Headers, name: str, value: str) -> Headers:
     lower = name.lower()
     if not values_of(headers, lower):
         return (*headers, (name, value))
-    return tuple((key, value if key.lower() == lower else old) for key, old in headers)
+    return tuple([(key, value if key.lower() == lower else old) for key, old in headers])
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -58,6 +64,9 @@ class Request:
         host = f"[{self.host}]" if ":" in self.host else self.host
         default = 443 if self.scheme == "https" else 80
         return f"{self.scheme}://{host}" + ("" if self.port == default else f":{self.port}")
+
+    def with_headers(self, headers: Headers) -> "Request":
+        return Request(self.method, self.scheme, self.host, self.port, self.target, headers, self.body)
 
     def with_body(self, body: bytes, *, drop: Iterable[str] = ()) -> "Request":
         """A copy with another body, framed by Content-Length, less the headers in `drop`."""

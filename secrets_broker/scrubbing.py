@@ -40,6 +40,9 @@ class _Index:
         alphabet = {0, *WORD}.union(*(needle.value for needle in needles))
         self._last_word = re.compile(_LAST_WORD % re.escape(bytes(alphabet)))
 
+    def has_anchor(self, data: bytes) -> bool:
+        return bool(self._automaton.find_matches_as_indexes(data))
+
     def finds(self, data: bytes, *, exposed: bool = False) -> Iterator[Collection[Span]]:
         """The spans to mask, a short step at a time. With `exposed`, only whole secrets that are distinctive."""
         for offset in range(0, len(data), _WINDOW):
@@ -110,9 +113,13 @@ class Scrubber:
         for index in self._indexes.values():
             yield from index.finds(data, exposed=exposed)
 
+    def is_plainly_clean(self, data: builtins.bytes) -> bool:
+        """It is short, and has none of the anchors from which every search starts. That is the common case."""
+        return len(data) <= _WINDOW and not any(index.has_anchor(data) for index in self._indexes.values())
+
     def exposes(self, data: builtins.bytes) -> bool:
         """Whether it holds the whole of a secret that can't be there by chance."""
-        return any(self.finds(data, exposed=True))
+        return not self.is_plainly_clean(data) and any(self.finds(data, exposed=True))
 
     def unfinished_from(self, data: builtins.bytes) -> int:
         return min((index.unfinished_from(data) for index in self._indexes.values()), default=len(data))

@@ -19,11 +19,11 @@ class Candidates:
     @classmethod
     def of(cls, sessions: Iterable[Session]) -> "Candidates":
         by_id = {session.id: session for session in sessions}
-        return cls(tuple(by_id[key] for key in sorted(by_id)))
+        return cls(tuple([by_id[key] for key in sorted(by_id)]))
 
     @property
     def ids(self) -> tuple[str, ...]:
-        return tuple(session.id for session in self.sessions)
+        return tuple([session.id for session in self.sessions])
 
     def any_live(self, now: float) -> bool:
         """An expired session still counts for its labels, but no longer lets a request through."""

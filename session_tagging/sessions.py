@@ -49,10 +49,10 @@ class Session:
         return self.has(Label.PRIVATE)
 
     def has(self, label: Label, *, apart_from_call: str | None = None) -> bool:
-        return any(
-            source.label is label and (apart_from_call is None or source.call != apart_from_call)
-            for source in self.sources
-        )
+        for source in self.sources:
+            if source.label is label and (apart_from_call is None or source.call != apart_from_call):
+                return True
+        return False
 
     def live(self, now: float) -> bool:
         return self.ended is None and now < self.expires

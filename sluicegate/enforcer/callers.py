@@ -31,6 +31,10 @@ class Caller:
         """An intercepted connection's address is local to its own network, so it can't identify the server."""
         return cls("127.0.0.1", 0, workload=workload)
 
+    def showing(self, tokens: tuple[str, ...]) -> "Caller":
+        """With these tokens too."""
+        return Caller(self.address, self.port, self.tokens + tokens, self.workload, self.knows_proxy)
+
     @property
     def owner(self) -> Workload | str:
         """The key that its limits are counted under. Workloads share one address, so each needs a key of its own."""

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import lru_cache
 from ipaddress import ip_address
 
 from sluicegate.policy.models.network import UpstreamProxy
@@ -43,7 +44,7 @@ class Dialer:
         if trusted:
             return dial
         networks = place.destination.private_networks if place else ()
-        addresses = tuple(pair for pair in dial.addresses if may_dial(pair[0], networks))
+        addresses = tuple([pair for pair in dial.addresses if may_dial(pair[0], networks)])
         # A company's proxy resolves names itself, so only literal addresses and localhost are checked.
         if addresses or (dial.via and (may_dial(host, networks) if _is_address(host) else not _is_local(host))):
             return Dial(host, port, addresses, dial.via)
@@ -66,7 +67,7 @@ class Dialer:
     async def direct(self, host: str, port: int) -> tuple[tuple[str, int], ...]:
         """The addresses of a host, with no guard and no proxy."""
         rule = self._rule(host, port)
-        return tuple((address, rule.to_port or port) for address in await self._resolve(rule.to_host or host))
+        return tuple([(address, rule.to_port or port) for address in await self._resolve(rule.to_host or host)])
 
     async def _route(self, policy: Policy, host: str, port: int) -> tuple[Dial, bool]:
         """The way to the host, and whether the operator gave its address with --connect-to."""
@@ -81,9 +82,10 @@ class Dialer:
         return None
 
     def _rule(self, host: str, port: int) -> ConnectTo:
-        return next(
-            (rule for rule in self._connect_to if rule.host in ("", host) and rule.port in (None, port)), _AS_IS
-        )
+        for rule in self._connect_to:
+            if rule.host in ("", host) and rule.port in (None, port):
+                return rule
+        return _AS_IS
 
     async def _resolve(self, name: str) -> tuple[str, ...]:
         until, addresses = self._known.get(name, (0.0, ()))
@@ -107,6 +109,7 @@ async def _look_up(name: str) -> tuple[str, ...]:
     return tuple(sorted(dict.fromkeys(str(info[4][0]) for info in found), key=lambda address: ":" in address))
 
 
+@lru_cache(maxsize=_MAX_KEPT)
 def _is_address(host: str) -> bool:
     try:
         ip_address(host)

@@ -115,8 +115,8 @@ class Enforcer:
         A request whose body streams needs `Permit.recheck` before each piece of it leaves.
         """
         if tokens := tokens_in(request):
-            caller = replace(caller, tokens=(*caller.tokens, *tokens))
-            request = replace(request, headers=without(request.headers, TOKEN_HEADERS))
+            caller = caller.showing(tokens)
+            request = request.with_headers(without(request.headers, TOKEN_HEADERS))
         try:
             outcome = await Steps(self._services, caller, request).run()
             return await Steps(self._services, caller, request).run() if await self._held(outcome) else outcome

@@ -87,7 +87,9 @@ def _opened(data: bytes) -> Iterator[bytes]:
 
 def _codings(request: Request) -> list[str]:
     """Those that can be undone, the outermost first."""
-    listed = ",".join(values_of(request.headers, "content-encoding")).lower().split(",")
+    if not (stated := values_of(request.headers, "content-encoding")):
+        return []
+    listed = ",".join(stated).lower().split(",")
     return [coding for coding in map(str.strip, reversed(listed)) if can_decode([coding])][:_MOST_CODINGS]
 
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, Protocol
 
@@ -20,6 +20,7 @@ from sluicegate.store.records import Entry, Verdict
 
 MAX_TEXT = 2000
 """Characters of a path or a target that are kept."""
+_LONG = MAX_TEXT - len("PROPPATCH ")
 
 logger = logging.getLogger(__name__)
 
@@ -142,29 +143,36 @@ def digest_of(content: bytes | None) -> str | None:
 
 
 def logged_targets(plan: Plan) -> tuple[tuple[str, str, str], ...]:
-    return tuple(dict.fromkeys((role, target.kind.value, _shown(target)) for role, target in _targets(plan)))
+    return tuple(dict.fromkeys([(role, str(target.kind), _shown(target)) for role, target in _targets(plan)]))
 
 
 def left_out(plan: Plan) -> tuple[str, ...]:
+    """What the gate saw, and the log doesn't show."""
     targets = [target for _, target in _targets(plan)] + [url for part in plan.parts if (url := part.url)]
     messages = [message for part in plan.parts for message in part.messages]
+    query = doubtful = long = False
+    for target in targets:
+        query |= target.kind is Kind.URL and "?" in target.value
+        doubtful |= target.doubtful
+        long |= len(target.value) >= _LONG and len(_shown(target)) >= _LONG
     facts = {
-        "query": any(target.kind is Kind.URL and "?" in target.value for target in targets),
-        "second_reading": any(target.doubtful for target in targets),
+        "query": query,
+        "second_reading": doubtful,
         "grouping": len(messages) > 1 and any(Role.VISIBLE not in dict(each.recipients) for each in messages),
         "method": any(part.overrides for part in plan.parts),
-        "length": any(len(_shown(target)) >= MAX_TEXT - len("PROPPATCH ") for target in targets),
+        "length": long,
     }
-    return tuple(name for name, holds in facts.items() if holds)
+    return tuple([name for name, holds in facts.items() if holds])
 
 
-def _targets(plan: Plan) -> Iterator[tuple[str, Target]]:
+def _targets(plan: Plan) -> list[tuple[str, Target]]:
+    found: list[tuple[str, Target]] = []
     for part in plan.parts:
         messages = (*part.messages, part.beside)
-        yield from ((role.value, target) for message in messages for role, target in message.recipients)
-        yield from (("argument", target) for target in part.targets)
-        yield from (("risk", Target(Kind.TEXT, risk.value)) for message in messages for risk, _ in message.risks)
-    yield from ((Role.BLIND.value, target) for target in plan.removed)
+        found += [(str(role), target) for message in messages for role, target in message.recipients]
+        found += [("argument", target) for target in part.targets]
+        found += [("risk", Target(Kind.TEXT, risk.value)) for message in messages for risk, _ in message.risks]
+    return found + [(str(Role.BLIND), target) for target in plan.removed]
 
 
 def _shown(target: Target) -> str:

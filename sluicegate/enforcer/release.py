@@ -12,7 +12,6 @@ If one of them fails, the method raises and has released nothing more.
 
 import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
-from dataclasses import replace
 from typing import Any, Protocol, cast
 
 from secrets_broker.decoding import PIECE, Decoder
@@ -118,11 +117,11 @@ class Release:
     async def _head(self, head: ResponseHead) -> ResponseHead:
         text = head.text()
         await self._label()
-        if head.names_content():
+        if self._review and head.names_content():
             await self._unread()
         is_clean = await self._scanned_and_masked(text) is text
         if self._drop_cookies:
-            head = replace(head, headers=without(head.headers, ("set-cookie",)))
+            head = ResponseHead(head.status, head.phrase, without(head.headers, ("set-cookie",)))
         return head if is_clean else head.with_each_field(self._scrubber.bytes)
 
     async def _reviewed(self, review: Review, head: ResponseHead, body: bytes) -> tuple[ResponseHead, bytes]:
@@ -161,6 +160,8 @@ class Release:
 
     async def _scanned_and_masked(self, text: bytes) -> bytes:
         await self._look_at(text, pause=False)
+        if self._scrubber.is_plainly_clean(text):
+            return text
         return await self._pace.finished(self._scrubber.masking(text))
 
     async def _look_at(self, piece: bytes, *, pause: bool) -> None:

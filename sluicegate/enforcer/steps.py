@@ -16,7 +16,7 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
-from secrets_broker.http import Request, Response
+from secrets_broker.http import Request, Response, values_of
 from session_tagging import Candidates, Label, new_id
 from sluicegate.enforcer.approval_subject import subject_of
 from sluicegate.enforcer.callers import Agent, Attribution, Caller
@@ -47,6 +47,8 @@ _LARGE = 64 * 1024
 """A payload past this size, or a compressed one, is read off the event loop so that other connections go on."""
 _JUDGING_SECONDS = 60
 _REJECTED = Finding(Reason.APPROVAL_REJECTED, "A person has rejected this action.", "Don't retry.")
+_NOBODY = Attribution(Context(None, Candidates(), 0))
+"""Stands in until step 1 is done."""
 
 
 class Steps:
@@ -58,9 +60,11 @@ class Steps:
         self._action = action
         self._id = new_id("d")
         self._payload = payload(action)
+        is_encoded = isinstance(action, Request) and bool(values_of(action.headers, "content-encoding"))
+        self._is_large = is_encoded or len(self._payload or b"") > _LARGE
         self._digest: str | None = None
         self._exposure: Finding | None = None
-        self._attribution = Attribution(Context(None, Candidates(), time.time()))
+        self._attribution = _NOBODY
         self._decision = Decision(Plan(), [])
         self._approval: Approval | None = None
         self.call: OpenCall | None = None
@@ -71,29 +75,28 @@ class Steps:
 
     async def run(self) -> Permit | Refusal | Response:
         """Raises only BodyNeeded."""
+        permit = None
         try:
             async with asyncio.timeout(_JUDGING_SECONDS):
                 await self._judge()
                 if self._decision.findings and not self._observed:
                     return await self._refusal()
                 permit = await self._step_6_record()
-        except BodyNeeded:
-            self._services.rate_limits.take(self._policy, self._context.server, -1)
-            raise
+                if self._decision.plan.answer is not None:
+                    return self._decision.plan.answer
+                await self._step_7_credential(permit)
+                return permit
         except Exception as error:
+            if permit:
+                permit.undelivered()
+                return await permit.fail(error)
+            if isinstance(error, BodyNeeded):
+                self._services.rate_limits.take(self._policy, self._context.server, -1)
+                raise
             await self._charges.give_back()
             self._observed = False
             self._decision.findings.insert(0, finding_for(error))
             return await self._refusal()
-        if self._decision.plan.answer is not None:
-            return self._decision.plan.answer
-        try:
-            async with asyncio.timeout(_JUDGING_SECONDS):
-                await self._step_7_credential(permit)
-        except Exception as error:
-            permit.undelivered()
-            return await permit.fail(error)
-        return permit
 
     @property
     def _context(self) -> Context:
@@ -102,7 +105,7 @@ class Steps:
 
     @property
     def _carries_nothing(self) -> bool:
-        return isinstance(self._action, Tunnel | Lookup)
+        return isinstance(self._action, (Tunnel, Lookup))
 
     async def _judge(self) -> None:
         limited = await self._step_1_who()
@@ -143,11 +146,6 @@ class Steps:
         self._attribution = await self._services.callers.attribute(self._policy, self._who)
         if (before.server, before.sessions.ids) != (self._context.server, self._context.sessions.ids):
             raise Refused(Reason.AMBIGUOUS_REQUEST, "The server's sessions changed while this was read.", "Try again.")
-
-    @property
-    def _is_large(self) -> bool:
-        headers = self._action.headers if isinstance(self._action, Request) else ()
-        return len(self._payload or b"") > _LARGE or any(name.lower() == "content-encoding" for name, _ in headers)
 
     async def _compute[T](self, work: Callable[[], T]) -> T:
         return await self._services.decoding.run(self._context.server, work) if self._is_large else work()
@@ -246,7 +244,7 @@ class Steps:
     async def _way_out(self) -> Callable[[], Awaitable[Dial]] | None:
         """A DNS query carries the name out, so that is left to the permit. What needs none is vetted here."""
         action, plan = self._action, self._decision.plan
-        if isinstance(action, Tunnel | Lookup | Call) or plan.answer is not None:
+        if isinstance(action, (Tunnel, Lookup, Call)) or plan.answer is not None:
             return None
         if isinstance(action, Request):
             host, port = action.host, action.port
@@ -280,7 +278,7 @@ class Steps:
     async def _remember_arguments(self) -> None:
         """Among several candidates, it isn't known whose model chose them."""
         if not self._decision.tainted and not self._decision.findings and len(self._context.sessions.ids) == 1:
-            for part in (part for part in self._decision.plan.parts if part.to_remember):
+            for part in [part for part in self._decision.plan.parts if part.to_remember]:
                 await self._services.remembered.add(self._context.sessions.ids[0], dict(part.to_remember))
 
     async def _spend_grant(self) -> None:
@@ -333,7 +331,7 @@ class Steps:
         kind, line = summary(self._action, plan)
         entry = Entry(
             self._id,
-            context.now,
+            context.now or time.time(),
             kind,
             Verdict(decision.verdict),
             line,
@@ -345,7 +343,7 @@ class Steps:
             tuple(decision.findings),
             plan.parts[0].origin if plan.parts else None,
             logged_targets(plan),
-            tuple(target.value for target in plan.removed),
+            tuple([target.value for target in plan.removed]),
             decision.effect.value if plan.parts else None,
             decision.tainted,
             decision.private,
