@@ -1,6 +1,7 @@
 """Prometheus metrics. A label's value is a keyword or a name from the rules, so traffic can't add series at will."""
 
 import time
+from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, generate_latest
 
@@ -19,7 +20,8 @@ class Metrics:
         self._enforcer = enforcer
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        self._decisions = Counter("sluicegate_decisions", "Decisions taken.", _DECISION_LABELS, registry=registry)
+        decisions = Counter("sluicegate_decisions", "Decisions taken.", _DECISION_LABELS, registry=registry)
+        self._decisions = cache(decisions.labels)
         self.webhook_failures = Counter(
             "sluicegate_webhook_failures", "Approvals that couldn't be announced.", registry=registry
         )
@@ -52,5 +54,5 @@ class Metrics:
         if entry.verdict is not Verdict.NOTE:
             server = entry.server if entry.server in self._enforcer.policy.rules.servers else ""
             observed = "true" if entry.observed else "false"
-            labels = (entry.kind, entry.verdict.value, entry.reason or "", server, entry.destination or "", observed)
-            self._decisions.labels(*labels).inc()
+            labels = (entry.kind, entry.verdict, entry.reason or "", server, entry.destination or "", observed)
+            self._decisions(*labels).inc()

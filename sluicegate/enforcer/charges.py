@@ -13,6 +13,8 @@ from sluicegate.policy.plan import Plan
 from sluicegate.store import Store, StoreError
 from sluicegate.store.records import Delivery
 
+_NO_TARGETS: Counter[Use] = Counter()
+
 logger = logging.getLogger(__name__)
 
 
@@ -22,7 +24,7 @@ class Charges:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._call: OpenCall | None = None
-        self._targets: Counter[Use] = Counter()
+        self._targets = _NO_TARGETS
         self._prepaid = 0
         self._counted: list[tuple[str, str, int]] = []
         self._approval: str | None = None
@@ -76,7 +78,7 @@ class Charges:
     def give_back_targets(self) -> None:
         if self._call:
             self._call.give_back(self._targets)
-        self._targets = Counter()
+        self._targets = _NO_TARGETS
 
     async def give_back(self) -> None:
         """For an action that surely wasn't carried out. What the store can't take back stays spent."""

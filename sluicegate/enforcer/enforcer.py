@@ -18,12 +18,13 @@ from sluicegate.enforcer.dialing import Dialer
 from sluicegate.enforcer.exposure import fit_for_log
 from sluicegate.enforcer.grants import Grants
 from sluicegate.enforcer.journal import MAX_TEXT, Journal, summary
+from sluicegate.enforcer.judged import Judged
 from sluicegate.enforcer.live_rules import LiveRules
 from sluicegate.enforcer.logins import Logins
 from sluicegate.enforcer.memories import HiddenText, Remembered
 from sluicegate.enforcer.open_streams import OpenStream
 from sluicegate.enforcer.own_traffic import OwnTraffic
-from sluicegate.enforcer.permits import Judged, Permit
+from sluicegate.enforcer.permits import Permit
 from sluicegate.enforcer.pins import Pins, mcp_of
 from sluicegate.enforcer.questions import Prompt, Questions
 from sluicegate.enforcer.rate_limits import RateLimits

@@ -1,32 +1,28 @@
 """An action that may go: what to send, where to, and the only ways to release what comes back."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urljoin
 
 from secrets_broker.http import Request, values_of
-from session_tagging import Label
 from sluicegate.enforcer.callers import Agent, Caller
 from sluicegate.enforcer.charges import Charges
 from sluicegate.enforcer.deliveries import after_failure, after_result, after_status, after_text
 from sluicegate.enforcer.dialing import Dial
 from sluicegate.enforcer.exposure import Upload
+from sluicegate.enforcer.judged import Judged
+from sluicegate.enforcer.labelling import Labelling
 from sluicegate.enforcer.refusals import Refusal, finding_for, refuse_after
 from sluicegate.enforcer.release import Release
 from sluicegate.enforcer.response_heads import ResponseHead
-from sluicegate.enforcer.result_review import ResultReview
-from sluicegate.enforcer.scanning import Scan
 from sluicegate.enforcer.services import Services
 from sluicegate.payloads.messages import Envelope
-from sluicegate.policy.actions import Action, Call, Context
-from sluicegate.policy.decide import Decision, decide
+from sluicegate.policy.actions import Action
+from sluicegate.policy.decide import decide
 from sluicegate.policy.github.links import with_named_pages
 from sluicegate.policy.models.labels import Effect, Labelled
-from sluicegate.policy.open_call import OpenCall
-from sluicegate.policy.policy import Policy
-from sluicegate.policy.provenance.review import reviewer_for
 from sluicegate.reasons import Reason, Refused
 from sluicegate.store.records import Entry
 
@@ -44,22 +40,6 @@ class Login:
     password: str
     is_token: bool = False
     """The password is an OAuth access token."""
-
-
-@dataclass(slots=True, repr=False)
-class Judged:
-    """What steps 1 to 5 found out about an action."""
-
-    policy: Policy
-    who: Caller | Agent
-    action: Action
-    decision: Decision
-    call: OpenCall | None = None
-    """The call that it opened, or that it is charged to."""
-    alone: bool = True
-    """No other call was open, so what comes back is seen by this call only."""
-    charges: Charges | None = None
-    context: Context | None = None
 
 
 class Permit:
@@ -91,7 +71,6 @@ class Permit:
         self._dial: Dial | None = None
         self._undelivered = False
         self._release: Release | None = None
-        self._review: ResultReview | None = None
         self._upload: Upload | None = None
         self._cause = entry.id if logged else None
 
@@ -219,72 +198,16 @@ class Permit:
         if self._release is None:
             place = self._judged.decision.plan.place
             credential = place.destination.credential if place and place.destination.has_secret else None
-            self._review = self._new_review()
+            labelling = Labelling(self._services, self._judged, self.entry, self._cause)
             self._release = Release(
-                self._label,
-                self._new_scan,
+                labelling.label,
+                labelling.new_scan,
                 self._services.credentials.scrubber,
-                review=self._review,
+                review=labelling.new_review(self.output_schema),
                 has_secret=credential is not None,
                 drop_cookies=credential is not None and not credential.takes_cookies,
             )
         return self._release
-
-    def _new_review(self) -> ResultReview | None:
-        judged = self._judged
-        reviewer = judged.context and reviewer_for(judged.policy, judged.context, judged.action, judged.decision)
-
-        async def taint(sessions: set[str]) -> None:
-            await self._add_labels(sessions, [Label.TAINTED], f"a stranger's text in {self._what()}")
-
-        if not reviewer:
-            return None
-        own_call = judged.call if isinstance(judged.action, Call) else None
-        return ResultReview(self._services, reviewer, self._sessions, taint, self.output_schema, own_call)
-
-    def _sure_labels(self) -> list[Label]:
-        """Those that it causes whoever wrote the result."""
-        decision = self._judged.decision
-        waits = self._review is not None and decision.authors is not None
-        return [label for label in decision.labels if not (waits and label is Label.TAINTED)]
-
-    async def _label(self) -> None:
-        labels = self._sure_labels()
-        if self._judged.decision.left_to_call and await self._call_is_still_alone():
-            labels = [label for label in labels if label is not Label.TAINTED]
-        if labels:
-            now = await self._services.callers.attribute(self._judged.policy, self._judged.who)
-            for call in now.calls:
-                call.read_untrusted |= Label.TAINTED in labels
-            await self._add_labels({*self.entry.sessions, *now.context.sessions.ids}, labels, self._what())
-
-    async def _call_is_still_alone(self) -> bool:
-        """If not, what comes back now could leave in the result of another call, which no one reads for its author."""
-        now = await self._services.callers.attribute(self._judged.policy, self._judged.who)
-        return list(now.calls) == [self._judged.call]
-
-    async def _sessions(self) -> set[str]:
-        """All that could see what comes back, which may be more by the time that the upstream answers."""
-        now = await self._services.callers.attribute(self._judged.policy, self._judged.who)
-        return {*self.entry.sessions, *now.context.sessions.ids}
-
-    def _what(self) -> str:
-        return f"{self.entry.action} at {self.entry.server}" if self.entry.kind == "tool" else self.entry.action
-
-    def _new_scan(self) -> Scan | None:
-        judged, rules = self._judged, self._judged.policy.rules.scanner
-        if rules is None or Label.TAINTED in self._sure_labels():
-            return None
-
-        async def taint(sessions: Sequence[str], what: str) -> None:
-            await self._add_labels(set(sessions), [Label.TAINTED], what)
-
-        sightings = judged.call.sightings if judged.call and judged.alone else None
-        return Scan(rules, self._services.store, self._services.journal, self.entry, taint, sightings)
-
-    async def _add_labels(self, sessions: set[str], labels: Sequence[Label], what: str) -> None:
-        call = self._judged.call if self._judged.alone else None
-        await self._services.labels.add(sessions, labels, what, self._cause, call.id if call else None)
 
 
 def _differs_by_a_slash(request: Request, url: str) -> bool:

@@ -25,8 +25,9 @@ from sluicegate.enforcer.dialing import Dial
 from sluicegate.enforcer.exposure import exposure_in, fit_for_log
 from sluicegate.enforcer.grants import follows_a_link
 from sluicegate.enforcer.journal import digest_of, left_out, logged_targets, payload, summary
+from sluicegate.enforcer.judged import Judged
 from sluicegate.enforcer.memories import counter_of
-from sluicegate.enforcer.permits import Judged, Login, Permit
+from sluicegate.enforcer.permits import Login, Permit
 from sluicegate.enforcer.rate_limits import past_send_limit, sends_in
 from sluicegate.enforcer.refusals import Refusal, finding_for
 from sluicegate.enforcer.services import Services

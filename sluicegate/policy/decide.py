@@ -1,6 +1,7 @@
 """The one place where anything is allowed or refused. It is pure: labels, calls, approvals and the time come in."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -35,7 +36,7 @@ class Decision:
     tainted: bool = False
     private: bool = False
     gate: Way | None = None
-    uses: Counter[tuple[str, int | None]] = field(default_factory=Counter)
+    uses: Mapping[tuple[str, int | None], int] = field(default_factory=dict)
     """How often it gets through the gate by each remembered name, with that name's limit."""
     grant: Grant | None = None
     """The one by which it passes the gate."""
@@ -47,7 +48,7 @@ class Decision:
     @property
     def asks(self) -> bool:
         """Only the gate stands in the way, and a person may lift it."""
-        return [finding.reason for finding in self.findings] == [Reason.APPROVAL_REQUIRED]
+        return len(self.findings) == 1 and self.findings[0].reason is Reason.APPROVAL_REQUIRED
 
     @property
     def verdict(self) -> Literal["allow", "strip", "ask", "deny"]:
@@ -57,8 +58,8 @@ class Decision:
 
     @property
     def effect(self) -> Effect:
-        effects = (part.rule.effect for part in self.plan.parts)
-        return max(effects, key=lambda effect: effect.strength, default=Effect.EXTERNAL_EGRESS)
+        effects = [part.rule.effect for part in self.plan.parts] or [Effect.EXTERNAL_EGRESS]
+        return effects[0] if len(effects) == 1 else max(effects, key=lambda effect: effect.strength)
 
     @property
     def authors(self) -> Authors | None:
@@ -72,10 +73,10 @@ class Decision:
         """What its result does to a session. Where no rule matched, which observe lets pass, the worst is assumed."""
         if self.gate == "start":
             return []
-        rules = [part.rule for part in self.plan.parts]
-        unknown = not rules or (self.plan.reader is not None and not self.plan.listed)
-        untrusted = unknown or any(rule.output != "trusted" for rule in rules)
-        private = unknown or any(rule.private for rule in rules)
+        untrusted = private = not self.plan.parts or (self.plan.reader is not None and not self.plan.listed)
+        for part in self.plan.parts:
+            untrusted |= part.rule.output != "trusted"
+            private |= part.rule.private
         return [Label.TAINTED] * untrusted + [Label.PRIVATE] * private
 
 
@@ -116,7 +117,7 @@ def judge(policy: Policy, context: Context, action: Action, plan: Plan) -> Decis
                 and is_ungated(part, context)
                 and not _covered_by_calls(context, plan, part)
             ):
-                decision.uses += remembered_uses(part, context)
+                decision.uses = Counter(decision.uses) + remembered_uses(part, context)
     return decision
 
 
