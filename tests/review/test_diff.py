@@ -54,20 +54,20 @@ def diff(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "line", "words"),
     [
-        ("effect: external_egress", "effect: read_only", 22, "was external_egress, is read_only"),
-        ("max: 50", "max: 500", 25, "was 50.0, is 500.0"),
+        ("effect: external_egress", "effect: read_only", 24, "was external_egress, is read_only"),
+        ("max: 50", "max: 500", 25, "was 50, is 500"),
         ("        require: {$.amount: {max: 50}}\n", "", 25, "is no longer checked"),
         ("output: untrusted", "output: trusted", 27, "may no longer taint"),
         ("gate: tainted,", "gate: never,", 2, "closes later or never"),
         (", max_sends: 20", "", 2, "is left out"),
         ("partner.example]", "partner.example, evil.example]", 29, "gains evil.example"),
         ("partner.example]", "partner.example], ungated: [corp.example]", 29, "with no approval"),
-        ("may_reach: [mail]", "may_reach: [mail, shop]", 15, "gains shop"),
+        ("may_reach: [mail]", "may_reach: [mail, shop]", 16, "gains shop"),
         ("        save:", "        wipe: {}\n        save:", 12, "wipe is new"),
         ("        list_and_purge: {effect: internal_write}\n", "", 14, "can't be shown"),
         ("      - {methods: [GET], path: /files/secret, effect: internal_write}\n", "", 26, "another route may"),
         ("peek: {effect: read_only", "peek: {effect: external_egress", 17, "its server may do more"),
-        ("command: [notes-server]", "command: [other-server]", 6, "can't be shown"),
+        ("command: [notes-server]", "command: [other-server]", 7, "can't be shown"),
         ("172.30.3.10", "172.30.0.0/16", 4, "can't be shown"),
     ],
 )
@@ -100,10 +100,11 @@ def test_a_stricter_change_passes_and_its_reverse_does_not(diff, old, new):
     assert diff(stricter, RULES, rules=stricter).exit_code == 1
 
 
-def test_dropping_a_destination_is_weaker_where_a_wildcard_takes_its_host(diff):
+def test_a_wildcard_takes_a_host_only_once_no_destination_has_it(diff):
     rules = RULES.replace("[shop, mail]", "[shop, mail, web]") + '  web: {hosts: ["*"], routes: [{methods: [POST]}]}\n'
-    result = diff("[shop, mail, web]", "[shop, web]", rules=rules)
-    assert result.exit_code == 1 and "other rules may now take its requests" in result.output
+    assert diff("[shop, mail, web]", "[shop, web]", rules=rules).exit_code == 0
+    result = diff(", old.corp.example", "", rules=rules)
+    assert result.exit_code == 1 and "billing now reaches old.corp.example through web" in result.output
 
 
 @pytest.mark.parametrize(
@@ -124,8 +125,16 @@ def test_rules_that_do_not_load_exit_with_2(diff):
     assert result.exit_code == 2 and "did you mean tainted" in result.output
 
 
-def test_a_pasted_key_is_not_shown(diff):
-    result = diff("first-pasted-key", "second-pasted-key")
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("first-pasted-key", "second-pasted-key"),
+        ("[172.30.3.10],", "[172.30.3.10], mcp: {command: [x], env: {KEY: a-pasted-key}},"),
+        ("version: 1", 'version: 1\napprovals: {webhook: {url: "https://chat.example/a-pasted-key"}}'),
+    ],
+)
+def test_a_pasted_key_is_not_shown(diff, old, new):
+    result = diff(old, new)
     assert result.exit_code == 1 and "pasted-key" not in result.output
 
 

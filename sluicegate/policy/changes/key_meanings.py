@@ -26,6 +26,10 @@ ORDERS = {
     "check_text": Order((False, True), "an ungated send may hold any link", "an ungated send's text is checked"),
     "bcc": Order(("strip", "deny"), "a mail with a Bcc leaves without it", "a mail with a Bcc is refused"),
     "at_start": Order((True, False), "a starting server may use it with no call", "it needs a call"),
+    "on_error": Order(("allow", "deny"), "tools may run unjudged while the instance is down", "they are refused"),
+    "tainted": Order((False, True), "its sessions start clean", "its sessions start tainted"),
+    "writes": Order((True, False), "its sessions may write and send", "its sessions only read"),
+    "private_reads": Order((True, False), "its sessions may read private data", "they read nothing private"),
 }
 
 PERMITS = {
@@ -43,13 +47,52 @@ PERMITS = {
     "trusted_authors": "what they write doesn't taint",
     "one_of": "that value passes",
     "url_in": "those URLs pass",
+    "share": "the server may read it",
+    "folders": "a grant may cover it",
+    "remember": "what is remembered under that name may pass the gate",
+    "public_repos": "reading it no longer marks a session private",
+    "trusted_repos": "its files no longer taint",
+    "tools": "the profile's sessions may call it",
+    "destinations": "the profile's sessions may reach it",
 }
 """Lists in which each entry lets something more through."""
 
-LIMITS = frozenset({"max", "max_sends", "uses"})
+NAMES_THAT_PERMIT = frozenset({"show", "around", "remember", "profiles", "handoffs", "actions", "replies"})
+"""Mappings of which the same holds."""
+
+BY_PATTERN = frozenset({"tools", "prompts", "host_tools"})
+"""Mappings whose names may be patterns."""
+
+LIMITS = frozenset(
+    {"max", "max_sends", "uses", "expires", "requests", "taint_after", "max_pending", "memory", "cpus", "pids"}
+)
 """Lower is stricter, and left out is no limit."""
 
-HARMLESS = frozenset({"tests", "deadline", "startup", "idle", "hold"})
+FLOORS = frozenset({"min", "per", "retention"})
+"""Higher is stricter."""
 
-PRIVATE_TEXT = frozenset({"secrets", "env", "headers", "files", "url", "args", "command", "unsafe_command"})
+OPTIONAL = {
+    "scanner": (True, "trusted text is no longer scanned"),
+    "rate_limit": (True, "the server may send at any rate"),
+    "grant": (False, "one approval may cover many calls"),
+}
+"""Whether it is a guard, and what follows in the weaker direction."""
+
+RISKS = {
+    "image": "the server may run other code",
+    "package": "the server may run other code",
+    "unsafe_command": "it runs with no sandbox",
+}
+"""Keys that can't be compared, and what a change of each may mean."""
+
+_TIME = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+UNITS = dict.fromkeys(("expires", "retention", "per", "deadline", "longest_call", "startup", "idle", "hold"), _TIME)
+UNITS["memory"] = {"GB": 1 << 30, "MB": 1 << 20}
+"""Those in which a key's number is shown, largest first."""
+
+HARMLESS = frozenset({"deadline", "startup", "idle", "hold"})
+
+PRIVATE_TEXT = frozenset(
+    {"secrets", "env", "headers", "files", "url", "args", "entrypoint", "command", "unsafe_command"}
+)
 """Keys whose values aren't shown, since people paste credentials into them."""

@@ -62,9 +62,10 @@ def _without_unions(errors: list[ErrorDetails]) -> list[ErrorDetails]:
 def mark_origins(value: Any, document: YamlSource, location: Location = ()) -> None:
     if isinstance(value, Model):
         value._origin = document.origin(location)  # noqa: SLF001
-        for name, info in type(value).model_fields.items():
-            if name in value.model_fields_set:
-                mark_origins(getattr(value, name), document, (*location, info.alias or name))
+        keys = {name: (*location, type(value).model_fields[name].alias or name) for name in value.model_fields_set}
+        value._key_origins = {name: document.origin(key) for name, key in keys.items()}  # noqa: SLF001
+        for name, inner in keys.items():
+            mark_origins(getattr(value, name), document, inner)
     elif isinstance(value, dict | tuple | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             mark_origins(item, document, (*location, key))

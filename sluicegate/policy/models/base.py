@@ -17,10 +17,19 @@ class Model(BaseModel):
 
     _origin: str = PrivateAttr("")
     """Where it stands, as file:line. The loader fills it in."""
+    _key_origins: dict[str, str] | None = PrivateAttr(None)
+    """The same for each field that the rules give."""
 
     @property
     def origin(self) -> str:
         return self.__pydantic_private__["_origin"]  # type: ignore[index,no-any-return]
+
+    def is_written(self, field: str) -> bool:
+        """In the rules, and not in a preset."""
+        return field in (self._key_origins or ())
+
+    def origin_of(self, field: str) -> str:
+        return (self._key_origins or {}).get(field, self.origin)
 
 
 def seconds(value: Any) -> Any:
