@@ -11,7 +11,7 @@ from typing import Any
 _BLANK = re.compile(
     r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc\U0001d159\U000e0100-\U000e01ef]"
 )
-_MAX_NAMES = 100_000
+_MAX_NAMES = 1_500_000
 """Characters that the paths of a document's fields may come to. A long name over many children repeats in each."""
 
 type FieldPath = tuple[str | int, ...]
@@ -46,7 +46,7 @@ def plain_lines(text: str) -> str:
 def leaves(document: Any) -> list[tuple[FieldPath, Any]]:
     """Every value with its path, in order. A document with too many to list comes whole, as one text."""
     found, size = [], 0
-    for path, value in _walk(document, ()):
+    for path, value in walk(document):
         size += 20 + sum(len(str(step)) for step in path)
         if size > _MAX_NAMES:
             return [((), json.dumps(document, ensure_ascii=False))]
@@ -54,10 +54,10 @@ def leaves(document: Any) -> list[tuple[FieldPath, Any]]:
     return found
 
 
-def _walk(value: Any, path: FieldPath) -> Iterator[tuple[FieldPath, Any]]:
+def walk(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
     if value and isinstance(value, dict | list):
         for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _walk(item, (*path, step))
+            yield from walk(item, (*path, step))
     else:
         yield path, value
 

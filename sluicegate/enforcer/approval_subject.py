@@ -2,12 +2,14 @@
 
 import hashlib
 import re
+from collections.abc import Callable
 from typing import Any
 
 from secrets_broker.fields import may_hold_a_key
 from secrets_broker.http import Request
+from sluicegate.display import walk
 from sluicegate.enforcer.journal import logged_targets, summary
-from sluicegate.payloads import describe, describe_mail
+from sluicegate.payloads import Digest, describe, describe_mail
 from sluicegate.payloads.messages import Envelope
 from sluicegate.policy.actions import Action, Call, Mail
 from sluicegate.policy.arguments import whole
@@ -50,6 +52,10 @@ _SIGV4 = re.compile(
     r"(AWS4-HMAC-SHA256 Credential=[^/]+)/\d{8}(/[a-z0-9/-]+/aws4_request), ?"
     r"SignedHeaders=[a-z0-9;_.-]{1,500}, ?Signature=[0-9a-f]{64}"
 )
+_MAX_FILE_TEXT, _MAX_FILES_TEXT = 100_000, 500_000
+"""How many characters are kept of one file, and of all of an action's files."""
+_MARGIN = 16_000
+"""Characters that are masked past the end of what is kept, so that no secret is cut in two and missed."""
 
 
 def subject_of(action: Action, plan: Plan) -> dict[str, Any]:
@@ -74,6 +80,20 @@ def subject_of(action: Action, plan: Plan) -> dict[str, Any]:
 def identity_of(subject: dict[str, Any]) -> dict[str, Any]:
     """What a retry has to repeat."""
     return {name: value for name, value in subject.items() if name != "varying"}
+
+
+def file_texts(subject: dict[str, Any], mask: Callable[[str], str]) -> dict[str, Any]:
+    """What its files say, by digest. This is for the person only: the digests already recognise a retry."""
+    texts, room = {}, _MAX_FILES_TEXT
+    for digest in dict.fromkeys(value for _, value in walk(subject.get("body")) if isinstance(value, Digest)):
+        kept = min(room, _MAX_FILE_TEXT)
+        length = 4 * (kept + _MARGIN)
+        if kept and (text := digest.text(length)) is not None:
+            whole, text = len(digest.data) <= length, mask(text)
+            shown = (text if whole else text[:-_MARGIN])[:kept]
+            texts[str(digest)] = {"text": shown, "whole": whole and shown == text}
+            room -= len(shown)
+    return texts
 
 
 def _headers(request: Request, plan: Plan) -> tuple[list[list[str]], list[list[str]]]:

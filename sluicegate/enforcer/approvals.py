@@ -12,7 +12,7 @@ from secrets_broker.scrubbing import Scrubber
 from session_tagging import new_id
 from session_tagging.tokens import without_tokens
 from sluicegate.actors import Actor, typed
-from sluicegate.enforcer.approval_subject import identity_of
+from sluicegate.enforcer.approval_subject import file_texts, identity_of
 from sluicegate.enforcer.journal import Journal
 from sluicegate.errors import OperatorError
 from sluicegate.policy.actions import Context
@@ -45,7 +45,7 @@ class Approvals:
                 return known
             for session in sessions:
                 await self._require_room(rules, session, now)
-            shown = await asyncio.to_thread(self._masked, subject)
+            shown = await asyncio.to_thread(self._to_keep, subject)
             last = max((session.expires for session in context.sessions.sessions), default=math.inf)
             expires = min(now + rules.expires, last)
             new = Approval(
@@ -56,6 +56,10 @@ class Approvals:
     async def known(self, context: Context, subject: dict[str, Any]) -> Approval | None:
         """As `standing`, but nobody is asked."""
         return await self._store.approval_by_digest(await asyncio.to_thread(_digest, context, subject), context.now)
+
+    def _to_keep(self, subject: dict[str, Any]) -> Any:
+        files = file_texts(subject, self._masked)
+        return self._masked(subject) | ({"files": files} if files else {})
 
     def _masked(self, value: Any) -> Any:
         """An agent may have found a real secret and put it in the action. It mustn't reach the store."""

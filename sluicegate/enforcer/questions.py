@@ -14,7 +14,6 @@ from typing import Any, Literal
 
 from session_tagging import fingerprint, new_token
 from sluicegate.actors import Actor
-from sluicegate.display import visible
 from sluicegate.enforcer.approvals import Approvals
 from sluicegate.enforcer.deliveries import RAN_IN_HOST
 from sluicegate.enforcer.grants import Grants
@@ -23,6 +22,9 @@ from sluicegate.enforcer.live_rules import LiveRules
 from sluicegate.enforcer.refusals import Refusal
 from sluicegate.errors import OperatorError
 from sluicegate.policy.grants.records import offer_in
+from sluicegate.preview.characters import readable
+from sluicegate.preview.decoding import decoded_url
+from sluicegate.preview.summary import urls_of, with_queries
 from sluicegate.store import Store
 from sluicegate.store.records import Approval, ApprovalState, Verdict
 
@@ -145,7 +147,9 @@ def _lines(approval: Approval, *, arguments: bool) -> list[str]:
     subject, where = approval.subject, f" at {approval.server}" if approval.server else ""
     lines = [f"Sluicegate: this conversation has read untrusted content. Allow {_inert(approval.action)}{where}?"]
     reached = dict.fromkeys(value for role, _, value in subject["targets"] if role != "risk")
-    lines += [f"Reaches: {_inert(value, ascii_only=True)}" for value in reached]
+    urls = urls_of(subject)
+    lines += [f"Reaches: {_inert(value, ascii_only=True)}" for value in with_queries(list(reached), urls)]
+    lines += [f"Decoded: {_inert(decoded)}" for url in urls if (decoded := decoded_url(url))]
     if arguments:
         lines += [f"Argument {_inert(name)}: {_inert(value)}" for name, value in subject["arguments"].items()]
     return lines
@@ -153,5 +157,5 @@ def _lines(approval: Approval, *, arguments: bool) -> list[str]:
 
 def _inert(value: Any, *, ascii_only: bool = False) -> str:
     """One line of JSON in a code span, so that it can't pass for our own text, hide anything or load anything."""
-    text = visible(json.dumps(value, ensure_ascii=ascii_only))
+    text = readable(json.dumps(value, ensure_ascii=ascii_only))
     return "`" + _MARKUP.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "`"

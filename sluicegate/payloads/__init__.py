@@ -3,7 +3,7 @@
 from sluicegate.payloads.addresses import parse_addresses, parse_phone
 from sluicegate.payloads.batches import Batch, BatchFormat, read_batch
 from sluicegate.payloads.body_tree import body_field, read_body, read_query, with_body_field
-from sluicegate.payloads.descriptions import describe, describe_mail
+from sluicegate.payloads.descriptions import Digest, describe, describe_mail
 from sluicegate.payloads.error_shapes import ErrorShape, error_response
 from sluicegate.payloads.formats import MessageFormat
 from sluicegate.payloads.limits import MAX_BODY, MAX_DEPTH
@@ -15,6 +15,7 @@ __all__ = [
     "MAX_DEPTH",
     "Batch",
     "BatchFormat",
+    "Digest",
     "Envelope",
     "ErrorShape",
     "Kind",

@@ -3,8 +3,10 @@
 So a description leaves out only what a client makes up afresh for each try: boundaries, Date and Message-ID.
 """
 
+import codecs
 import hashlib
 import re
+from contextlib import suppress
 from email import message_from_bytes
 from email.errors import HeaderParseError
 from email.header import decode_header, make_header
@@ -29,6 +31,26 @@ _MADE_UP = {
     "message-id": re.compile(r"<[!-~]{1,150}>"),
 }
 _BOUNDARY = re.compile(r';\s*boundary=(?:"[^"]{1,70}"|[^\s;"]{1,70})', re.IGNORECASE)
+_CHARSET = re.compile(r"(?:iso-8859|windows|koi8|euc)-\w+|shift_jis|gb\w+|big5", re.IGNORECASE)
+_CONTROL = re.compile(r"[\0-\x08\x0e-\x1a\x1c-\x1f]")
+
+
+class Digest(str):
+    """A file's SHA-256. It is stored as a plain string, but until then it can tell what the file says."""
+
+    data: bytes
+    charset: str | None
+
+    def text(self, length: int) -> str | None:
+        """What the first `length` bytes say, or None if they aren't text. No charset can make UTF-8 unreadable."""
+        start, whole = self.data[:length], len(self.data) <= length
+        marked = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = start.decode(errors="backslashreplace")
+        for charset in filter(None, ("utf-8-sig", "utf-16" if marked else self.charset)):
+            with suppress(LookupError, ValueError):
+                text = codecs.getincrementaldecoder(charset)().decode(start, whole)
+                break
+        return None if _CONTROL.search(text) else _text(text)
 
 
 def describe(request: Request, format: MessageFormat | None, batch: BatchFormat | None) -> Any:
@@ -119,7 +141,7 @@ def _value(value: Any, meaning: Meaning | Shape | None) -> Any:
 
 
 def _file(data: bytes, meaning: Meaning | Shape | None) -> dict[str, Any]:
-    """A server reads a field that is sent as a file like any other, so only a real attachment goes unshown."""
+    """A server reads a field that is sent as a file like any other, so only a real attachment becomes a digest."""
     shown = None if meaning in (None, Meaning.FILE) else _opaque(data)
     return {"text": shown} if isinstance(shown, str) else _digest(data)
 
@@ -140,7 +162,8 @@ def _entity(entity: Entity, depth: int) -> dict[str, Any]:
             return described | {"text": _text(data.decode(entity.get_content_charset() or "utf-8"))}
         except (LookupError, ValueError):
             described["text"] = data.decode(errors="backslashreplace")
-    return described | {"name": name and _text(name), "type": _text(entity.get_content_type()), **_digest(data)}
+    file = _digest(data, entity.get_param("charset"))
+    return described | {"name": name and _text(name), "type": _text(entity.get_content_type()), **file}
 
 
 def _headers(entity: Entity, *, top: bool) -> list[str]:
@@ -174,5 +197,7 @@ def _opaque(data: bytes) -> Any:
         return _digest(data)
 
 
-def _digest(data: bytes) -> dict[str, Any]:
-    return {"size": len(data), "sha256": hashlib.sha256(data).hexdigest()}
+def _digest(data: bytes, charset: object = None) -> dict[str, Any]:
+    digest = Digest(hashlib.sha256(data).hexdigest())
+    digest.data, digest.charset = data, charset if isinstance(charset, str) and _CHARSET.fullmatch(charset) else None
+    return {"size": len(data), "sha256": digest}

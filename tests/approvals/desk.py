@@ -1,5 +1,10 @@
 """A support desk whose gate asks a person, and the things that its agent does."""
 
+import re
+import uuid
+
+import requests
+
 RULES = """
 version: 1
 sessions: {when_gated: ask}
@@ -73,3 +78,15 @@ def decide(gate, approval, verb="approve", by="Ann"):
 
 def shown(gate, approval):
     return gate.admin("GET", f"/v1/approvals/{approval}")
+
+
+def call_host_tool(gate, tool, **arguments):
+    """In a conversation whose start wasn't seen, and so is tainted. Gives its approval, and the hook's reason."""
+    event = {"hook_event_name": "PreToolUse", "session_id": str(uuid.uuid4()), "permission_mode": "default"}
+    with requests.Session() as client:
+        client.trust_env = False
+        client.headers["Authorization"] = f"Bearer {(gate.state.path / 'hook.token').read_text().strip()}"
+        event |= {"tool_name": tool, "tool_input": arguments, "tool_use_id": "1"}
+        answer = client.post(f"http://{gate.listeners['admin']}/v1/hooks", json=event).json()
+    reason = answer["hookSpecificOutput"]["permissionDecisionReason"]
+    return re.search(r"a_[0-9a-f]{16}", reason)[0], reason

@@ -1,55 +1,42 @@
 """Lays an action out as the mail or call that it is.
 
-Names only decide where a field stands. Every field is shown once, under its own path, whatever it is called.
+Names only decide where a field stands. Every field is shown, under its own path, whatever it is called.
 """
 
-import json
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections import Counter
+from dataclasses import dataclass, replace
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import urlsplit
 
+from sluicegate.admin.console.batches import split
 from sluicegate.admin.routes.approvals import reach
-from sluicegate.display import FieldPath, leaves, path_name, pieces, plain_lines
+from sluicegate.preview.characters import count_unseen
+from sluicegate.preview.decoding import decoded_url
+from sluicegate.preview.field_names import HEAD_ORDER, folded
+from sluicegate.preview.routine_headers import is_routine
+from sluicegate.preview.rows import Place, Row, envelope_of, is_digest, rows_of
 from sluicegate.store.records import Approval
 
 _LONG = 20_000
 """Characters past which an action is shown on its own page only."""
-_HEAD = {
-    "From": "from sender source fromemailaddress fromemail fromname",
-    "To": "to toaddresses torecipients recipients channel",
-    "Cc": "cc ccaddresses ccrecipients",
-    "Bcc": "bcc bccaddresses bccrecipients",
-    "Reply to": "replyto replytoaddresses replytolist",
-    "Subject": "subject",
-}
-_LABELS = {word: label for label, words in _HEAD.items() for word in words.split()}
-_TEXTS = {"text", "html", "body", "content", "message", "textbody", "htmlbody"}
-_TEXTS |= {"textpart", "htmlpart", "textcontent", "htmlcontent"}
-_FILES = {"attachment", "attachments", "inline"}
-_WRAPPERS = {"email", "address", "emailaddress", "name", "data", "value", "member"}
-_ASIDES = {"metadata", "templatemodel", "substitutions", "dynamictemplatedata", "customargs", "params"}
-_SUBJECT_KEYS = {"kind", "action", "targets", "removed", "url", "headers", "varying", "body", "arguments", "grant"}
+_MANY = 10
+"""Recipients past which they are grouped by domain."""
 _ROLES = {"visible": "", "argument": "", "blind": "blind copy", "reply": "replies", "risk": "opt-in"}
 
 
 @dataclass(frozen=True)
-class Row:
-    path: str
-    text: str
-    literal: bool = False
-    """It isn't text but a number, a null or the like, written as JSON."""
-    label: str = ""
-
-
-@dataclass
 class Sheet:
     """One message, or one call's fields."""
 
-    head: list[Row] = field(default_factory=list)
-    texts: list[Row] = field(default_factory=list)
-    files: list[Row] = field(default_factory=list)
-    others: list[Row] = field(default_factory=list)
+    rows: list[Row]
+
+    def at(self, place: Place) -> list[Row]:
+        return [row for row in self.rows if row.place == place]
+
+    @property
+    def head(self) -> list[Row]:
+        rows = [replace(row, path="") if folded(row.path) == folded(row.label) else row for row in self.at("head")]
+        return sorted(rows, key=lambda row: HEAD_ORDER.index(row.label))
 
 
 @dataclass(frozen=True)
@@ -60,16 +47,21 @@ class Card:
     """The method and the whole URL, or the tool."""
     decoded: str
     """The URL without its percent escapes, if it has any."""
-    reaches: list[tuple[str, str]]
-    """Each target, with a word on its role."""
-    sheets: list[Sheet]
+    reaches: dict[str, list[tuple[str, str]]]
+    """Each target, with a word on its role. Many are grouped by domain, the rarest first."""
+    sheet: Sheet
+    """All of the action, or what counts for every message of a batch."""
+    messages: list[Sheet]
     envelope: list[Row]
     headers: list[Row]
     varying: list[Row]
+    routine: list[Row]
     unseen: int
     """How many of its characters are invisible."""
+    hidden_text: bool
+    """Whether it has HTML with text that its reader is unlikely to see."""
     withheld: int
-    """How many of its parts are given only by size and digest."""
+    """How many of its parts are given only by size and digest, or only in part."""
     size: int
 
     @property
@@ -78,33 +70,31 @@ class Card:
 
 
 def card_of(approval: Approval) -> Card:
-    subject = approval.subject
-    noun = _noun(subject)
-    content = subject.get("arguments", subject.get("body"))
-    as_mail = noun in ("Mail", "Message") or any(kind == "mail" for _, kind, _ in subject["targets"])
-    sheets = list(_sheets(content, as_mail=as_mail)) if content is not None else []
-    rest = {name: value for name, value in subject.items() if name not in _SUBJECT_KEYS}
-    envelope = [_row(*leaf) for leaf in leaves(rest)] if rest else []
-    headers, varying = ([Row(*pair) for pair in subject.get(name, ())] for name in ("headers", "varying"))
-    rows = [row for sheet in sheets for row in (*sheet.head, *sheet.texts, *sheet.files, *sheet.others)]
-    url = subject.get("url", "")
+    subject, url = approval.subject, approval.subject.get("url", "")
+    fields = rows_of(subject)
+    common, messages = split(fields)
+    envelope = envelope_of(subject)
+    headers, varying = (_headers(subject.get(name, ()), url) for name in ("headers", "varying"))
+    rows = [*common, *(row for message in messages for row in message), *envelope, *headers, *varying]
     line = f"{approval.action.partition(' ')[0]} {url}" if url else approval.action
-    decoded = unquote(url, errors="backslashreplace") if "%" in url else ""
-    texts = [text for row in (*rows, *envelope, *headers, *varying) for text in (row.path, row.text)]
-    text = " ".join(map(plain_lines, [decoded or line, *texts]))
+    decoded = decoded_url(url)
+    whole = {digest for digest, file in subject.get("files", {}).items() if file["whole"]}
     return Card(
         approval,
-        noun,
+        _noun(subject),
         line,
         decoded,
-        [(value, _ROLES.get(role, role)) for role, value in reach(approval)],
-        sheets,
+        _by_domain([(value, _ROLES.get(role, role)) for role, value in reach(approval)]),
+        Sheet(common),
+        [Sheet(message) for message in messages],
         envelope,
-        headers,
-        varying,
-        unseen=sum(len(run) for run, hidden in pieces(text, keep="\n\t") if hidden),
-        withheld=sum(row.path.rpartition(".")[2] == "sha256" for row in rows) if "body" in subject else 0,
-        size=len(text),
+        [row for row in headers if row.place != "routine"],
+        [row for row in varying if row.place != "routine"],
+        [row for row in rows if row.place == "routine"],
+        unseen=count_unseen(decoded or line) + sum(row.unseen for row in rows if row.place != "encoded"),
+        hidden_text=any(hidden for row in rows if row.html for _, hidden in row.html.passages),
+        withheld=sum(is_digest(row) and row.text not in whole for row in fields) if "body" in subject else 0,
+        size=len(line) + sum(len(row.path) + len(row.text) for row in rows),
     )
 
 
@@ -117,49 +107,20 @@ def _noun(subject: dict[str, Any]) -> str:
     return "Message" if kinds else "Request" if subject["kind"] == "http" else "Connection"
 
 
-def _sheets(content: Any, *, as_mail: bool) -> Iterator[Sheet]:
-    """A batch, which is a list of messages, gets a sheet for each."""
-    sheets: dict[int, Sheet] = {}
-    for path, value in leaves(content):
-        number = next((step for step in path[:2] if isinstance(step, int)), 0) if _in_batch(path) else 0
-        sheet = sheets.setdefault(number, Sheet())
-        row = _row(path, value)
-        if as_mail:
-            _place(sheet, path, row)
-        else:
-            sheet.others.append(row)
-    for sheet in sheets.values():
-        sheet.head.sort(key=lambda row: list(_HEAD).index(row.label))
-        yield sheet
+def _headers(pairs: list[list[str]], url: str) -> list[Row]:
+    """A header that stands twice isn't routine, since a row of them could spell something."""
+    counts = Counter(name for name, _ in pairs)
+
+    def place(name: str, value: str) -> Place:
+        routine = value == urlsplit(url).netloc if name == "host" else is_routine(name, value)
+        return "routine" if routine and counts[name] == 1 else "other"
+
+    return [Row(name, value, place=place(name, value)) for name, value in pairs]
 
 
-def _in_batch(path: FieldPath) -> bool:
-    return len(path) > 1 and (isinstance(path[0], int) or path[0].lower() == "messages")
-
-
-def _row(path: FieldPath, value: Any) -> Row:
-    is_text = isinstance(value, str) and value != ""
-    return Row(path_name(path), value if is_text else json.dumps(value), literal=not is_text)
-
-
-def _place(sheet: Sheet, path: FieldPath, row: Row) -> None:
-    words = [_folded(word) for step in path if isinstance(step, str) for word in step.split(".") if not word.isdigit()]
-    telling = next((word for word in reversed(words) if word not in _WRAPPERS), "body")
-    name, colon, value = row.text.partition(": ")
-    if _FILES.intersection(words) or ("parts" in words and words[-1] in ("name", "type", "size", "sha256")):
-        sheet.files.append(row)
-    elif row.literal or _ASIDES.intersection(words):
-        sheet.others.append(row)
-    elif telling == "headers" and "parts" not in words and colon and _folded(name) in _LABELS:
-        sheet.head.append(Row(f"{row.path} {name}", value, label=_LABELS[_folded(name)]))
-    elif telling in _LABELS:
-        label = _LABELS[telling]
-        sheet.head.append(Row("" if _folded(row.path) == _folded(label) else row.path, row.text, label=label))
-    elif telling in _TEXTS:
-        sheet.texts.append(row)
-    else:
-        sheet.others.append(row)
-
-
-def _folded(name: str) -> str:
-    return name.lower().replace("_", "").replace("-", "").replace(" ", "")
+def _by_domain(targets: list[tuple[str, str]]) -> dict[str, list[tuple[str, str]]]:
+    groups: dict[str, list[tuple[str, str]]] = {}
+    for target in targets:
+        _, at, domain = target[0].rpartition("@")
+        groups.setdefault(domain if at and len(targets) > _MANY else "", []).append(target)
+    return dict(sorted(groups.items(), key=lambda group: len(group[1])))

@@ -1,45 +1,17 @@
 """Turns templates into pages. Whatever a template prints is escaped, and has its invisible characters shown."""
 
-import unicodedata
 from functools import cache
-from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from fastapi.responses import HTMLResponse
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
-from sluicegate.display import pieces, plain_lines, timestamp, visible
+from sluicegate.admin.console.marking import marked, prose
+from sluicegate.display import timestamp, visible
+from sluicegate.preview.decoding import decoded_url
 
 if TYPE_CHECKING:
     from jinja2 import Environment
-
-_TAGS = range(0xE0020, 0xE007F)
-"""Invisible twins of the ASCII characters, which models read and people don't."""
-_MAX_MARKS = 2000
-
-
-def marked(text: str, *, lines: bool = False) -> Markup:
-    """With a mark in place of each run of characters that can't be seen. Text can't forge a mark."""
-    text, keep = (plain_lines(text), "\n") if lines else (text, "")
-    runs = list(pieces(text, keep=keep))
-    if len(runs) > _MAX_MARKS:
-        note = Markup('<mark class="unseen">Too many invisible characters to mark; each is written as an escape</mark>')
-        return note + visible(text, keep=keep)
-    return Markup().join(_mark(run) if hidden else escape(run) for run, hidden in runs)
-
-
-def _mark(run: str) -> Markup:
-    if set(run) == {"\t"}:
-        return Markup('<span class="tab" title="Tab">{}</span>').format("\u21e5   " * len(run))
-    shown = " ".join(_spelled("".join(chars), tags) for tags, chars in groupby(run, lambda char: ord(char) in _TAGS))
-    names = ", ".join(dict.fromkeys(unicodedata.name(char, "NO NAME") for char in run[:5]))
-    return Markup('<mark class="unseen" title="{}">{}</mark>').format(names, shown)
-
-
-def _spelled(run: str, tags: bool) -> str:
-    if tags:
-        return "invisible text: " + "".join(chr(ord(char) - 0xE0000) for char in run)
-    return " ".join(f"U+{ord(char):04X}" for char in run)
 
 
 def _moment(at: float, style: str = "clock") -> Markup:
@@ -63,7 +35,7 @@ def _templates() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"marked": marked, "moment": _moment}
+    templates.filters |= {"marked": marked, "prose": prose, "decoded_url": decoded_url, "moment": _moment}
     return templates
 
 

@@ -14,6 +14,7 @@ from sluicegate.admin.routes.sessions import view_of as session_view
 from sluicegate.enforcer import Enforcer
 from sluicegate.errors import OperatorError
 from sluicegate.policy.grants.records import offer_in
+from sluicegate.preview.summary import summary_of, urls_of
 from sluicegate.store.records import Approval, ApprovalState
 
 router = APIRouter(prefix="/v1/approvals", tags=["Approvals"])
@@ -27,6 +28,8 @@ class ApprovalView(BaseModel):
     state: State
     action: str
     targets: Annotated[list[str], Field(description="Whom or what it would reach.")]
+    urls: Annotated[list[str], Field(description="The request's URL, or those that a call names, with their queries.")]
+    summary: Annotated[str, Field(description="Its first targets and its subject, in one line.")]
     server: str | None
     sessions: list[str]
     decision: Annotated[str, Field(description="The decision that first asked for it.")]
@@ -52,6 +55,7 @@ def view_of(approval: Approval) -> ApprovalView:
     copied = ("id", "action", "server", "sessions", "decision", "created", "expires", "decided_at")
     fields = {name: getattr(approval, name) for name in copied}
     fields |= {"actor": (by := approval.decided_by), "decided_by": by and Actor.parse(by).name}
+    fields |= {"urls": urls_of(approval.subject), "summary": summary_of(approval.subject)}
     fields["grant"] = offer.terms if (offer := offer_in(approval.subject)) else None
     return ApprovalView(**fields, state=state_of(approval), targets=list(dict.fromkeys(v for _, v in reach(approval))))
 

@@ -1,6 +1,5 @@
 """`sluicegate approvals`."""
 
-import json
 import time
 from pathlib import Path
 from typing import Any
@@ -10,9 +9,11 @@ import click
 from sluicegate.cli.client import Client, segment
 from sluicegate.cli.options import json_option, state_option
 from sluicegate.cli.output import print_fields, print_json, print_line, print_sources, print_table
-from sluicegate.display import leaves, path_name, plain_lines, span, timestamp
-
-_IN_THE_HEAD = ("kind", "action", "targets", "removed", "headers", "varying", "grant")
+from sluicegate.display import plain_lines, span, timestamp, visible
+from sluicegate.preview.characters import readable
+from sluicegate.preview.decoding import decoded_url
+from sluicegate.preview.rows import Row, envelope_of, rows_of
+from sluicegate.preview.summary import with_queries
 
 
 @click.command("approvals")
@@ -43,7 +44,12 @@ def _print_list(approvals: list[dict[str, Any]]) -> None:
 
 
 def _row(approval: dict[str, Any]) -> list[object]:
-    action = approval["action"] + (f" -> {', '.join(approval['targets'])}" if approval["targets"] else "")
+    action, urls = approval["action"], approval.get("urls", [])
+    method, _, place = action.partition(" ")
+    if "://" in place and urls:
+        action, urls = f"{method} {urls[0]}", []
+    if targets := with_queries(approval["targets"], urls):
+        action += f" -> {', '.join(targets)}"
     age = span(time.time() - approval["created"])
     return [approval["id"], approval["state"], age, approval["server"], approval["decided_by"], action]
 
@@ -59,8 +65,14 @@ def _print_one(approval: dict[str, Any]) -> None:
         head.append(("decided", f"{timestamp(approval['decided_at'])} by {approval['decided_by']}"))
     print_fields(head)
     print_line()
-    for path, value in leaves({name: value for name, value in subject.items() if name not in _IN_THE_HEAD}):
-        _print_value(path_name(path), value)
+    for row in envelope_of(subject):
+        _print_value(row.path, row.text)
+    if "url" in subject:
+        _print_value("url", subject["url"])
+    if decoded := decoded_url(subject.get("url", "")):
+        _print_value("url (decoded)", decoded)
+    for row in rows_of(subject):
+        _print_row("arguments" if "arguments" in subject else "body", row)
     for name, value in subject.get("headers", ()):
         _print_value(f"header {name}", value)
     for name, value in subject.get("varying", ()):
@@ -68,11 +80,25 @@ def _print_one(approval: dict[str, Any]) -> None:
     print_sources([source for session in approval["context"] for source in session["sources"]])
 
 
-def _print_value(name: str, value: Any) -> None:
+def _print_row(within: str, row: Row) -> None:
+    name = f"{within}.{row.path}".replace(".[", "[", row.path.startswith("[")).removesuffix(".")
+    notes = {"contents": " (only its start, as text)" if row.cut else " (as text)", "encoded": " (as it is sent)"}
+    _print_value(name + notes.get(row.place, ""), row.text)
+    if row.html:
+        for text, hidden in row.html.passages:
+            _print_value(f"{name} ({'hidden text' if hidden else 'text'})", text)
+        for kind, urls in (("link", row.html.links), ("loads", row.html.loaded), ("other URL", row.html.other_urls)):
+            for url in urls:
+                _print_value(f"{name} ({kind})", decoded_url(url) or url)
+    for url in row.decoded:
+        _print_value(f"{name} (decoded)", url)
+
+
+def _print_value(name: str, value: str) -> None:
     """Each line of a long text is marked, so that it can't pass for another field."""
-    if isinstance(value, str) and "\n" in value:
+    if "\n" in value:
         print_line(f"{name}:")
         for line in plain_lines(value).split("\n"):
-            print_line(f"  | {line}")
+            click.echo(f"  | {readable(line)}")
     else:
-        print_line(f"{name}: {value if isinstance(value, str) and value else json.dumps(value)}")
+        click.echo(f"{visible(name)}: {readable(value)}")
