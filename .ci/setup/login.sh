@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# oidc-provider, the authorization server at which tests/login/ signs in.
+# oidc-provider, the authorization server at which tests/login/ and tests/access/ sign in.
 set -euo pipefail
 
 version=9.16.1

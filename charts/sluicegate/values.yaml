@@ -38,6 +38,8 @@ defaults:
 servers: {}
 
 console:
+  # The keys of the file that `serve --oidc` takes. The Secret's key oidc-secret is at /run/keys/oidc-secret.
+  oidc: {}
   resources:
     requests: {cpu: 20m, memory: 128Mi}
     limits: {cpu: "1", memory: 512Mi}

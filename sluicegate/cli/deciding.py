@@ -18,7 +18,11 @@ def _user() -> str:
 
 
 by_option = click.option(
-    "--by", metavar="NAME", default=_user, show_default="your user name", help="Who decides, for the record."
+    "--by",
+    metavar="NAME",
+    default=_user,
+    show_default="your user name",
+    help="With admin.token, who decides. The record marks it as typed.",
 )
 
 
@@ -29,3 +33,4 @@ def decide(state: Path, approval_id: str, verb: str, by: str, *, as_json: bool, 
     else:
         print_line(f"{approval['id']}: {approval['action']}")
         print_line(then)
+        print_line(f"On record as {approval['actor']}.")

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from session_tagging import Label, Source
+from sluicegate.actors import Actor
 from sluicegate.explain.remedies import Step, remedies, removal_remedies
 from sluicegate.store.base import StoreReader
 from sluicegate.store.records import Approval, Entry, LogFilter, Verdict
@@ -36,13 +37,15 @@ class Story:
             "owners": self.owners,
             "causes": [{"session": session} | asdict(source) for session, source in self.causes],
             "caused": [{"session": session} | asdict(source) for session, source in self.caused],
-            "approval": approval and {name: getattr(approval, name) for name in _APPROVAL_FIELDS},
+            "approval": approval and _approval_json(approval),
             "failure": self.failure and entry_json(self.failure),
             "ways": [{"reason": reason} | asdict(step) for reason, steps in self.ways for step in steps],
         }
 
 
-_APPROVAL_FIELDS = ("id", "state", "expires", "decided_by", "decided_at")
+def _approval_json(approval: Approval) -> dict[str, Any]:
+    fields = {name: getattr(approval, name) for name in ("id", "state", "expires", "decided_at")}
+    return fields | {"decided_by": (by := approval.decided_by) and Actor.parse(by).name, "actor": by}
 
 
 def entry_json(entry: Entry, number: int | None = None) -> dict[str, Any]:

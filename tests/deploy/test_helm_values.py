@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from sluicegate.access.oidc_settings import read_settings
 from sluicegate.cli import main
 from sluicegate.deploy import pod, pod_rules
 from sluicegate.errors import OperatorError
@@ -154,6 +155,22 @@ def test_the_chart_keeps_the_rules_text_and_follows_the_settings(template):
     assert pod["volumes"][-1]["persistentVolumeClaim"] == {"claimName": "rows"}
     added = [each["securityContext"]["capabilities"]["add"] for each in (*pod["initContainers"], server)]
     assert added == [["NET_ADMIN"], [], []]
+
+
+@pytest.mark.system
+def test_only_the_console_is_given_the_provider_and_its_secret(template, tmp_path):
+    oidc = {"issuer": "https://login.corp.example", "client_id": "007", "console": "https://gate.corp.example"}
+    (tmp_path / "own.json").write_text(json.dumps({"console": {"oidc": oidc | {"roles": {"viewer": ["On Call"]}}}}))
+    texts = template("--values=rules.json", "--values=own.json", "--set=image=gate:1").stdout.split("---\n")[1:]
+    made = {
+        (each["kind"], each["metadata"]["name"]): each for each in (read_yaml("", text.encode()).data for text in texts)
+    }
+    [console] = made["Deployment", "gate"]["spec"]["template"]["spec"]["containers"]
+    [name] = [each["value"].rpartition("/trust/")[2] for each in console["env"] if each["name"] == "SLUICEGATE_OIDC"]
+    (tmp_path / name).write_text(made["ConfigMap", "gate-trust"]["data"][name])
+    assert read_settings(tmp_path / name).role_of(["On Call"]) == "viewer"
+    assert [key for key, each in made.items() if "oidc-secret" in str(each)] == [("Deployment", "gate")]
+    assert "0.0.0.0/0" in str(made["NetworkPolicy", "gate-console"]["spec"]["egress"])
 
 
 @pytest.mark.system

@@ -1,22 +1,15 @@
 """Hosted MCP servers, and oidc-provider as their authorization server, behind one TLS stand-in."""
 
-import json
 import os
 import re
-import shutil
 import subprocess
-import tempfile
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
-
-import httpx2
 
 from tests.support import scripted_server
-from tests.support.agents import NODE, ROOT
-from tests.support.instance import SLUICEGATE, wait_for
+from tests.support.instance import SLUICEGATE
+from tests.support.oidc_provider import ISSUER, as_reply, ask, running_provider
 
-ISSUER = "https://auth.test"
 CLIENT_SECRET = "the-given-clients-secret-0123456789"
 METADATA_URL = "https://corp.test/sluicegate.json"
 LIFETIMES = {"wiki": 3600, "brief": 2, "given": 3600, "published": 3600}
@@ -43,23 +36,10 @@ class Site:
         return self._forwarded(received) if received.host == "auth.test" else self._hosted(received)
 
     def _forwarded(self, received):
-        self.provider.cookies.clear()
-        answer = self.provider.request(
-            received.method, received.target, headers=received.headers.items(), content=received.body
-        )
+        answer = ask(self.provider, received)
         if received.target == "/token":
             self.tokens.append({"grant": re.search(rb"grant_type=(\w+)", received.body)[1].decode(), **answer.json()})
-
-        def write(handler):
-            handler.send_response(answer.status_code)
-            for name, value in answer.headers.multi_items():
-                if name not in ("content-length", "transfer-encoding", "date"):
-                    handler.send_header(name, value)
-            handler.send_header("Content-Length", str(len(answer.content)))
-            handler.end_headers()
-            handler.wfile.write(answer.content)
-
-        return write
+        return as_reply(answer)
 
     def _hosted(self, received):
         resource = f"https://{received.host}/mcp"
@@ -73,30 +53,14 @@ class Site:
         return 401, {"WWW-Authenticate": f'Bearer resource_metadata="https://{received.host}/about"'}, b""
 
 
-@contextmanager
 def oidc_provider():
-    """A client of it. It has no network, and listens on a Unix socket."""
-    with tempfile.TemporaryDirectory() as folder:
-        callback = {"redirect_uris": ["http://127.0.0.1/callback"], **_NATIVE}
-        published = {"client_id": METADATA_URL, "client_name": "Corp", "token_endpoint_auth_method": "none"}
-        settings = {
-            "socket": f"{folder}/socket",
-            "issuer": ISSUER,
-            "resources": {f"https://{name}.test/mcp": seconds for name, seconds in LIFETIMES.items()},
-            "clients": [{"client_id": "given", "client_secret": CLIENT_SECRET, **callback}],
-            "documents": {METADATA_URL: published | callback},
-        }
-        library = ROOT / ".tools/login/node_modules/oidc-provider/lib/index.js"
-        command = [shutil.which("bwrap"), "--unshare-net", "--die-with-parent", "--dev-bind", "/", "/"]
-        command += [NODE / "bin/node", Path(__file__).with_name("provider.mjs"), library, json.dumps(settings)]
-        with subprocess.Popen(command) as process:
-            try:
-                wait_for(lambda: os.path.exists(settings["socket"]) or process.poll() is not None, what="oidc-provider")
-                transport, headers = httpx2.HTTPTransport(uds=settings["socket"]), {"X-Forwarded-Proto": "https"}
-                with httpx2.Client(transport=transport, base_url="http://auth.test", headers=headers, timeout=60) as it:
-                    yield it
-            finally:
-                process.kill()
+    callback = {"redirect_uris": ["http://127.0.0.1/callback"], **_NATIVE}
+    published = {"client_id": METADATA_URL, "client_name": "Corp", "token_endpoint_auth_method": "none"}
+    return running_provider(
+        resources={f"https://{name}.test/mcp": seconds for name, seconds in LIFETIMES.items()},
+        clients=[{"client_id": "given", "client_secret": CLIENT_SECRET, **callback}],
+        documents={METADATA_URL: published | callback},
+    )
 
 
 @contextmanager

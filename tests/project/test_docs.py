@@ -9,6 +9,7 @@ import click
 import jsonschema
 import pytest
 
+from sluicegate.access.oidc_settings import OidcSettings
 from sluicegate.cli import main
 from sluicegate.policy.load.loading import build_policy
 from sluicegate.policy.load.yaml_source import read_yaml
@@ -53,6 +54,9 @@ def test_every_promise_has_tests_named_after_it():
 def test_a_rule_example_is_valid_and_fits_the_schema(block):
     """A whole file has to load. A part of one has to have the right shape."""
     data = read_yaml("example", block.encode()).data
+    if "issuer" in data:
+        OidcSettings.model_validate(data)
+        return
     if "version" in data:
         build_policy({"example": block.encode()}, Path())
     jsonschema.validate({"version": 1} | data, Rules.model_json_schema())

@@ -55,6 +55,10 @@ env:
   {{- if $values.upstreamCa }}
   - {name: SLUICEGATE_UPSTREAM_CA, value: /etc/sluicegate/trust/upstream.pem}
   {{- end }}
+  {{- with .oidc }}
+  # The file is read once. Its name has its digest, so that a change replaces the pod.
+  - {name: SLUICEGATE_OIDC, value: /etc/sluicegate/trust/oidc-{{ . }}.json}
+  {{- end }}
   {{- if $values.storeCa }}
   - {name: PGSSLROOTCERT, value: /etc/sluicegate/trust/store.pem}
   {{- end }}

@@ -19,3 +19,6 @@ metadata:
 data:
   upstream.pem: {{ toJson .Values.upstreamCa }}
   store.pem: {{ toJson .Values.storeCa }}
+  {{- with .Values.console.oidc }}
+  oidc-{{ toJson . | sha256sum }}.json: {{ toJson . | toJson }}
+  {{- end }}

@@ -1,12 +1,16 @@
 {{- $labels := include "sluicegate.labels" (dict "root" . "component" "console") }}
 {{- $pod := dict "root" . "settings" .Values.defaults "resources" .Values.console.resources "arguments" list "keys" (list "admin-token") "drains" true }}
+{{- with .Values.console.oidc }}
+{{- $_ := set $pod "keys" (list "admin-token" "oidc-secret") }}
+{{- $_ := set $pod "oidc" (toJson . | sha256sum) }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: {{ .Release.Name }}
   labels: {{- $labels | nindent 4 }}
 spec:
-  replicas: 1 # It keeps people's logins in memory. No call waits for it.
+  replicas: 1 # No call waits for it.
   selector:
     matchLabels: {{- $labels | nindent 6 }}
   template:

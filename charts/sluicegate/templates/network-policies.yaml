@@ -22,7 +22,7 @@ spec:
     {{- with $policy.scrapers }}
     - {from: {{ toJson . }}, ports: [{port: 15081}]}
     {{- end }}
-  egress: {{ concat $policy.dns $policy.store (ternary (concat $policy.outside $policy.private) list $isServer) | toJson }}
+  egress: {{ concat $policy.dns $policy.store (ternary (concat $policy.outside $policy.private) list (or $isServer (not (empty $.Values.console.oidc)))) | toJson }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request
 
-from sluicegate.admin.deps import BearerToken, TheInstance
+from sluicegate.admin.deps import BearerToken, ClientAddress, TheInstance
 from sluicegate.enforcer import Prompt
 from sluicegate.hooks.events import BadEvent, answer, read_event
 from sluicegate.reasons import Reason
@@ -15,9 +15,11 @@ open_router = APIRouter(tags=["Host hooks"])
 
 
 @open_router.post("/v1/hooks", response_model=None)
-async def hook(request: Request, token: BearerToken, instance: TheInstance) -> dict[str, Any]:
+async def hook(request: Request, token: BearerToken, client: ClientAddress, instance: TheInstance) -> dict[str, Any]:
     """Takes a Claude Code hook event, and answers as a hook does. It wants hook.token, not the admin token."""
     if not instance.hooks.accepts(token):
+        if token:
+            await instance.access.failures.note("the hook token is wrong", client)
         text = "The hook token is missing or wrong; send the state folder's hook.token as Authorization: Bearer"
         raise HTTPException(401, text, {"WWW-Authenticate": "Bearer"})
     try:
