@@ -4,10 +4,13 @@ import asyncio
 import os
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
 _SECONDS = 0.25
+_MEASURERS = ThreadPoolExecutor(2, "memory")
+"""Threads of their own, so that hundreds of sandboxes keep no other work waiting, and none keeps this waiting."""
 _RESIDENT = re.compile(rb"^(?:RssAnon|RssShmem|VmSwap):\s*(\d+)", re.MULTILINE)
 _PROPORTIONAL = re.compile(rb"^(?:Pss_Anon|Pss_Shmem|SwapPss):\s*(\d+)", re.MULTILINE)
 
@@ -17,7 +20,7 @@ async def until_over(limit: int, proc: int, scratch: Sequence[int]) -> None:
     while True:
         await asyncio.sleep(_SECONDS)
         with suppress(OSError):  # Such as too many open files, which may pass.
-            if await asyncio.to_thread(_is_over, limit, proc, scratch):
+            if await asyncio.wrap_future(_MEASURERS.submit(_is_over, limit, proc, scratch)):
                 return
 
 

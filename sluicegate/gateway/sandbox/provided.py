@@ -10,6 +10,7 @@ import struct
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import certifi
@@ -49,7 +50,8 @@ def files(settings: Settings | None) -> dict[str, bytes]:
         "/etc/resolv.conf": b"nameserver 127.0.0.1\nsearch .\n",
         "/etc/nsswitch.conf": b"passwd: files\ngroup: files\nhosts: files dns\n",
         **_trust_files(
-            _certificates(settings.state.public_ca) if settings else [], settings.upstream_ca if settings else None
+            _certificates(settings.state.public_ca.read_bytes()) if settings else [],
+            settings.upstream_ca if settings else None,
         ),
     }
 
@@ -65,7 +67,12 @@ def descriptor_of(content: bytes) -> Iterator[int]:
 def _trust_files(own: list[bytes], upstream_ca: Path | None) -> dict[str, bytes]:
     """With the upstreams' roots too, since TLS to a tcp destination ends at the real host."""
     roots = [upstream_ca, Path(ssl.get_default_verify_paths().cafile or certifi.where())]
-    trusted = [*own, *(each for path in roots if path for each in _certificates(path))]
+    return _trusting(tuple(own), tuple(path.read_bytes() for path in roots if path))
+
+
+@lru_cache(maxsize=2)
+def _trusting(own: tuple[bytes, ...], roots: tuple[bytes, ...]) -> dict[str, bytes]:
+    trusted = [*own, *(each for pem in roots for each in _certificates(pem))]
     bundle = "".join(map(ssl.DER_cert_to_PEM_cert, trusted)).encode()
     policy = json.dumps({"CACertificates": [base64.b64encode(each).decode() for each in own]}).encode()
     return {
@@ -77,8 +84,8 @@ def _trust_files(own: list[bytes], upstream_ca: Path | None) -> dict[str, bytes]
     }
 
 
-def _certificates(path: Path) -> list[bytes]:
-    return [base64.b64decode(text) for text in _CERTIFICATE.findall(path.read_bytes())]
+def _certificates(pem: bytes) -> list[bytes]:
+    return [base64.b64decode(text) for text in _CERTIFICATE.findall(pem)]
 
 
 def _java_store(certificates: list[bytes]) -> bytes:
