@@ -113,6 +113,8 @@ def act(write, request, do="echo", value=None):
             write(reply | {"result": value})
         case "print":
             write(value.replace("ID", str(request["id"])))
+        case "print file":
+            write(Path(value).read_text("latin-1").replace("ID", str(request["id"]), 1))
         case "flood":
             write("x" * value)
         case "crash":
