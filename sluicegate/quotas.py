@@ -1,8 +1,13 @@
 """Connections, memory and threads, shared out so that no client starves another."""
 
 import asyncio
+import contextvars
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
+
+_DECODERS = ThreadPoolExecutor(4, "decoding")
+"""They are few because each competes with the event loop for the GIL."""
 
 
 class Quota:
@@ -59,7 +64,7 @@ class Decoding:
     async def run[T](self, server: str | None, work: Callable[[], T]) -> T:
         turn = self._turns[server]
         await turn.acquire()
-        working = asyncio.create_task(asyncio.to_thread(work))
+        working = asyncio.wrap_future(_DECODERS.submit(contextvars.copy_context().run, work))
         # A thread goes on when its client leaves, so the turn has to as well.
         working.add_done_callback(lambda _: turn.release())
         return await asyncio.shield(working)

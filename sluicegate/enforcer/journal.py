@@ -12,6 +12,7 @@ from secrets_broker.http import Request
 from session_tagging import new_id
 from session_tagging.tokens import without_tokens
 from sluicegate.actors import Actor
+from sluicegate.payloads.large_json import encoded
 from sluicegate.payloads.messages import Kind, Role, Target
 from sluicegate.policy.actions import Action, Call, Lookup, Mail, Stream, Tunnel
 from sluicegate.policy.plan import Plan
@@ -20,6 +21,7 @@ from sluicegate.store.records import Entry, Verdict
 
 MAX_TEXT = 2000
 """Characters of a path or a target that are kept."""
+_SORTED = json.JSONEncoder(sort_keys=True, default=str)
 _LONG = MAX_TEXT - len("PROPPATCH ")
 
 logger = logging.getLogger(__name__)
@@ -134,7 +136,7 @@ def payload(action: Action) -> bytes | None:
         case Mail():
             return action.envelope.data
         case Call():
-            return json.dumps(action.arguments, sort_keys=True, default=str).encode()
+            return encoded(action.arguments, _SORTED)
     return None
 
 

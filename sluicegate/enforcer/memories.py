@@ -4,6 +4,7 @@ import re
 import secrets
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 
 from sluicegate.policy.provenance.memory import Memories
 from sluicegate.reasons import Reason, Refused
@@ -19,6 +20,11 @@ MAX_HELD_BY_SESSION = 32 << 20
 _HANDLE = re.compile(r"h_([0-9a-f]{24})_(\d{1,7})")
 
 
+def rememberable(values: Iterable[str]) -> list[str]:
+    """As many as one name has room for."""
+    return list(islice(dict.fromkeys(values), MAX_REMEMBERED))
+
+
 class Remembered:
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -29,7 +35,7 @@ class Remembered:
             old = await self._store.document("remembered", session)
             new = dict(old or {})
             for name, values in memories.items():
-                new[name] = list(dict.fromkeys([*new.get(name, ()), *values]))[:MAX_REMEMBERED]
+                new[name] = rememberable([*new.get(name, ()), *values])
             if new == old or await self._store.replace_document("remembered", session, old, new):
                 return
 

@@ -11,7 +11,8 @@ If one of them fails, the method raises and has released nothing more.
 """
 
 import asyncio
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterator
+from itertools import batched, chain
 from typing import Any, Protocol, cast
 
 from secrets_broker.decoding import PIECE, Decoder
@@ -25,6 +26,7 @@ from sluicegate.reasons import Reason, Refused
 
 type Scan = Callable[[bytes], Awaitable[None]]
 
+_VALUES_A_STEP = 2048
 _MAX_SEARCHED = 16 * MAX_BODY
 """How far a buffered response is inflated to look for secrets. A few kilobytes of Brotli can stand for terabytes."""
 _MAX_REVIEWED = 8 << 20
@@ -78,8 +80,10 @@ class Release:
             # Structured content usually repeats the text. As a view of its own, what is in both counts once.
             rest = [value for key, value in message.items() if key != "structuredContent"]
             for scan, view in ((self._scan, rest), (self._new_scan(), message.get("structuredContent"))):
-                if scan and (texts := _texts(view)):
+                if scan and (texts := await self._pace.finished(_texts(view))):
                     await scan("\n".join(texts).encode(errors="replace"))
+        if self._scrubber.empty or not await self._pace.finished(_holds_a_secret(self._scrubber, message)):
+            return message
         return await self._pace.finished(_masking(self._scrubber, message))
 
     async def http(self, head: ResponseHead, body: bytes) -> tuple[ResponseHead, bytes]:
@@ -225,22 +229,46 @@ def _masking[T](scrubber: Scrubber, value: T) -> Work[T]:
             clean = yield from scrubber.masking_text(value)
         case list():
             clean = []
+            yield
             for item in value:
                 clean.append((yield from _masking(scrubber, item)))
         case dict():
             clean = {}
+            yield
             for key, item in value.items():
                 clean[(yield from _masking(scrubber, key))] = yield from _masking(scrubber, item)
+        case _:
+            yield
     return cast(T, clean)
 
 
-def _texts(value: Any) -> list[str]:
-    """The strings and keys of a JSON value."""
-    if isinstance(value, dict):
-        return [text for key, item in value.items() for text in (key, *_texts(item))]
-    if isinstance(value, list):
-        return [text for item in value for text in _texts(item)]
-    return [value] if isinstance(value, str) else []
+def _holds_a_secret(scrubber: Scrubber, value: Any) -> Work[bool]:
+    """It is quicker than a masked copy, and takes less memory, since the same short strings come again and again."""
+    for texts in batched((yield from _texts(value)), _VALUES_A_STEP):
+        for text in set(texts):
+            if (yield from scrubber.masking_text(text)) is not text:
+                return True
+        yield
+    return False
+
+
+def _texts(value: Any) -> Work[list[str]]:
+    """The strings and keys of a JSON value, in their order."""
+    texts: list[str] = []
+    unfinished: list[Iterator[Any]] = [iter([value])]
+    seen = 0
+    while unfinished:
+        for item in unfinished[-1]:
+            if not (seen := seen + 1) % _VALUES_A_STEP:
+                yield
+            if isinstance(item, str):
+                texts.append(item)
+            elif isinstance(item, (dict, list)):
+                unfinished.append(chain.from_iterable(item.items()) if isinstance(item, dict) else iter(item))
+                break
+        else:
+            unfinished.pop()
+    return texts
 
 
 def _too_large(limit: int) -> Refused:

@@ -1,18 +1,22 @@
 """Acts on the review of a result: it labels the session or holds a stranger's text, and stores what is remembered."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from secrets_broker.http import values_of
+from sluicegate.enforcer.memories import rememberable
 from sluicegate.enforcer.release import masked
 from sluicegate.enforcer.response_heads import ResponseHead
 from sluicegate.enforcer.services import Services
+from sluicegate.payloads.large_json import has_at_most
 from sluicegate.policy.open_call import OpenCall
 from sluicegate.policy.provenance.memory import MENTIONS, Memories
-from sluicegate.policy.provenance.review import Result, Reviewer
+from sluicegate.policy.provenance.review import Result, Review, Reviewer
 
-_LARGE = 64 * 1024
+_FEW_VALUES, _FEW_CHARACTERS = 1000, 8192
+"""A review of more is done off the event loop. Reading text for its links is slow."""
 
 
 class ResultReview:
@@ -46,21 +50,24 @@ class ResultReview:
             await self._taint(await self._sessions())
 
     async def reviewed[R: Result](self, result: R) -> R:
-        services, key = self._services, self._services.hidden.new_key()
-        work = partial(self._reviewer.review, result, partial(services.hidden.marker, key), self._schema)
-        review = (
-            await services.decoding.run(self._reviewer.context.server, work) if len(str(result)) > _LARGE else work()
-        )
-        sessions, scrubber = await self._sessions(), services.credentials.scrubber
+        services, key, reviewer = self._services, self._services.hidden.new_key(), self._reviewer
+
+        def work() -> Review[R]:
+            review = reviewer.review(result, partial(services.hidden.marker, key), self._schema)
+            scrubber = services.credentials.scrubber
+            memories = {name: masked(scrubber, rememberable(values)) for name, values in review.memories.items()}
+            return replace(review, hidden=masked(scrubber, review.hidden), memories=memories)
+
+        is_quick = has_at_most([result, reviewer.chosen], _FEW_VALUES, _FEW_CHARACTERS)
+        review = work() if is_quick else await services.decoding.run(reviewer.context.server, work)
+        sessions = await self._sessions()
         own = self._reviewer.context.sessions.ids
         session = own[0] if len(own) == 1 and sessions == {own[0]} else None
-        is_held = bool(
-            review.hidden and session and await services.hidden.hold(session, key, masked(scrubber, review.hidden))
-        )
+        is_held = bool(review.hidden and session and await services.hidden.hold(session, key, review.hidden))
         if review.taints or (review.hidden and not is_held):
             await self._taint(sessions)
         if session:
-            await services.remembered.add(session, masked(scrubber, self._believed(review.memories)))
+            await services.remembered.add(session, self._believed(review.memories))
         return review.result if is_held else result
 
     def _believed(self, memories: Memories) -> Memories:

@@ -31,6 +31,8 @@ from sluicegate.enforcer.permits import Login, Permit
 from sluicegate.enforcer.rate_limits import past_send_limit, sends_in
 from sluicegate.enforcer.refusals import Refusal, finding_for
 from sluicegate.enforcer.services import Services
+from sluicegate.payloads.large_json import is_small
+from sluicegate.payloads.limits import LARGE
 from sluicegate.payloads.messages import Envelope
 from sluicegate.policy.actions import Action, Call, Context, Lookup, Mail, Stream, Tunnel
 from sluicegate.policy.arguments import BodyNeeded
@@ -44,12 +46,18 @@ from sluicegate.policy.plan import Plan
 from sluicegate.reasons import Finding, Reason, Refused
 from sluicegate.store.records import Approval, ApprovalState, Entry, Verdict
 
-_LARGE = 64 * 1024
-"""A payload past this size, or a compressed one, is read off the event loop so that other connections go on."""
 _JUDGING_SECONDS = 60
 _REJECTED = Finding(Reason.APPROVAL_REJECTED, "A person has rejected this action.", "Don't retry.")
 _NOBODY = Attribution(Context(None, Candidates(), 0))
 """Stands in until step 1 is done."""
+
+
+def _is_large(action: Action) -> bool:
+    """Such a payload, or a compressed one, is read off the event loop so that other connections go on."""
+    if isinstance(action, Call):
+        return not is_small(action.arguments)
+    is_encoded = isinstance(action, Request) and bool(values_of(action.headers, "content-encoding"))
+    return is_encoded or len(payload(action) or b"") > LARGE
 
 
 class Steps:
@@ -60,9 +68,7 @@ class Steps:
         self._who = who
         self._action = action
         self._id = new_id("d")
-        self._payload = payload(action)
-        is_encoded = isinstance(action, Request) and bool(values_of(action.headers, "content-encoding"))
-        self._is_large = is_encoded or len(self._payload or b"") > _LARGE
+        self._is_large = _is_large(action)
         self._digest: str | None = None
         self._exposure: Finding | None = None
         self._attribution = _NOBODY
@@ -127,9 +133,9 @@ class Steps:
 
     async def _steps_2_to_4_examine(self) -> Plan:
         def read() -> Plan:
-            self._digest = digest_of(self._payload)
+            self._digest = digest_of(content := payload(self._action))
             plan = examine(self._policy, self._context, self._action)
-            if refused := exposure_in(credentials.scrubber, self._action, self._payload, plan):
+            if refused := exposure_in(credentials.scrubber, self._action, content, plan):
                 self._exposure = refused.finding
             return plan
 

@@ -15,12 +15,16 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from pydantic import ValidationError
 
 from sluicegate.enforcer.pins import Surface
+from sluicegate.gateway.large_messages.server_side import setting_aside
 from sluicegate.gateway.roots import roots_of
 from sluicegate.gateway.salvage import middleware
 from sluicegate.gateway.surfaces import describe
 from sluicegate.gateway.transports.links import BadAnswer, HttpFailure, Link, Unreachable
 from sluicegate.policy.models.mcp import Mcp
 from sluicegate.reasons import Refused
+
+type TakeTurn = Callable[[asyncio.Event], Awaitable[None]]
+"""Waits until a process may start. The event is set once it has started or failed."""
 
 _CLIENT = types.Implementation(name="sluicegate", version="1")
 _RECHECK_SECONDS = 60
@@ -39,7 +43,7 @@ class Forgotten(Unreachable):
 
 
 class Connection:
-    def __init__(self, link: Link, mcp: Mcp, *, legacy: bool = False) -> None:
+    def __init__(self, link: Link, mcp: Mcp, *, legacy: bool = False, take_turn: TakeTurn | None = None) -> None:
         self.mcp = mcp
         self.legacy = legacy
         """The server is known to die when it is asked for the newer protocol."""
@@ -59,7 +63,7 @@ class Connection:
         self._fault: Exception = Unreachable("it was ended")
         self._settled = asyncio.Event()
         self._closing = asyncio.Event()
-        self.task = asyncio.create_task(self._run(), context=contextvars.Context())
+        self.task = asyncio.create_task(self._run(take_turn), context=contextvars.Context())
 
     @property
     def alive(self) -> bool:
@@ -136,10 +140,12 @@ class Connection:
             raise self._fault
         return self._client
 
-    async def _run(self) -> None:
+    async def _run(self, take_turn: TakeTurn | None) -> None:
         """Older SDKs' servers exit when the first request isn't initialize, so those get a second start."""
         legacy = self.legacy or self.mcp.legacy or self.mcp.sse
         try:
+            if take_turn:
+                await take_turn(self._settled)
             if await self._connect(legacy=legacy):
                 return
             if self._link.fall_back():
@@ -163,7 +169,7 @@ class Connection:
                     client_info=_CLIENT,
                     message_handler=self._notice,
                     list_roots_callback=self._roots if mcp.share or mcp.share_writable else None,
-                    middleware=middleware(self.faults),
+                    middleware=[*middleware(self.faults), setting_aside(self._link)],
                     cache=None,
                     validate_tool_results=False,
                 ) as client,

@@ -5,11 +5,13 @@ import logging
 import re
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp_types import INVALID_REQUEST, ErrorData
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -20,20 +22,24 @@ from sluicegate.errors import OperatorError
 from sluicegate.gateway.auth import AgentRequest, authenticate
 from sluicegate.gateway.containers import leftovers, readiness
 from sluicegate.gateway.elicitation import older_era
-from sluicegate.gateway.fast_path.tool_calls import FastPath
+from sluicegate.gateway.fast_path.tool_calls import FastPath, replaying
 from sluicegate.gateway.forwarding import Forwarder
-from sluicegate.gateway.methods import AGENT_REQUEST, Methods, refusal_error
+from sluicegate.gateway.large_messages.agent_side import AgentBulk, may_be_large
+from sluicegate.gateway.methods import AGENT_BULK, AGENT_REQUEST, Methods, refusal_error
 from sluicegate.gateway.pool import Pool
 from sluicegate.gateway.sandbox import bubblewrap
 from sluicegate.gateway.transports.links import MAX_MESSAGE, Unreachable
 from sluicegate.instance import Instance
+from sluicegate.quotas import Quota, Share
 from sluicegate.reasons import Reason, Refused
 from sluicegate.settings import Address
 
 _PATH = re.compile(r"/mcp/([A-Za-z0-9][A-Za-z0-9_.-]{0,63})/?")
 _LOCAL_ORIGIN = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?|(?!https?:)[a-z][a-z0-9+.-]*://.*")
 """A page on this machine, or a desktop program's own scheme."""
-_STATUS = {Reason.BAD_TOKEN: 401, Reason.UNKNOWN_SERVER: 404}
+_STATUS = {Reason.BAD_TOKEN: 401, Reason.UNKNOWN_SERVER: 404, Reason.TOO_LARGE: 413, Reason.RATE_LIMITED: 429}
+_HELD, _HELD_BY_SESSION = 256 << 20, 96 << 20
+"""Bytes of the large requests that are open."""
 
 logger = logging.getLogger(__name__)
 
@@ -106,16 +112,30 @@ class _Authenticating:
         self._instance = instance
         self._enforcer = instance.enforcer
         self._inner = inner
+        self._memory = Quota(_HELD, _HELD_BY_SESSION)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
         sender = await self._sender(scope, headers)
         if isinstance(sender, Response):
             return await sender(scope, receive, send)
-        scope = {**scope, AGENT_REQUEST: sender}
-        if headers.get("mcp-protocol-version") in MODERN_PROTOCOL_VERSIONS:
-            return await self._inner(scope, receive, send)
-        return await older_era.pass_on(self._enforcer, sender, self._inner, scope, receive, send)
+        bulk = AgentBulk(partial(self._enforcer.decoding.run, sender.server))
+        scope, send = {**scope, AGENT_REQUEST: sender, AGENT_BULK: bulk}, bulk.sending(send)
+        memory = Share(self._memory, sender.session and sender.session.id)
+        try:
+            if may_be_large(headers):
+                try:
+                    receive = replaying(await bulk.read(Request(scope, receive), memory), receive)
+                except ClientDisconnect:
+                    return None
+                except Refused as refused:
+                    return await (await self._refusal(sender, scope, refused))(scope, receive, send)
+            if headers.get("mcp-protocol-version") in MODERN_PROTOCOL_VERSIONS:
+                return await self._inner(scope, receive, send)
+            return await older_era.pass_on(self._enforcer, sender, self._inner, scope, receive, send)
+        finally:
+            memory.release()
+            bulk.clear()
 
     async def _sender(self, scope: Scope, headers: Headers) -> AgentRequest | Response:
         if not all(_LOCAL_ORIGIN.fullmatch(origin.lower()) for origin in headers.getlist("origin")):
@@ -128,9 +148,12 @@ class _Authenticating:
             sender = AgentRequest(sender.server, sender.peer, session)
             await self._require_server(sender)
         except Exception as error:
-            refusal = await self._enforcer.refuse(sender.who, "tool", f"{scope['method']} {path[0]}", error)
-            return _error(_STATUS.get(refusal.reason, 503), refusal_error(refusal).error)
+            return await self._refusal(sender, scope, error)
         return sender
+
+    async def _refusal(self, sender: AgentRequest, scope: Scope, error: Exception) -> Response:
+        refusal = await self._enforcer.refuse(sender.who, "tool", f"{scope['method']} {scope['path']}", error)
+        return _error(_STATUS.get(refusal.reason, 503), refusal_error(refusal).error)
 
     async def _require_server(self, sender: AgentRequest) -> None:
         """A session keeps the list of a server that has since left the rules."""

@@ -1,6 +1,5 @@
 """The MCP methods that agents may use. One that isn't here isn't advertised, and never reaches a server."""
 
-import json
 from collections.abc import Awaitable, Callable
 from functools import partial
 from importlib.metadata import version
@@ -14,26 +13,29 @@ from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
 from mcp.shared.inbound import validate_mcp_param_headers
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from sluicegate.enforcer import Question, Refusal, summary
 from sluicegate.enforcer.pins import Surface
 from sluicegate.gateway.auth import AgentRequest, session_of
 from sluicegate.gateway.elicitation.asking import call_asking, input_required
 from sluicegate.gateway.forwarding import Forwarder, PendingCall, Result
+from sluicegate.gateway.large_messages.agent_side import AgentBulk, Arguments, checked
+from sluicegate.gateway.large_messages.server_side import ServerBulk, dumped
 from sluicegate.gateway.progress import Progress
 from sluicegate.gateway.salvage import Faults, salvaged
 from sluicegate.gateway.surfaces import every_page
 from sluicegate.instance import Instance
-from sluicegate.payloads import MAX_DEPTH
-from sluicegate.payloads.limits import malformed, too_deep
 from sluicegate.policy.actions import Call
+from sluicegate.reasons import Refused
 
 type Context = ServerRequestContext[Any, Any]
-type Ask = Callable[[Client, Progress | None], Awaitable[BaseModel]]
+type Ask = Callable[[Client, Progress | None], Awaitable[BaseModel | Result]]
 
 AGENT_REQUEST = "sluicegate.sender"
 """Where the listener leaves the AgentRequest in a request's ASGI scope."""
+AGENT_BULK = "sluicegate.bulk"
+"""And where it leaves the AgentBulk."""
 REFUSED = 403
 """The JSON-RPC code of a refusal, for methods that have no isError."""
 REFUSAL_KEY = "sluicegate/refusal"
@@ -107,15 +109,13 @@ class Methods:
         return list_them
 
     async def _call_tool(self, ctx: Context, params: types.CallToolRequestParams) -> HandlerResult:
-        arguments = params.arguments or {}
+        assert ctx.request is not None
+        bulk: AgentBulk = ctx.request.scope[AGENT_BULK]
+        arguments = bulk.arguments or checked(params.arguments or {})
         if _is_modern(ctx):
-            await self._check_headers(ctx, params.name, arguments)
-        forward = partial(
-            self._forward,
-            ctx,
-            Call(params.name, arguments),
-            lambda client, progress: client.call_tool(params.name, arguments, progress_callback=progress),
-        )
+            await self._check_headers(ctx, params.name, arguments.values)
+        ask = partial(_ask_tool, params.name, arguments)
+        forward = partial(self._forward, ctx, Call(params.name, arguments.values), ask, fault=arguments.fault)
         outcome = await call_asking(self._enforcer, _sender(ctx), ctx, forward)
         if isinstance(outcome, Question):
             return input_required(outcome)
@@ -124,7 +124,12 @@ class Methods:
             return tool_error(outcome.text) | {"_meta": {REFUSAL_KEY: _facts(outcome)}}
         if isinstance(outcome, types.ErrorData):
             return tool_error(f"MCP error {outcome.code}: {outcome.message}")
-        return outcome if _is_modern(ctx) else _for_legacy(outcome, "structuredContent")
+        result = outcome if _is_modern(ctx) else _for_legacy(outcome, "structuredContent")
+        try:
+            return await bulk.without_content(result, ctx.protocol_version)
+        except ValidationError:
+            # The exception's text would quote the result.
+            raise MCPError(types.INTERNAL_ERROR, "Handler returned an invalid result") from None
 
     async def _get_prompt(self, ctx: Context, params: types.GetPromptRequestParams) -> HandlerResult:
         call = Call(params.name, params.arguments or {}, "prompt")
@@ -144,15 +149,16 @@ class Methods:
         return _answer(await self._forward(ctx, Call("list", {}, "resource"), ask)) | _UNCACHED
 
     async def _forward(
-        self, ctx: Context, call: Call, ask: Ask, hold: bool = True
+        self, ctx: Context, call: Call, ask: Ask, hold: bool = True, *, fault: Refused | None = None
     ) -> Result | types.ErrorData | Refusal:
         async def request(client: Client, progress: Progress | None) -> Result:
             result = await ask(client, progress)
-            return result.model_dump(mode="json", by_alias=True, exclude_none=True, exclude={"meta"})
+            return result if isinstance(result, dict) else dumped(result)
 
         sender, meta = _sender(ctx), (ctx.params or {}).get("_meta") or {}
         try:
-            _check_arguments(call.arguments)
+            if fault:
+                raise fault
             session = await session_of(self._instance, sender, meta)
         except Exception as error:
             return await self._enforcer.refuse(sender.who, *summary(call), error)
@@ -181,6 +187,13 @@ class Methods:
             return await self._forwarder.surface(sender.session, sender.server)
         except Exception as error:
             raise refusal_error(await self._enforcer.refuse(sender.who, "tool", ctx.method, error)) from None
+
+
+async def _ask_tool(name: str, arguments: Arguments, client: Client, progress: Progress | None) -> Result:
+    bulk = ServerBulk(arguments.encoded)
+    with bulk.in_use():
+        rest = await client.call_tool(name, bulk.outline(arguments.values), progress_callback=progress)
+    return bulk.whole(dumped(rest))
 
 
 def refusal_error(refusal: Refusal) -> MCPError:
@@ -212,21 +225,6 @@ def _for_legacy(item: dict[str, Any], key: str) -> dict[str, Any]:
     if isinstance(value, dict) and (key != "outputSchema" or value.get("type") == "object"):
         return item
     return {name: each for name, each in item.items() if name != key}
-
-
-def _check_arguments(arguments: Any) -> None:
-    level = [arguments]
-    for _ in range(MAX_DEPTH):
-        nested = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
-        if not (level := [item for items in nested for item in items]):
-            break
-    else:
-        raise too_deep()
-    try:
-        json.dumps(arguments, allow_nan=False)
-    except ValueError:
-        # It would be judged as a number, and sent as null.
-        raise malformed("a number isn't finite") from None
 
 
 def _is_modern(ctx: Context) -> bool:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from session_tagging import SESSION_HEADER, Session
 from sluicegate.enforcer import Enforcer
@@ -13,6 +13,7 @@ from sluicegate.enforcer.pins import mcp_of
 from sluicegate.gateway.connection import Connection
 from sluicegate.gateway.containers.link import ContainerLink
 from sluicegate.gateway.sandbox.mounts import OffLimits
+from sluicegate.gateway.start_queue import StartQueue
 from sluicegate.gateway.transports.http import HttpLink
 from sluicegate.gateway.transports.http_login import HttpLogin
 from sluicegate.gateway.transports.lines import SocketLink
@@ -51,6 +52,7 @@ class Pool:
         self._running: set[_Slot] = set()
         self._legacy: dict[str, bool] = {}
         """What each server's latest connection found out, which spares the next one a false start."""
+        self._starts = StartQueue()
         self.off_limits = lru_cache(maxsize=1)(self._off_limits)
         self._recipes = lru_cache(maxsize=1)(self._all_recipes)
 
@@ -111,7 +113,10 @@ class Pool:
         mcp = mcp_of(policy, server)
         assert mcp is not None
         self._make_room(server, mcp)
-        connection = Connection(self._link(policy, server, mcp, session), mcp, legacy=self._legacy.get(server, False))
+        link = self._link(policy, server, mcp, session)
+        link.off_loop = partial(self._enforcer.decoding.run, server)
+        take_turn = partial(self._starts.take_turn, server, session) if isinstance(link, ProcessLink) else None
+        connection = Connection(link, mcp, legacy=self._legacy.get(server, False), take_turn=take_turn)
         slot = _Slot(server, session.id if session else None, connection, self._recipes(policy)[server])
         self._current[server, slot.session] = slot
         self._running.add(slot)

@@ -17,7 +17,7 @@ _ITEMS = {
 }
 _NOTICE = {"type": "text", "text": "[Sluicegate left out a part of this result, which wasn't valid MCP.]"}
 _IN_ITS_PLACE = {"content": _NOTICE, "messages": {"role": "user", "content": _NOTICE}}
-_ENVELOPE = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+ENVELOPE = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 _DISPENSABLE = ("title", "description", "annotations", "outputSchema", "icons", "execution", "size", "_meta")
 _MAX_FAULTS = 50
 LEFT_OUT = "left out"
@@ -68,7 +68,7 @@ def salvaged(method: str, version: str, result: dict[str, Any], faults: Faults) 
         return result
     kept = []
     for item in items:
-        forms = (form for form in _forms(key, item) if _is_valid(method, version, _ENVELOPE | {key: [form]}))
+        forms = (form for form in _forms(key, item) if _is_valid(method, version, ENVELOPE | {key: [form]}))
         if (form := next(forms, None)) is not item or form is None:
             named = key in ("tools", "prompts") and isinstance(item, dict)
             what = f"{key[:-1]} {str(item.get('name'))[:100]!a}" if named else f"an entry of {key}"

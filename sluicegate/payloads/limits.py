@@ -20,6 +20,8 @@ MAX_RECIPIENTS = 50_000
 MAX_CALLS = 1000
 """In a batch envelope."""
 
+LARGE = 64 * 1024
+"""A payload past this size is worked on off the event loop, so that other connections go on."""
 PIECE = 256 * 1024
 """Long data is worked on in pieces of this size: a single C call holds the GIL, and so stalls other connections."""
 

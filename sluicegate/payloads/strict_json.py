@@ -58,7 +58,7 @@ def loads(data: bytes) -> Any:
     if data.startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")) or b"\0" in data[:4]:
         raise malformed("the JSON starts with a byte order mark, or is UTF-16 or UTF-32 and not UTF-8")
     if len(data) > MAX_VALUES:
-        _check_values(data)
+        check_values(data)
     try:
         value = (_DECODER if len(data) <= PIECE else _YIELDING_DECODER).decode(utf8(data, "the JSON"))
     except RecursionError:
@@ -67,8 +67,8 @@ def loads(data: bytes) -> Any:
         raise malformed(f"it isn't valid JSON (line {error.lineno}, column {error.colno}: {error.msg})") from None
     except ValueError:
         raise malformed("a JSON number has too many digits") from None
-    if len(data) > PIECE or data.count(b"{") + data.count(b"[") > MAX_DEPTH:
-        _check_depth(value)
+    if (len(data) > PIECE or data.count(b"{") + data.count(b"[") > MAX_DEPTH) and is_deeper(value, MAX_DEPTH):
+        raise too_deep()
     return value
 
 
@@ -95,12 +95,11 @@ def _is_base64(data: bytes) -> bool:
     return not data.translate(None, _BASE64)
 
 
-def _check_depth(value: Any) -> None:
-    if sum(1 for _ in _levels(value)) > MAX_DEPTH:
-        raise too_deep()
+def is_deeper(value: Any, levels: int) -> bool:
+    return sum(1 for _ in _levels(value)) > levels
 
 
-def _check_values(data: bytes) -> None:
+def check_values(data: bytes, most: int = MAX_VALUES) -> None:
     """Counts values by the signs outside strings, before a parse could spend gigabytes on them."""
     items, values, in_string, escaped = 0, 0, False, False
     for piece in pieces(data):
@@ -112,8 +111,8 @@ def _check_values(data: bytes) -> None:
         in_string ^= len(spans) % 2 == 0
         items += outside.count(b",")
         values += len(spans) // 2 + len(outside) - len(outside.translate(None, b"[{.eE"))
-        if values > MAX_VALUES or items > MAX_ITEMS:
-            raise too_large(f"{MAX_VALUES:,} JSON values, or {MAX_ITEMS:,} where they are integers")
+        if values > most or items > MAX_ITEMS:
+            raise too_large(f"{most:,} JSON values, or {MAX_ITEMS:,} where they are integers")
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

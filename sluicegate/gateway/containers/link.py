@@ -147,7 +147,7 @@ class ContainerLink(ProcessLink):
                     self.ended_for = None
                     raise Unreachable(f"it ended without listening on port {port}")
                 await asyncio.sleep(_POLL_SECONDS)
-            self.ended_for, http.unix_socket = None, str(path)
+            self.ended_for, http.unix_socket, http.off_loop = None, str(path), self.off_loop
             async with forwarded(fence, port, path), http.open() as streams:
                 yield streams
         finally:

@@ -12,10 +12,12 @@ from mcp.shared.exceptions import MCPError, SessionNotFoundError
 from mcp_types import INVALID_REQUEST
 
 from sluicegate.enforcer import OwnTraffic
+from sluicegate.gateway.large_messages.server_side import with_arguments
 from sluicegate.gateway.transports.http_answers import Tolerant
 from sluicegate.gateway.transports.http_login import KEY_REFUSED, HttpLogin, Keys
 from sluicegate.gateway.transports.links import MAX_MESSAGE, HttpFailure, Link, Streams, Unreachable
 from sluicegate.gateway.transports.sse import sse_streams
+from sluicegate.payloads.limits import PIECE
 from sluicegate.policy.models.mcp import Mcp
 from sluicegate.reasons import Refused
 
@@ -115,9 +117,11 @@ class HttpLink(Link):
 
     async def _on_response(self, response: httpx2.Response) -> None:
         self.keeps_state = self._sse or "mcp-session-id" in response.request.headers
-        if not self._sse and response.status_code == 200:
+        content_type = response.headers.get("content-type", "")
+        # The SDK also reads the JSON that comes with a failure.
+        if not self._sse and (response.status_code < 300 or content_type.lower().startswith("application/json")):
             assert isinstance(response.stream, httpx2.AsyncByteStream)
-            response.stream = Tolerant(response.stream, response.headers.get("content-type", ""), self.faults)
+            response.stream = Tolerant(response.stream, content_type, self)
 
     def last_words(self) -> str:
         return self._login.cause(self._own.status) if self._own.status >= 300 else ""
@@ -187,12 +191,25 @@ class _Transport(httpx2.AsyncBaseTransport):
         if self._address:
             extensions = {**extensions, "sni_hostname": url.raw_host.decode()}
             url = url.copy_with(host=self._address[0], port=self._address[1])
-        sent = httpx2.Request(request.method, url, headers=headers, stream=request.stream, extensions=extensions)
+        if body := with_arguments(await request.aread()):
+            headers["content-length"] = str(len(body))
+        sent = httpx2.Request(request.method, url, headers=headers, stream=_Sliced(body), extensions=extensions)
         return await self._inner.handle_async_request(sent)
 
 
 def _origin(url: httpx2.URL) -> tuple[str, bytes]:
     return url.scheme, url.netloc
+
+
+class _Sliced(httpx2.AsyncByteStream):
+    """So that a large body is copied and encrypted a piece at a time."""
+
+    def __init__(self, body: bytes) -> None:
+        self._body = body
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        for start in range(0, len(self._body), PIECE):
+            yield self._body[start : start + PIECE]
 
 
 class _Bounded(httpx2.AsyncByteStream):

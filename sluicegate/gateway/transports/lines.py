@@ -1,7 +1,6 @@
 """MCP as one JSON message on each line, over a process's stdio or a socket."""
 
 import asyncio
-import json
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -11,12 +10,11 @@ import anyio
 from anyio.abc import ObjectSendStream
 from anyio.streams.memory import MemoryObjectSendStream
 from mcp.shared.message import SessionMessage
-from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCMessage, jsonrpc_message_adapter
-from pydantic_core import from_json
 
+from sluicegate.gateway.large_messages.server_side import with_arguments
 from sluicegate.gateway.transports.links import MAX_MESSAGE, Link, Streams
-
-NOISE = "ignored output that isn't an MCP message"
+from sluicegate.gateway.transports.parsing import NOISE, TOO_MANY_VALUES, read_message
+from sluicegate.reasons import Refused
 
 logger = logging.getLogger(__name__)
 
@@ -53,36 +51,20 @@ async def _read(link: Link, reader: asyncio.StreamReader, arrived: MemoryObjectS
     with arrived, suppress(anyio.BrokenResourceError):
         try:
             while line := await reader.readline():
-                if message := parse_message(line):
+                if message := await read_message(link, line):
                     await arrived.send(SessionMessage(message))
                 else:
                     if line.strip():
                         link.faults.add(NOISE)
                     await asyncio.sleep(0)  # A flood of noise mustn't keep the loop to itself.
+                del line, message  # Or a large one would stay until the next one came.
         except ValueError:
             logger.warning("A server wrote a line of more than %d MB, and was ended", MAX_MESSAGE >> 20)
+        except Refused:
+            link.ended_for = TOO_MANY_VALUES
         except OSError:
             pass
         link.broken = True
-
-
-def parse_message(line: bytes) -> JSONRPCMessage | None:
-    """Honest servers print banners on stdout too, so only a line that sets out to be an answer fails its request."""
-    with suppress(ValueError):
-        return jsonrpc_message_adapter.validate_json(line, by_name=False)
-    with suppress(ValueError, RecursionError):
-        return jsonrpc_message_adapter.validate_json(_mended(line), by_name=False)
-    with suppress(ValueError):
-        match from_json(line.decode(errors="replace").strip(), allow_partial=True):
-            case {"jsonrpc": _, "id": int() as request} as fields if "method" not in fields:
-                return JSONRPCError(jsonrpc="2.0", id=request, error=ErrorData(code=PARSE_ERROR, message="Parse error"))
-    return None
-
-
-def _mended(line: bytes) -> str:
-    """With U+FFFD for what isn't Unicode. A server in JavaScript that cuts a text short may halve a character."""
-    text = json.dumps(json.loads(line.decode("utf-8-sig", "replace")), ensure_ascii=False)
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 class _Outbox(ObjectSendStream[SessionMessage]):
@@ -94,7 +76,8 @@ class _Outbox(ObjectSendStream[SessionMessage]):
     async def send(self, item: SessionMessage) -> None:
         if self._writer.is_closing():
             raise anyio.BrokenResourceError
-        self._writer.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+        message = item.message.model_dump_json(by_alias=True, exclude_unset=True).encode()
+        self._writer.write(with_arguments(message + b"\n"))
 
     async def aclose(self) -> None:
         """Whoever opened the writer closes it."""

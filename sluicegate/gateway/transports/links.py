@@ -1,11 +1,13 @@
 """What the ways of reaching a server have in common."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import cached_property
 from typing import Any
 
+from sluicegate.gateway.large_messages.json_text import OffLoop
 from sluicegate.gateway.salvage import Faults
 
 MAX_MESSAGE = 32 * 1024 * 1024
@@ -38,6 +40,9 @@ class Link(ABC):
     """Why the gateway ended the server, for the operator."""
     keeps_state = True
     """The server could remember something from one call over this link to the next."""
+
+    off_loop: OffLoop = staticmethod(asyncio.to_thread)
+    """Runs the work on its large messages."""
 
     @cached_property
     def faults(self) -> Faults:

@@ -14,8 +14,9 @@ from mcp.shared.exceptions import SessionNotFoundError
 from mcp.shared.message import SessionMessage
 from mcp_types import INVALID_REQUEST
 
-from sluicegate.gateway.transports.lines import NOISE, parse_message
 from sluicegate.gateway.transports.links import MAX_MESSAGE, Link, Streams, Unreachable
+from sluicegate.gateway.transports.parsing import NOISE, TOO_MANY_VALUES, read_message
+from sluicegate.reasons import Refused
 
 _ENDPOINT_SECONDS = 20
 
@@ -47,14 +48,19 @@ async def _read(
     link: Link, events: AsyncIterator[httpx2.ServerSentEvent], arrived: MemoryObjectSendStream[SessionMessage]
 ) -> None:
     with arrived, suppress(anyio.BrokenResourceError):
-        with suppress(httpx2.HTTPError):
+        try:
             async for event in events:
-                if event.event == "message" and (message := parse_message(event.data.encode(errors="replace"))):
+                data = event.data.encode(errors="replace") if event.event == "message" else b""
+                if message := await read_message(link, data):
                     await arrived.send(SessionMessage(message))
                 else:
-                    if event.event == "message" and event.data:
+                    if data:
                         link.faults.add(NOISE)
                     await anyio.lowlevel.checkpoint()
+        except Refused:
+            link.ended_for = TOO_MANY_VALUES
+        except httpx2.HTTPError:
+            pass
         link.broken = True
 
 
