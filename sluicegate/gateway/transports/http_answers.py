@@ -29,7 +29,8 @@ class Tolerant(httpx2.AsyncByteStream):
     async def __aiter__(self) -> AsyncIterator[bytes]:
         if not self._type.startswith("text/event-stream"):
             body = b"".join([chunk async for chunk in self._inner])
-            yield await self._read(_readable, body) or body[:LARGE]
+            readable = await self._read(_readable, body)
+            yield readable or body[:LARGE]
             return
         held = bytearray()
         async for chunk in self._inner:

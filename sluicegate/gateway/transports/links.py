@@ -41,7 +41,7 @@ class Link(ABC):
     keeps_state = True
     """The server could remember something from one call over this link to the next."""
 
-    off_loop: OffLoop = staticmethod(asyncio.to_thread)
+    off_loop: OffLoop = staticmethod(asyncio.to_thread)  # type: ignore[assignment, arg-type]
     """Runs the work on its large messages."""
 
     @cached_property
