@@ -39,6 +39,8 @@ class Session:
     sources: tuple[Source, ...] = ()
     owner: str | None = None
     """Whose agent it is. No rule reads it."""
+    made_by: str | None = None
+    """The actor who made it. Unlike the owner, nobody can choose it."""
 
     @property
     def tainted(self) -> bool:

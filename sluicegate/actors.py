@@ -57,6 +57,9 @@ class Actor:
 
 
 ADMIN_TOKEN = Actor("admin.token", Role.ADMIN)
+HOOK_TOKEN = Actor("hook.token")
+INSTANCE = Actor("sluicegate")
+"""For what an instance does by itself."""
 
 
 def typed(name: str) -> Actor:

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from session_tagging import Label, Session, Source, fingerprint, new_id, new_token
 from session_tagging.labels import Labels, Listener
+from session_tagging.tokens import without_tokens
+from sluicegate.actors import INSTANCE, Actor
 from sluicegate.enforcer.journal import Journal
 from sluicegate.enforcer.live_rules import LiveRules
 from sluicegate.errors import OperatorError
@@ -28,8 +30,14 @@ class Sessions:
         binds: Sequence[str] = (),
         profile: str | None = None,
         why: str = "created so by the operator",
+        owner: str | None = None,
+        actor: Actor = INSTANCE,
+        purpose: str | None = None,
     ) -> tuple[Session, str]:
-        """The session and its agent token, which is stored only as a fingerprint. `why` explains a label at birth."""
+        """The session and its agent token, which is stored only as a fingerprint.
+
+        `why` explains a label at birth, and `purpose` says in the log what the session is for.
+        """
         rules, now = self._rules.policy.rules, time.time()
         for server in binds:
             _require_known("server", server, rules.servers)
@@ -47,23 +55,34 @@ class Sessions:
             binds=tuple(dict.fromkeys(binds)),
             profile=profile,
             sources=tuple(born),
+            owner=without_tokens(owner or actor.name),
+            made_by=str(actor),
         )
+        await self._note_made(session, actor, purpose)  # First, so that no session exists without its row.
         agent_token = new_token("sga")
         await self._store.add_session(session, fingerprint(agent_token))
         return session, agent_token
+
+    async def _note_made(self, session: Session, actor: Actor, purpose: str | None) -> None:
+        labels = [label for label in Label if session.has(label)]
+        details: dict[str, object] = {"owner": session.owner, "labels": labels, "expires": session.expires}
+        given = {"profile": session.profile, "bind": session.binds, "values": list(session.values)}
+        details |= {name: value for name, value in given.items() if value}
+        text = f"session made for {purpose or session.owner}, {' and '.join(labels) or 'clean'}"
+        await self._journal.note(text, sessions=[session.id], actor=actor, event="session_made", details=details)
 
     async def by_agent_token(self, agent_token: str) -> Session | None:
         """None too if it has expired or ended."""
         session = await self._store.session_by_agent(fingerprint(agent_token))
         return session if session and session.live(time.time()) else None
 
-    async def end(self, session_id: str) -> Session | None:
+    async def end(self, session_id: str, actor: Actor = INSTANCE) -> Session | None:
         """Its tokens stop working and its bindings go. Its labels stay on record."""
         session = await self._store.session(session_id)
         if session is None or session.ended is not None:
             return session
-        await self._store.end_session(session_id, time.time())
-        await self._journal.note("session ended", sessions=[session_id])
+        if await self._store.end_session(session_id, time.time()):
+            await self._journal.note("session ended", sessions=[session_id], actor=actor, event="session_ended")
         return await self._store.session(session_id)
 
     def before_label(self, listener: Listener) -> None:

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from session_tagging import Session, new_id
+from sluicegate.actors import INSTANCE, Actor
 from sluicegate.enforcer import Enforcer, Refusal, digest_of, refuse_after
 from sluicegate.errors import OperatorError
 from sluicegate.policy.intents import Scope, authorize, field_names, intent_schema, render, texts
@@ -45,19 +46,28 @@ class Handoffs:
         self._documents = documents
 
     async def begin(
-        self, name: str, scope: Scope, values: Mapping[str, Sequence[str]], verified_sender: str | None
+        self,
+        name: str,
+        scope: Scope,
+        values: Mapping[str, Sequence[str]],
+        verified_sender: str | None,
+        actor: Actor = INSTANCE,
+        owner: str | None = None,
     ) -> tuple[Begun, Session, str]:
         """The handoff, its parser session, and that session's agent token."""
         handoff = self._rules(name)
         _check_scope(handoff, scope)
         if taken := sorted(values.keys() & {SENDER, *field_names(handoff)}):
             raise OperatorError(f"The handoff sets the value {taken[0]} itself; give yours another name")
-        parser, agent_token = await self._enforcer.sessions.create(values=values, profile=handoff.parser)
+        parser, agent_token = await self._enforcer.sessions.create(
+            values=values, profile=handoff.parser, owner=owner, actor=actor, purpose=f"the parser of the handoff {name}"
+        )
         if verified_sender is not None:
             values = {**values, SENDER: [verified_sender]}
         begun = Begun(new_id("h"), name, parser.id, scope, values)
         await self._documents.put_document(_BEGUN, begun.id, asdict(begun))
-        await self._enforcer.journal.note(f"handoff {begun.id} ({name}) begun", sessions=[parser.id])
+        text = f"handoff {begun.id} ({name}) begun"
+        await self._enforcer.journal.note(text, sessions=[parser.id], actor=actor, event="handoff_begun")
         return begun, parser, agent_token
 
     async def find(self, handoff_id: str) -> Begun | None:
@@ -67,7 +77,7 @@ class Handoffs:
     def schema(self, begun: Begun) -> dict[str, Any]:
         return intent_schema(self._rules(begun.name), begun.scope[ACTION])
 
-    async def submit(self, begun: Begun, intent: Any) -> Accepted | Refusal:
+    async def submit(self, begun: Begun, intent: Any, actor: Actor = INSTANCE) -> Accepted | Refusal:
         """A refused intent may be corrected. Observe mode doesn't apply: nothing here could pass as it came."""
         enforcer, handoff = self._enforcer, self._rules(begun.name)
         entry = Entry(
@@ -87,12 +97,19 @@ class Handoffs:
             return await refuse_after(enforcer.journal, entry, [refused.finding], None)
         action = handoff.actions[checked[ACTION]]
         values = {key: texts(value) for key, value in checked.items()}
-        session, agent_token = await enforcer.sessions.create(values={**begun.values, **values}, profile=action.profile)
+        parser = await enforcer.store.session(begun.parser)
+        session, agent_token = await enforcer.sessions.create(
+            values={**begun.values, **values},
+            profile=action.profile,
+            owner=parser.owner if parser else None,
+            actor=actor,
+            purpose=f"the intent of the handoff {begun.id}",
+        )
         named = tuple((key, "text", text) for key, each in values.items() for text in each)
         await enforcer.journal.record(
             replace(entry, sessions=(begun.parser, session.id), rule=action.origin, targets=named)
         )
-        await enforcer.sessions.end(begun.parser)
+        await enforcer.sessions.end(begun.parser, actor)
         return Accepted(checked, session, agent_token, entry.id)
 
     async def reply(self, begun: Begun, template: str, public: Mapping[str, Any]) -> str:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Sequence
 
 from session_tagging import Label, Session
+from sluicegate.actors import HOOK_TOKEN
 from sluicegate.enforcer import Enforcer
 from sluicegate.hooks.folder import STARTED, HookFolder
 from sluicegate.store import Documents, StoreError
@@ -24,21 +25,21 @@ class Conversations:
     def __init__(self, enforcer: Enforcer, documents: Documents, folder: HookFolder) -> None:
         self._store = enforcer.store
         self._sessions = enforcer.sessions
-        self._journal = enforcer.journal
         self._documents = documents
         self._folder = folder
         enforcer.sessions.before_label(self._mark_session)
 
-    async def session(self, conversation: str, *, fresh: bool = False) -> str:
+    async def session(self, conversation: str, *, fresh: bool = False, owner: str | None = None) -> str:
         """Its session, with every label that the hook noted by itself. One that the operator ended stays ended."""
         session = await self._find(_FIRST, conversation)
         if session is None:
             clean = fresh or self._folder.marked(conversation, STARTED) is not None
             why = None if clean else "the conversation's history is unknown, as after a fork"
-            session = await self._add(_FIRST, conversation, conversation, why)
+            session = await self._add(_FIRST, conversation, conversation, why, owner)
         while session.ended is None and not session.live(now := time.time()):
             why = f"the conversation outlived its session {session.id}"
-            session = await self._find(_NEXT, session.id) or await self._add(_NEXT, session.id, conversation, why)
+            successor = await self._find(_NEXT, session.id)
+            session = successor or await self._add(_NEXT, session.id, conversation, why, session.owner or owner)
             if session.created >= now:
                 break
         await self._agree(conversation, session)
@@ -52,17 +53,23 @@ class Conversations:
             raise StoreError(f"the session {session_id} is missing from the store")
         return session
 
-    async def _add(self, kind: str, key: str, conversation: str, why_tainted: str | None) -> Session:
+    async def _add(self, kind: str, key: str, conversation: str, why_tainted: str | None, owner: str | None) -> Session:
         """Of racing callers, all get the session of the one that came first."""
         unknown = why_tainted is not None
-        session, _ = await self._sessions.create(tainted=unknown, private=unknown, why=why_tainted or "")
+        session, _ = await self._sessions.create(
+            tainted=unknown,
+            private=unknown,
+            why=why_tainted or "",
+            owner=owner,
+            actor=HOOK_TOKEN,
+            purpose=f"the conversation {conversation}",
+        )
         await self._documents.put_document(_OWNER, session.id, conversation)
         if not await self._documents.add_document(kind, key, session.id):
             await self._sessions.end(session.id)
             first = await self._find(kind, key)
             assert first is not None
             return first
-        await self._journal.note(f"session made for the conversation {conversation}", sessions=[session.id])
         if not unknown:
             await asyncio.to_thread(self._folder.mark, conversation, STARTED)
         return session

@@ -10,7 +10,8 @@ from sluicegate.enforcer import Enforcer
 from sluicegate.errors import OperatorError
 from sluicegate.instance import Instance
 from sluicegate.policy.load.observing import broken_by_observing
-from sluicegate.store import Store, StoreError
+from sluicegate.runtime.rule_events import RuleEvents
+from sluicegate.store import Documents, Store, StoreError
 
 _WATCH_SECONDS = 0.5
 _AUTHORITY_SECONDS = 2
@@ -19,33 +20,37 @@ _PRUNE_SECONDS = 3600
 logger = logging.getLogger(__name__)
 
 
-async def watch_rules(instance: Instance) -> None:
+async def watch_rules(instance: Instance, documents: Documents) -> None:
     """Compares the files' bytes, since file events miss a swapped ConfigMap link and many mounted folders."""
     enforcer, rules = instance.enforcer, instance.enforcer.rules
+    events = RuleEvents(enforcer, documents)
     _warn_of_observing(enforcer)
     while True:
-        started = time.monotonic()
+        started, policy, error = time.monotonic(), rules.policy, rules.error
         try:
             if await enforcer.reload():
                 instance.hooks.publish()
-                await _report(enforcer)
+                _report(enforcer)
         except Exception:
             rules.error = "The rules couldn't be read, because of a fault in Sluicegate. Its output has the cause."
             logger.exception("A reload failed, and the last good rules stay in force")
         # Bad rules are tried again, as a missing secret may turn up. Large ones mustn't keep a core busy with that.
-        await asyncio.sleep(_WATCH_SECONDS + (min(30, 3 * (time.monotonic() - started)) if rules.error else 0))
+        pause = _WATCH_SECONDS + (min(30, 3 * (time.monotonic() - started)) if rules.error else 0)
+        if rules.policy is not policy or (error and not rules.error):
+            await events.reloaded(policy)
+        if rules.error and rules.error != error:
+            events.rejected(rules.error)
+        await events.write()
+        await asyncio.sleep(pause)
 
 
-async def _report(enforcer: Enforcer) -> None:
+def _report(enforcer: Enforcer) -> None:
     rules = enforcer.rules
     if rules.error:
-        text = f"the edited rules were refused, and {rules.policy.digest} stay in force: {rules.error}"
+        logger.error("The edited rules were refused, and %s stay in force: %s", rules.policy.digest, rules.error)
     else:
-        text = f"the rules {rules.policy.digest} are in force"
-    logger.log(logging.ERROR if rules.error else logging.INFO, "%s%s", text[0].upper(), text[1:])
-    if not rules.error:
+        logger.info("The rules %s are in force", rules.policy.digest)
         _warn_of_observing(enforcer)
-    await enforcer.journal.try_note(text)
 
 
 def _warn_of_observing(enforcer: Enforcer) -> None:

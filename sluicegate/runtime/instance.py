@@ -85,7 +85,7 @@ async def running(
         for serve in adapters_for(settings) if adapters is None else adapters:
             bound = await stack.enter_async_context(serve(instance))
             enforcer.listeners |= {name: Address(*address[:2]) for name, address in bound.items()}
-        for chore in (watch_rules(instance), keep_log_pruned(enforcer, store)) if watch else ():
+        for chore in (watch_rules(instance, store), keep_log_pruned(enforcer, store)) if watch else ():
             stack.callback(asyncio.create_task(chore).cancel)
         stack.callback(asyncio.create_task(watch_authority(instance.authority)).cancel)
         instance.hooks.publish()

@@ -150,8 +150,8 @@ class Store(StoreReader, Documents):
     async def add_session(self, session: Session, agent_fingerprint: str) -> None: ...
 
     @abstractmethod
-    async def end_session(self, session_id: str, at: float) -> None:
-        """Its unused approvals expire with it."""
+    async def end_session(self, session_id: str, at: float) -> bool:
+        """Its unused approvals expire with it. True for exactly one caller."""
 
     @abstractmethod
     async def add_sources(self, sources: Sequence[tuple[str, Source]]) -> None:

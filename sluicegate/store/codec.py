@@ -72,7 +72,7 @@ def dump_session(session: Session) -> str:
             "binds": session.binds,
             "profile": session.profile,
         }
-        | ({} if session.owner is None else {"owner": session.owner})
+        | {name: value for name, value in (("owner", session.owner), ("made_by", session.made_by)) if value}
     )
 
 
@@ -94,6 +94,7 @@ def load_session(session_id: str, token: str, created: float, ended: float | Non
         profile=data["profile"],
         sources=tuple(Source(**s | {"label": Label(s["label"])}) for s in map(json.loads, sources.splitlines())),
         owner=data.get("owner"),
+        made_by=data.get("made_by"),
     )
 
 

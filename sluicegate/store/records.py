@@ -124,6 +124,7 @@ class SessionFilter:
     state: Literal["live", "expired", "ended"] | None = None
     text: str | None = None
     """Words that each stand in its id, owner, profile, bindings, values, labels or their causes, in any letter case."""
+    made_by: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

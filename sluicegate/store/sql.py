@@ -123,6 +123,7 @@ class SqlStore(Store):
         now = time.time()
         conditions = {
             f"{self.database.position}(body, ?) > 0": search.field("owner", where.owner),
+            f"0 < {self.database.position}(body, ?)": search.field("made_by", where.made_by),
             "ended IS NULL": [] if where.state in ("live", "expired") else None,
             "ended IS NOT NULL": [] if where.state == "ended" else None,
             **self._holding("id || body || sources", [*search.words(where.text), *search.words(where.label)]),
@@ -158,13 +159,15 @@ class SqlStore(Store):
         holds = f"{self.database.position}({self.database.lower.format(text)}, ?) > 0"
         return {" AND ".join([holds] * len(needles)): needles or None}
 
-    async def end_session(self, session_id: str, at: float) -> None:
+    async def end_session(self, session_id: str, at: float) -> bool:
         async with self.database.transaction() as query:
-            await query("UPDATE sessions SET ended = ? WHERE id = ? AND ended IS NULL", at, key(session_id))
+            end = "UPDATE sessions SET ended = ? WHERE id = ? AND ended IS NULL RETURNING id"
+            ended = await query(end, at, key(session_id))
             await query("DELETE FROM bindings WHERE session = ?", key(session_id))
             unused = "expires > ? AND state IN ('pending', 'approved')"
             its_own = f"{self.database.position}(sessions, ?) > 0"
             await query(f"UPDATE approvals SET expires = ? WHERE {unused} AND {its_own}", at, at, _member(session_id))
+        return bool(ended)
 
     async def add_sources(self, sources: Sequence[tuple[str, Source]]) -> None:
         if not sources:

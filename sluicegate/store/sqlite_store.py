@@ -64,9 +64,9 @@ class SqliteStore(SqlStore):
         finally:
             self._forget([session.id])
 
-    async def end_session(self, session_id: str, at: float) -> None:
+    async def end_session(self, session_id: str, at: float) -> bool:
         try:
-            await super().end_session(session_id, at)
+            return await super().end_session(session_id, at)
         finally:
             self._forget([session_id])
 

@@ -6,7 +6,8 @@ from fastapi import APIRouter, HTTPException
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-from sluicegate.admin.deps import TheInstance
+from sluicegate.admin.deps import Person, TheInstance
+from sluicegate.admin.roles import Admin
 from sluicegate.admin.routes.sessions import CreatedSession, view_of
 from sluicegate.enforcer import Refusal
 from sluicegate.handoff.service import Begun
@@ -32,6 +33,8 @@ class NewHandoff(_Body):
     """Values for both sessions, such as the ticket that the parser may read."""
     verified_sender: _Text | None = None
     """The sender, if the host has verified who that is. It becomes the clean session's value `sender`."""
+    owner: Person | None = None
+    """The owner of both sessions. Left out, the name of whoever begins it."""
 
 
 class BegunHandoff(BaseModel):
@@ -69,17 +72,19 @@ class RenderedReply(BaseModel):
 
 
 @router.post("", status_code=201)
-async def begin_handoff(instance: TheInstance, new: NewHandoff) -> BegunHandoff:
+async def begin_handoff(instance: TheInstance, actor: Admin, new: NewHandoff) -> BegunHandoff:
     """Fixes the caller's scope, and starts the tainted session that reads the untrusted text."""
-    begun, parser, agent_token = await instance.handoffs.begin(new.name, new.scope, new.values, new.verified_sender)
+    begun, parser, agent_token = await instance.handoffs.begin(
+        new.name, new.scope, new.values, new.verified_sender, actor, new.owner
+    )
     created = CreatedSession(**dict(view_of(parser)), token=parser.token, agent_token=agent_token)
     return BegunHandoff(id=begun.id, parser=created, intent_schema=instance.handoffs.schema(begun))
 
 
 @router.post("/{id}/intent", status_code=201, response_model=AcceptedIntent, responses={403: {"model": RefusedIntent}})
-async def submit_intent(instance: TheInstance, id: str, new: NewIntent) -> AcceptedIntent | JSONResponse:
+async def submit_intent(instance: TheInstance, actor: Admin, id: str, new: NewIntent) -> AcceptedIntent | JSONResponse:
     """Checks the intent against the schema and the scope. The first that passes starts a clean session."""
-    outcome = await instance.handoffs.submit(await _found(instance, id), new.intent)
+    outcome = await instance.handoffs.submit(await _found(instance, id), new.intent, actor)
     if isinstance(outcome, Refusal):
         refused = RefusedIntent(detail=outcome.text, reason=outcome.reason, decision=outcome.entry.id)
         return JSONResponse(refused.model_dump(), 403)

@@ -28,8 +28,16 @@ async def _filter(
     observed: bool | None = None,
     since: _Moment = None,
     until: _Moment = None,
+    refused: Annotated[bool, Query(description="Only deny, ask and strip.")] = False,
+    owner: Annotated[str | None, Query(description="The owner of one of its sessions.")] = None,
+    target: Annotated[str | None, Query(max_length=500, description="Part of a recipient or a target.")] = None,
+    actor: str | None = None,
+    event: str | None = None,
+    q: Annotated[str | None, Query(max_length=500, description="Words that each stand in the row.")] = None,
 ) -> LogFilter:
-    return LogFilter(session, server, destination, verdict, reason, observed, since, until)
+    return LogFilter(
+        session, server, destination, verdict, reason, observed, since, until, refused, owner, target, actor, event, q
+    )
 
 
 _Filter = Annotated[LogFilter, Depends(_filter)]

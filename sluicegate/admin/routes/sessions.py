@@ -7,8 +7,10 @@ from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from session_tagging import Label, Session
-from sluicegate.admin.deps import TheEnforcer
+from sluicegate.admin.deps import Person, TheEnforcer
+from sluicegate.admin.roles import Admin
 from sluicegate.policy.models.base import Name
+from sluicegate.store.records import SessionFilter
 
 router = APIRouter(prefix="/v1/sessions", tags=["Sessions"])
 
@@ -36,6 +38,8 @@ class NewSession(BaseModel):
     """Servers whose traffic belongs to this session until it ends."""
     profile: Name | None = None
     """A profile in the rules, which limits its tools and destinations."""
+    owner: Person | None = None
+    """Whose agent it is. Left out, the name of whoever makes it."""
 
 
 class SourceView(BaseModel):
@@ -57,6 +61,8 @@ class SessionView(BaseModel):
     created: float
     expires: float
     ended: float | None
+    owner: str | None
+    made_by: str | None
 
 
 class CreatedSession(SessionView):
@@ -67,7 +73,7 @@ class CreatedSession(SessionView):
 def view_of(session: Session) -> SessionView:
     return SessionView(
         id=session.id,
-        state="live" if session.live(time.time()) else "expired" if session.ended is None else "ended",
+        state=session.state(time.time()),
         tainted=session.tainted,
         private=session.private,
         sources=[SourceView.model_validate(source, from_attributes=True) for source in session.sources],
@@ -77,6 +83,8 @@ def view_of(session: Session) -> SessionView:
         created=session.created,
         expires=session.expires,
         ended=session.ended,
+        owner=session.owner,
+        made_by=session.made_by,
     )
 
 
@@ -87,11 +95,17 @@ def found(session: Session | None) -> Session:
 
 
 @router.post("", status_code=201)
-async def create_session(enforcer: TheEnforcer, new: NewSession | None = None) -> CreatedSession:
+async def create_session(enforcer: TheEnforcer, actor: Admin, new: NewSession | None = None) -> CreatedSession:
     """Starts a session. Its tokens are given only here."""
     new = new or NewSession()
     session, agent_token = await enforcer.sessions.create(
-        tainted=new.tainted, private=new.private, values=new.values, binds=new.bind, profile=new.profile
+        tainted=new.tainted,
+        private=new.private,
+        values=new.values,
+        binds=new.bind,
+        profile=new.profile,
+        owner=new.owner,
+        actor=actor,
     )
     return CreatedSession(**dict(view_of(session)), token=session.token, agent_token=agent_token)
 
@@ -101,9 +115,15 @@ async def list_sessions(
     enforcer: TheEnforcer,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+    owner: str | None = None,
+    server: Annotated[str | None, Query(description="A server that it is bound to or has used.")] = None,
+    label: Label | None = None,
+    state: Literal["live", "expired", "ended"] | None = None,
+    q: Annotated[str | None, Query(max_length=500, description="Words in its id, owner, values or sources.")] = None,
 ) -> list[SessionView]:
     """Newest first."""
-    return [view_of(session) for session in await enforcer.store.sessions(limit=limit, offset=offset)]
+    where = SessionFilter(owner, server, label, state, q)
+    return [view_of(session) for session in await enforcer.store.sessions(where, limit=limit, offset=offset)]
 
 
 @router.get("/{id}")
@@ -113,6 +133,6 @@ async def show_session(enforcer: TheEnforcer, id: str) -> SessionView:
 
 
 @router.post("/{id}/end")
-async def end_session(enforcer: TheEnforcer, id: str) -> SessionView:
+async def end_session(enforcer: TheEnforcer, actor: Admin, id: str) -> SessionView:
     """Its tokens stop working and its bindings go. Its labels stay on record."""
-    return view_of(found(await enforcer.sessions.end(id)))
+    return view_of(found(await enforcer.sessions.end(id, actor)))
