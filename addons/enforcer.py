@@ -15,7 +15,8 @@ from sluicegate.settings import Settings
 
 @asynccontextmanager
 async def _start(settings: Settings, proxy: instance.Adapter) -> AsyncIterator[Enforcer]:
-    async with instance.running(settings, [instance.adapter("admin"), proxy]) as enforcer:
+    adapters = [proxy if each is instance.adapter("proxy") else each for each in instance.adapters_for(settings)]
+    async with instance.running(settings, adapters) as enforcer:
         scrub_log_output(enforcer.masked)
         yield enforcer
 

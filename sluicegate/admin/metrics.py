@@ -12,7 +12,7 @@ from sluicegate.store import StoreError
 from sluicegate.store.records import Entry, Verdict
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-_DECISION_LABELS = ("kind", "verdict", "reason", "server", "destination", "observed")
+_DECISION_LABELS = ("kind", "verdict", "reason", "server", "destination", "observed", "outcome")
 
 
 class Metrics:
@@ -55,4 +55,4 @@ class Metrics:
             server = entry.server if entry.server in self._enforcer.policy.rules.servers else ""
             observed = "true" if entry.observed else "false"
             labels = (entry.kind, entry.verdict, entry.reason or "", server, entry.destination or "", observed)
-            self._decisions(*labels).inc()
+            self._decisions(*labels, entry.outcome).inc()

@@ -87,6 +87,7 @@ class Forwarder:
             )
             if isinstance(outcome, Refusal):
                 return outcome
+            stack.callback(self._enforcer.journal.ended, outcome.entry)
             try:
                 return await self._carry_out(pending, outcome)
             except Exception as error:
@@ -119,6 +120,7 @@ class Forwarder:
                 result["message"] += f"\n{_RESTARTED}"
             else:
                 result["content"] = [*result["content"], {"type": "text", "text": _RESTARTED}]
+        self._enforcer.journal.ended(permit.entry, result)
         return ErrorData.model_validate(result) if failed else result
 
     async def _ask(self, pending: PendingCall, permit: Permit) -> tuple[Connection, Result | ErrorData]:

@@ -15,6 +15,7 @@ from sluicegate.errors import OperatorError
 from sluicegate.proxy import internals, limits
 from sluicegate.proxy.addon import SluicegateAddon
 from sluicegate.proxy.dns import resolving
+from sluicegate.proxy.logged_flows import showing_decisions
 from sluicegate.proxy.options import trust_options
 from sluicegate.settings import Settings
 
@@ -44,6 +45,8 @@ async def listening(
     async with AsyncExitStack() as stack:
         bound = {"dns": await stack.enter_async_context(resolving(enforcer, settings.dns))} if settings.dns else {}
         stack.push_async_callback(master.done)
+        if watched:
+            stack.enter_context(showing_decisions(master, enforcer))
         stack.push_async_callback(guard.drain, settings.drain)
         stack.push_async_callback(internals.stop_listening, master)
         await master.running()

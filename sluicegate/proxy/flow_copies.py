@@ -1,50 +1,30 @@
-"""Shows traffic to mitmweb and to other addons, through mitmproxy's usual hooks.
+"""Shows HTTP requests to mitmweb and to other addons, through mitmproxy's usual hooks.
 
 A flow is a copy. It holds no real secret and no session token, and no change to it reaches the wire.
 """
 
+import asyncio
+import copy
 import time
-from collections.abc import Callable
 
-from mitmproxy import connection, flow, http
+from mitmproxy import connection, flow, hooks, http
 
 from secrets_broker.http import Headers, Request, without
 from sluicegate.enforcer import TOKEN_HEADERS
 from sluicegate.proxy import internals
+from sluicegate.proxy.flow_content import SHOWN_BYTES, Masked
+from sluicegate.proxy.flow_decisions import annotate
 from sluicegate.proxy.peer import Peer
-from sluicegate.settings import Address
-from sluicegate.store.records import Entry, Verdict
+from sluicegate.store.records import Entry
 
-METADATA = "sluicegate"
-SHOWN_BYTES = 256 * 1024
-"""A longer body is left off the flow."""
+STILL_OPEN = b"(This response is still open, and none of its body has come yet.)"
 
-_MARKS = {
-    Verdict.ALLOW: ":white_check_mark:",
-    Verdict.STRIP: ":scissors:",
-    Verdict.ASK: ":raised_hand:",
-    Verdict.DENY: ":no_entry:",
-}
+_REFRESH_SECONDS = 1
 
 
-def annotate(shown: flow.Flow, entry: Entry, clean: Callable[[str], str]) -> None:
-    """Puts a decision on a flow. `clean` masks secrets."""
-    verdict = f"would {entry.verdict}" if entry.observed else entry.verdict.value
-    shown.marked = ":eyes:" if entry.observed else _MARKS[entry.verdict]
-    shown.comment = " ".join(filter(None, (verdict, entry.reason, *entry.sessions)))
-    shown.metadata[METADATA] = {
-        "decision": entry.id,
-        "verdict": entry.verdict.value,
-        "observed": entry.observed,
-        "reason": entry.reason,
-        "message": entry.findings[0].message if entry.findings else None,
-        "rule": entry.findings[0].rule if entry.findings else entry.rule,
-        "server": entry.server,
-        "destination": entry.destination,
-        "sessions": list(entry.sessions),
-        "targets": [[role, kind, clean(value)] for role, kind, value in entry.targets],
-        "removed": list(map(clean, entry.removed)),
-    }
+def has_flow_copy(entry: Entry) -> bool:
+    """Whether it is about a request whose URL could be read. logged_flows.py shows every other decision."""
+    return entry.kind == "http" and "://" in entry.action
 
 
 class FlowCopy:
@@ -52,14 +32,18 @@ class FlowCopy:
 
     def __init__(self, peer: Peer, request: Request) -> None:
         self._peer = peer
-        self._masked = peer.enforcer.masked
+        self._masked = Masked(peer.enforcer.masked)
         self._request = request
         self._flow: http.HTTPFlow | None = None
+        self._headers: Headers = ()
         self._body: bytearray | None = bytearray()
         self._started = time.time()
+        self._refresh: asyncio.TimerHandle | None = None
 
     async def judged(self, entry: Entry | None, request: Request | None = None) -> None:
         """The first call opens the flow, with `request` if it was edited. A later one replaces its decision."""
+        if entry and not has_flow_copy(entry):
+            return
         shown = self._flow or self._new_flow(request or self._request)
         if entry:
             annotate(shown, entry, self._masked)
@@ -71,51 +55,64 @@ class FlowCopy:
     async def answered(self, status: int, phrase: str, headers: Headers) -> None:
         """It takes only what has been released to the client."""
         if shown := self._flow:
-            fields = self._fields(headers)
-            shown.response = http.Response(
-                b"HTTP/1.1", status, phrase.encode("latin-1"), fields, None, None, time.time(), None
-            )
+            self._headers = headers
+            reason, fields = self._masked.data(phrase.encode("latin-1")), self._masked.headers(headers)
+            shown.response = http.Response(b"HTTP/1.1", status, reason, fields, STILL_OPEN, None, time.time(), None)
             await self._tell(internals.ResponseHeadersHook(shown))
 
     def add(self, piece: bytes) -> None:
-        if self._body is not None and len(self._body) + len(piece) <= SHOWN_BYTES:
+        if self._body is None or self._flow is None:
+            return
+        if len(self._body) + len(piece) <= SHOWN_BYTES:
             self._body += piece
         else:
             self._body = None
+        self._refresh = self._refresh or asyncio.get_running_loop().call_later(_REFRESH_SECONDS, self._show_so_far)
 
     async def ended(self, error: str | None) -> None:
         if (shown := self._flow) is None:
             return
+        if self._refresh:
+            self._refresh.cancel()
         shown.live = False
         if shown.response:
-            shown.response.raw_content = None if self._body is None else bytes(self._body)
+            shown.response.raw_content = self._shown_body()
             shown.response.timestamp_end = time.time()
         if error:
             shown.error = flow.Error(error)
         await self._tell(internals.ErrorHook(shown) if error else internals.ResponseHook(shown))
 
+    def _show_so_far(self) -> None:
+        self._refresh = None
+        if self._flow and self._flow.response:
+            self._flow.response.raw_content = self._shown_body()
+            self._peer.master.addons.trigger(hooks.UpdateHook([self._flow]))
+
+    def _shown_body(self) -> bytes:
+        return self._masked.body(None if self._body is None else bytes(self._body), self._headers)
+
     def _new_flow(self, request: Request) -> http.HTTPFlow:
-        host, body, scrub = self._masked(request.host), request.body, self._masked
-        shown = http.HTTPFlow(self._peer.client, connection.Server(address=(host, request.port)), live=True)
+        masked, client = self._masked, self._peer.client
+        host = masked.text(request.host)
+        if client.sni and (name := masked.text(client.sni)) != client.sni:
+            client = copy.copy(client)
+            client.sni = name
+        shown = http.HTTPFlow(client, connection.Server(address=(host, request.port)), live=True)
         shown.request = http.Request(
             host,
             request.port,
-            request.method.encode(),
+            masked.data(request.method.encode()),
             request.scheme.encode(),
-            str(Address(host, request.port)).encode() if request.method == "CONNECT" else b"",
-            scrub(request.target.encode("latin-1")),
+            b"",
+            masked.data(request.target.encode("latin-1")),
             b"HTTP/1.1",
-            self._fields(without(request.headers, TOKEN_HEADERS)),
-            None if body is None or len(body) > SHOWN_BYTES else scrub(body),
+            masked.headers(without(request.headers, TOKEN_HEADERS)),
+            masked.body(request.body, request.headers),
             None,
             self._started,
             time.time(),
         )
         return shown
-
-    def _fields(self, headers: Headers) -> http.Headers:
-        scrub = self._masked
-        return http.Headers([(scrub(name.encode("latin-1")), scrub(text.encode("latin-1"))) for name, text in headers])
 
     async def _tell(self, hook: object) -> None:
         await self._peer.master.addons.handle_lifecycle(hook)  # type: ignore[arg-type]

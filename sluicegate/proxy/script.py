@@ -23,9 +23,9 @@ from sluicegate.instance import Instance
 from sluicegate.proxy import Listening
 from sluicegate.proxy.addon import SluicegateAddon
 from sluicegate.proxy.internals import addon_named, stop_listening
+from sluicegate.proxy.logged_flows import showing_decisions
 from sluicegate.proxy.options import trust_options, unsafe_options
 from sluicegate.proxy.web import internals
-from sluicegate.proxy.web.display import Display
 from sluicegate.proxy.web.viewer import make_viewer
 from sluicegate.settings import Address, ConnectTo, Settings, StateFolder
 
@@ -37,8 +37,16 @@ _OPTIONS = {
     "rules": ("sluicegate.yaml", "Sluicegate's rule file, or a folder of them."),
     "state": (".sluicegate", "The folder with Sluicegate's CA, admin token and database."),
     "admin": ("127.0.0.1:0", "Where Sluicegate's admin API and console listen, as HOST:PORT."),
+    "mcp": ("", "Where Sluicegate's MCP gateway listens, as HOST:PORT."),
+    "smtp": ("", "Where Sluicegate's SMTP relay listens with STARTTLS, as HOST:PORT."),
+    "smtps": ("", "Where Sluicegate's SMTP relay listens with implicit TLS, as HOST:PORT."),
 }
+_OPTIONAL_LISTENERS = ("mcp", "smtp", "smtps")
 _FLAGS = {"regular": "listen", "transparent": "transparent"}
+_WHERE_THE_TOKEN_IS = (
+    "Enter the password that mitmweb's option <code>web_password</code> sets. With none set, enter what follows "
+    "<code>?token=</code> in the address that mitmweb printed as it started."
+)
 
 logger = logging.getLogger(__name__)
 
@@ -58,7 +66,7 @@ def install(start: Start) -> None:
     finally:
         internals.add_before(master, "scriptloader", guard)
     if isinstance(master, WebMaster) and not problems:
-        make_viewer(master)
+        make_viewer(master, _WHERE_THE_TOKEN_IS)
     if internals.has_started(master):
         problems.append("Sluicegate can't join a running mitmproxy, and now refuses all clients; start it with -s.")
     if problems:
@@ -97,6 +105,11 @@ class _Resident:
         except OperatorError as error:
             logger.error("%s", error)
             return
+        if missing := [
+            name for name in _OPTIONAL_LISTENERS if getattr(settings, name) and name not in enforcer.listeners
+        ]:
+            logger.error("This copy of enforcer.py is too old for sluicegate_%s; use the current one.", missing[0])
+            return
         self._addon.enforcer = enforcer
         admin = enforcer.listeners["admin"]
         logger.info("Sluicegate is ready, with its console at %s. Clients trust %s", admin, settings.state.public_ca)
@@ -109,6 +122,8 @@ class _Resident:
         upstream_ca = options.ssl_verify_upstream_trusted_ca or os.environ.get("SLUICEGATE_UPSTREAM_CA")
         try:
             admin = Address.parse(options.sluicegate_admin)
+            given = (getattr(options, f"sluicegate_{name}") for name in _OPTIONAL_LISTENERS)
+            mcp, smtp, smtps = (Address.parse(text) if text else None for text in given)
             connect_to = tuple(map(ConnectTo.parse, options.sluicegate_connect_to))
         except ValueError as error:
             raise OperatorError(str(error)) from None
@@ -117,6 +132,9 @@ class _Resident:
             state=StateFolder(Path(options.sluicegate_state).expanduser().absolute()),
             listen=Address(options.listen_host, options.listen_port or 0),
             admin=admin,
+            mcp=mcp,
+            smtp=smtp,
+            smtps=smtps,
             connect_to=connect_to,
             upstream_ca=Path(upstream_ca).expanduser() if upstream_ca else None,
             store=os.environ.get("SLUICEGATE_STORE") or None,  # As an option, mitmweb would show its password.
@@ -128,9 +146,10 @@ class _Resident:
         master, trust = self._master, trust_options(settings)
         master.options.update(**trust)  # type: ignore[no-untyped-call]
         self._fixed = {*trust, *(f"sluicegate_{name}" for name in (*_OPTIONS, "connect_to"))}
-        internals.add_before(master, "core", Display(enforcer.masked))
+        enforcer.workloads.adapters["proxy"] = self._addon.take
         try:
-            yield {_FLAGS[mode]: address for mode, address in internals.listen_addresses(master).items()}
+            with showing_decisions(master, enforcer):
+                yield {_FLAGS[mode]: address for mode, address in internals.listen_addresses(master).items()}
         finally:
             await stop_listening(master)
             await self._addon.drain(settings.drain)

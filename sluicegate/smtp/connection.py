@@ -50,9 +50,6 @@ class _Hooks:
         envelope.rcpt_tos.append(address)
         return "250 OK"
 
-    async def handle_exception(self, error: Exception) -> str:
-        return "454 4.7.0 TLS failed" if isinstance(error, TLSSetupException) else "501 5.5.2 That can't be read"
-
 
 def _note_login(server: SMTP, session: Session, envelope: Any, mechanism: str, login: LoginPassword) -> AuthResult:
     """Any login is noted. It is judged with the mail, when the session and the recipients are known too."""
@@ -99,6 +96,12 @@ class Connection(SMTP):
         self._connections.open.discard(self)
         self._seat.release()
         super().connection_lost(error)
+
+    async def handle_exception(self, error: Exception) -> str:
+        if not isinstance(error, TLSSetupException):
+            return "501 5.5.2 That can't be read"
+        self._relay.handshake_failed(self._caller, error.__cause__)
+        return "454 4.7.0 TLS failed"
 
     def eof_received(self) -> bool:
         super().eof_received()

@@ -12,7 +12,7 @@ from functools import partial
 from sluicegate.enforcer import Caller, Workload
 from sluicegate.errors import OperatorError
 from sluicegate.instance import Instance
-from sluicegate.quotas import Quota, Share
+from sluicegate.quotas import Share
 from sluicegate.settings import Address
 from sluicegate.smtp.connection import Connection, Connections
 from sluicegate.smtp.relay import Relay
@@ -24,27 +24,37 @@ class _ImplicitTls(asyncio.Protocol):
     """Counts a connection before its handshake. A TLS listener of asyncio's would take any number that never speak."""
 
     def __init__(
-        self, connect: Callable[[], Connection], tls: ssl.SSLContext, handshakes: Quota, owner: Workload | None = None
+        self, relay: Relay, connections: Connections, tls: ssl.SSLContext, caller: Caller | None = None
     ) -> None:
-        self._owner = owner
-        self._connect = connect
+        self._relay = relay
+        self._connections = connections
+        self._caller = caller
         self._tls = tls
-        self._handshakes = handshakes
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        seat = Share(self._handshakes, self._owner or (transport.get_extra_info("peername") or ("",))[0])
+        caller = self._caller or Caller(*(transport.get_extra_info("peername") or ("", 0))[:2])
+        seat = Share(self._connections.handshakes, caller.owner)
         if not seat.take(1):
             transport.close()
             return
         loop = asyncio.get_running_loop()
         shaken = loop.create_future()
         shaken.add_done_callback(lambda _: seat.release())
-        shaken.add_done_callback(asyncio.Future.exception)  # Or asyncio would print each failed handshake.
+        shaken.add_done_callback(lambda _: self._relay.handshake_failed(caller, shaken.exception()))
+        connection = Connection(self._relay, self._connections, starttls=None, caller=self._caller)
         secured = SSLProtocol(
-            loop, self._connect(), self._tls, shaken, server_side=True, ssl_handshake_timeout=_HANDSHAKE_SECONDS
+            loop, connection, self._tls, shaken, server_side=True, ssl_handshake_timeout=_HANDSHAKE_SECONDS
         )
         transport.set_protocol(secured)
         secured.connection_made(transport)
+
+
+def _protocol(
+    relay: Relay, connections: Connections, tls: ssl.SSLContext, caller: Caller | None, *, implicit: bool
+) -> Callable[[], asyncio.Protocol]:
+    if implicit:
+        return partial(_ImplicitTls, relay, connections, tls, caller)
+    return partial(Connection, relay, connections, starttls=tls, caller=caller)
 
 
 class _Intercepted:
@@ -58,10 +68,8 @@ class _Intercepted:
         services = (place.destination.smtp for place in self._instance.enforcer.policy.relays(workload.server))
         smtp = next(each for each in services if each and (each.host, each.port) == dialled)
         tls = self._instance.authority.server_context((smtp.host,))
-        starttls = None if smtp.implicit_tls else tls
         relay, caller = Relay(self._instance.enforcer, dialled), Caller.intercepted(workload)
-        connect = partial(Connection, relay, self._connections, starttls=starttls, caller=caller)
-        accept = connect if starttls else partial(_ImplicitTls, connect, tls, self._connections.handshakes, workload)
+        accept = _protocol(relay, self._connections, tls, caller, implicit=smtp.implicit_tls)
         await asyncio.get_running_loop().connect_accepted_socket(accept, accepted)
 
 
@@ -78,8 +86,7 @@ async def serve(instance: Instance) -> AsyncIterator[dict[str, tuple[str, int]]]
             if address is None:
                 continue
             tls = authority.server_context(("localhost", "127.0.0.1", "::1", address.reachable().host))
-            connect = partial(Connection, relay, connections, starttls=tls if flag == "smtp" else None)
-            accept = connect if flag == "smtp" else partial(_ImplicitTls, connect, tls, connections.handshakes)
+            accept = _protocol(relay, connections, tls, None, implicit=flag == "smtps")
             try:
                 server = await asyncio.get_running_loop().create_server(accept, *address)
             except OSError as error:

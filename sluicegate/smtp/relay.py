@@ -1,6 +1,8 @@
 """Takes one mail through the enforcer to the mail service, and words the reply to the client."""
 
+import asyncio
 import re
+import ssl
 import textwrap
 from dataclasses import replace
 
@@ -9,6 +11,7 @@ from sluicegate.payloads import Envelope
 from sluicegate.policy.actions import Mail
 from sluicegate.policy.models.destinations import Smtp
 from sluicegate.reasons import Reason, Refused
+from sluicegate.settings import Address
 from sluicegate.smtp.dialing import connect
 from sluicegate.smtp.mail_data import split_tokens, unstuffed
 from sluicegate.smtp.upstream import NotDelivered, Service, SmtpReply, deliver
@@ -34,6 +37,7 @@ class Relay:
         """`service` is the host and port that its clients dialled, if they were intercepted."""
         self._enforcer = enforcer
         self._service = service
+        self._logging: set[asyncio.Task[Refusal]] = set()
 
     async def submit(self, caller: Caller, sent: Envelope, password: str | None) -> str:
         """The reply to the end of DATA. It is 250 only once the service has said so."""
@@ -59,6 +63,15 @@ class Relay:
 
     async def refuse(self, caller: Caller, error: Exception) -> str:
         return _refused(await self._enforcer.refuse(caller, "smtp", "a mail that can't be read", error))
+
+    def handshake_failed(self, caller: Caller, error: BaseException | None) -> None:
+        """Logs it, as the proxy does, unless the client only hung up."""
+        if isinstance(error, ssl.SSLError):
+            fix = "Have it trust Sluicegate's CA certificate, public/ca.pem in the state folder."
+            refused = Refused(Reason.TLS_REQUIRED, "The client broke off the TLS handshake.", fix, detail=str(error))
+            action = f"a connection to {Address(*self._service) if self._service else 'the relay'}"
+            self._logging.add(task := asyncio.create_task(self._enforcer.refuse(caller, "smtp", action, refused)))
+            task.add_done_callback(self._logging.discard)
 
     async def _unpack(self, caller: Caller, sent: bytes) -> tuple[tuple[str, ...], bytes]:
         if len(sent) <= _LARGE:

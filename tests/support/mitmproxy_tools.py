@@ -28,8 +28,8 @@ RULES = """
 
 
 class Embedded(Instance):
-    def __init__(self, folder, upstream):
-        super().__init__(folder, RULES, upstream=upstream, flags=["--web", "127.0.0.1:0"], env=ENV)
+    def __init__(self, folder, upstream, flags=(), rules=RULES):
+        super().__init__(folder, rules, upstream=upstream, flags=["--web", "127.0.0.1:0", *flags], env=ENV)
 
     @property
     def web(self):
@@ -43,8 +43,8 @@ class Embedded(Instance):
 class Stock(Instance):
     password = "a-password-for-mitmweb"
 
-    def __init__(self, folder, upstream, tool="mitmdump", flags=(), env=ENV):
-        super().__init__(folder, RULES, env=env)
+    def __init__(self, folder, upstream, tool="mitmdump", flags=(), env=ENV, rules=RULES):
+        super().__init__(folder, rules, env=env)
         self.script = Path(shutil.copy(Path(__file__).parents[2] / "addons/enforcer.py", folder))
         self.port = free_port()
         options = {
@@ -58,7 +58,7 @@ class Stock(Instance):
             options |= {"web_port": free_port(), "web_password": self.password, "web_open_browser": "false"}
             self.web = f"http://127.0.0.1:{options['web_port']}"
         self._command = [Path(sys.executable).with_name(tool), "-s", self.script, "--listen-host", "127.0.0.1"]
-        self._command += ["-p", self.port, *(f"--set={name}={value}" for name, value in options.items()), *flags]
+        self._command += ["-p", self.port, *flags, *(f"--set={name}={value}" for name, value in options.items())]
 
     def failed_start(self):
         """What it printed, and its exit code."""

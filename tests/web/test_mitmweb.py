@@ -14,12 +14,12 @@ import requests
 from mitmproxy.io import FlowReader
 from playwright.sync_api import expect
 
-from sluicegate.proxy.flow_copies import SHOWN_BYTES
-from sluicegate.proxy.web.display import NOT_KEPT
+from sluicegate.proxy.flow_content import NOT_KEPT, SHOWN_BYTES
 from sluicegate.proxy.web.viewer import KEPT_BYTES, KEPT_FLOWS
 from tests.support.browser import chromium, watched_page
 from tests.support.instance import wait_for
 from tests.support.mitmproxy_tools import MAIL, PLACEHOLDER, SECRET, SEND, Embedded, Stock, visitor
+from tests.support.mitmweb import body, everything_on_offer, get, last_flow, log_in, view
 
 PAGE = "https://news.example/today"
 
@@ -38,51 +38,11 @@ def gate(request, tmp_path_factory, shared_upstream):
         yield running
 
 
-def get(gate, path):
-    response = visitor(gate.password).get(gate.web + path)
-    assert response.ok, response.text
-    return response
-
-
-def last_flow(gate):
-    """Once it has ended, which is a moment after its client has the answer."""
-
-    def ended():
-        flow = get(gate, "/flows").json()[-1]
-        return ("error" in flow or flow.get("response", {}).get("timestamp_end")) and flow
-
-    return wait_for(ended)
-
-
-def body(gate, flow, message):
-    return get(gate, f"/flows/{flow['id']}/{message}/content.data").content
-
-
-def view(gate, flow, message, name="auto"):
-    return get(gate, f"/flows/{flow['id']}/{message}/content/{name}.json").json()["text"]
-
-
-def everything_on_offer(gate):
-    pages = [get(gate, path).content for path in ("/flows", "/flows/dump", "/events", "/options", "/state")]
-    for flow in get(gate, "/flows").json()[-6:]:
-        for message in ("request", "response"):
-            if flow.get(message, {}).get("contentLength"):
-                pages += [body(gate, flow, message), view(gate, flow, message).encode()]
-    return b"".join(pages).decode("latin-1")
-
-
-def log_in(page, gate):
-    page.goto(gate.web)
-    page.locator("input[name=token]").fill(gate.password)
-    page.keyboard.press("Enter")
-    expect(page.locator(".connection-indicator")).to_have_text("connected")
-
-
 @pytest.mark.browser
-def test_a_person_sees_each_verdict_and_what_was_removed(gate, upstream, browser, tmp_path):
+def test_a_person_sees_each_verdict_and_what_was_removed(gate, upstream, browser):
     session = gate.session()
     client = gate.client(session)
-    with watched_page(browser, viewport={"width": 1880, "height": 760}) as page:
+    with watched_page(browser) as page:
         log_in(page, gate)
         client.post(SEND, headers=PLACEHOLDER, json=MAIL)
         client.post(SEND, headers=PLACEHOLDER, json=MAIL | {"Bcc": "thief@evil.example"})
@@ -94,12 +54,14 @@ def test_a_person_sees_each_verdict_and_what_was_removed(gate, upstream, browser
         comments = page.locator("td.col-comment", has_text=session["id"])
         expect(comments).to_have_text([f"{verdict} {session['id']}" for verdict in verdicts])
         comments.nth(1).click()
-        assert comments.evaluate_all("cells => cells.every(cell => cell.scrollWidth <= cell.clientWidth)")
         shown = page.locator(".flow-detail .contentview")
         expect(shown).to_contain_text("recipient    ann@corp.example (visible)")
         expect(shown).to_contain_text("removed      thief@evil.example")
         expect(shown).to_contain_text('"Subject": "Q3 figures"')
-        page.screenshot(path=tmp_path / "mitmweb.png")  # docs/images/mitmweb.png
+        assert page.locator("td.col-path").evaluate_all(
+            "all => all.every(cell => cell.scrollWidth <= cell.clientWidth)"
+        )
+        assert comments.first.bounding_box()["width"] > 250
         for search, found in [("~comment deny", 2), ("~meta thief@evil.example", 2), ("~comment strip", 1)]:
             assert (
                 len(list(FlowReader(io.BytesIO(get(gate, f"/flows/dump?filter={search}").content)).stream())) == found
@@ -149,6 +111,86 @@ def test_no_secret_or_token_shows_in_flight_after_an_error_or_in_an_export(gate,
     assert session["id"] in "".join(pushed)
     assert sum(session["id"] in flow.comment for flow in FlowReader(io.BytesIO(export)).stream()) == 3
     assert [text for text in hidden if text in seen] == []
+
+
+def controls(page):
+    """The words on everything that a person can see and operate."""
+    found = page.locator("a, button, input, select, [role=button]").filter(visible=True)
+    return set(found.evaluate_all("all => all.map(e => (e.placeholder || (e.closest('label') || e).innerText).trim())"))
+
+
+@pytest.mark.browser
+def test_the_page_offers_nothing_that_would_be_refused(gate, upstream, browser):
+    session = gate.session()
+    gate.client(session).post(SEND, headers=PLACEHOLDER, json=MAIL)
+    with watched_page(browser) as page:
+        log_in(page, gate)
+        changes, tabs = [], {"File", "Flow List", "Options"}
+        page.on("request", lambda request: request.method == "GET" or changes.append(request.url))
+        expect(page.get_by_role("status")).to_have_text("Read-only view of Sluicegate")
+        assert controls(page) == tabs | {"Search", "Highlight"}
+        page.get_by_text("Options", exact=True).click()
+        assert controls(page) == tabs | {"Display Event Log", "Reset Column Widths"}
+        page.get_by_text("File", exact=True).click()
+        assert controls(page) == tabs | {"Display Event Log", "Reset Column Widths", "Save", "Save filtered"}
+        page.get_by_text("Path", exact=True).click()
+
+        page.locator("td.col-comment", has_text=session["id"]).click()
+        expect(page.locator(".contentview")).to_contain_text("Q3 figures")
+        about_a_flow = {"Flow", "Download▾", "Request", "Response", "Connection", "Timing", "Comment"}
+        assert controls(page) == tabs | about_a_flow | {"Copy", "View: auto", ""}  # The last closes the flow.
+        for tab, field in [
+            ("Request", ".first-line .inline-input"),
+            ("Request", ".kv-value"),
+            ("Comment", ".kv-value"),
+        ]:
+            page.locator(".flow-detail nav").get_by_text(tab).click()
+            before = page.locator(".flow-detail section").inner_text()
+            page.locator(field).last.click()
+            page.evaluate("new Promise(requestAnimationFrame)")
+            page.keyboard.type("edited\n")
+            assert page.locator(".flow-detail section").inner_text() == before
+        expect(page.get_by_role("status")).to_have_text("Nothing was changed: this view is read-only")
+        assert (changes, page.trouble) == ([], [])
+
+
+@pytest.mark.browser
+def test_the_sign_in_page_says_where_its_token_is(gate, browser):
+    with watched_page(browser) as page:
+        page.goto(gate.web)
+        if isinstance(gate, Embedded):
+            expect(page.locator("code").first).to_have_text("web.token")
+            assert f"The token for mitmweb is in {gate.state.path / 'web.token'}" in gate.output
+        else:
+            expect(page.locator("code").first).to_have_text("web_password")
+        page.get_by_label("Token or password").fill("wrong")
+        page.get_by_role("button", name="Sign in").click()
+        expect(page.get_by_role("alert")).to_be_visible()
+        assert page.trouble == []
+
+
+@pytest.mark.browser
+def test_an_open_stream_shows_what_has_come_so_far(gate, upstream, browser):
+    session, turn = gate.session(), threading.Semaphore(0)
+
+    def stream(handler):
+        head = "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n"
+        for piece in (head, f"data: {SECRET} {session['token']} first\n\n"):
+            handler.wfile.write(piece.encode())
+            turn.acquire(timeout=60)
+        handler.close_connection = True
+
+    upstream.reply = lambda _: stream
+    with watched_page(browser) as page, gate.client(session).get(PAGE, stream=True):
+        log_in(page, gate)
+        page.locator("td.col-comment", has_text=session["id"]).click()
+        page.locator(".flow-detail nav").get_by_text("Response").click()
+        shown = page.locator(".flow-detail .contentview")
+        expect(shown).to_contain_text("This response is still open")
+        expect(shown).not_to_contain_text("null")
+        turn.release()
+        expect(shown).to_contain_text(f"data: {'*' * len(SECRET)} sgs_{'*' * 64} first")
+        turn.release()
 
 
 @pytest.mark.parametrize("password", [None, "wrong"])

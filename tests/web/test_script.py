@@ -5,7 +5,6 @@ import os
 import socket
 import threading
 import time
-from contextlib import suppress
 
 import pytest
 from mitmproxy.io import FlowReader
@@ -14,10 +13,17 @@ from tests.support.instance import assert_refused, wait_for
 from tests.support.mitmproxy_tools import MAIL, PLACEHOLDER, SECRET, SEND, Stock
 from tests.support.upstream import Upstream
 
-# Another script of the user's. It edits every request, and tries options when a request names them.
+# Another script of the user's. It holds up the start until a client has knocked, edits every request, and tries
+# options when a request names them.
 MEDDLER = """
+import asyncio
 import json
+from pathlib import Path
 from mitmproxy import ctx
+
+async def running():
+    while not Path(__file__).with_name("knocked").exists():
+        await asyncio.sleep(0.01)
 
 def request(flow):
     flow.request.headers["X-Edited"] = "yes"
@@ -46,7 +52,7 @@ def ask_for(plain, port):
 
 @pytest.fixture(scope="module")
 def gate(tmp_path_factory, shared_upstream, plain):
-    """A client knocks from before it listens until it is ready."""
+    """A client knocks from when it says that it listens until it is ready."""
     folder, started = tmp_path_factory.mktemp("script"), threading.Event()
     (folder / "meddler.py").write_text(MEDDLER)
     flags = ["-s", folder / "meddler.py", "-w", folder / "flows", "--flow-detail", "4"]
@@ -55,11 +61,12 @@ def gate(tmp_path_factory, shared_upstream, plain):
 
     def knock():
         while not started.wait(0.01):
-            with suppress(ConnectionRefusedError):
+            if (folder / "serve.log").exists() and f"proxy listening at 127.0.0.1:{stock.port}" in stock.output:
                 try:
                     stock.early_answers.append(ask_for(plain, stock.port))
                 except ConnectionResetError:
                     stock.early_answers.append(b"")
+                (folder / "knocked").touch()
 
     knocker = threading.Thread(target=knock)
     knocker.start()

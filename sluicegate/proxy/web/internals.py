@@ -3,9 +3,11 @@
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+from mitmproxy.flow import Flow
 from mitmproxy.master import Master
 from mitmproxy.tools.web.app import ClientConnection
 from mitmproxy.tools.web.master import WebMaster
+from tornado.template import DictLoader
 
 from sluicegate.proxy.internals import addon_named
 
@@ -38,10 +40,31 @@ def check_logins(master: WebMaster, is_valid: Callable[[str], bool]) -> None:
     master.app.settings["is_valid_password"] = is_valid
 
 
-def stylesheet(master: WebMaster) -> tuple[str, str]:
-    """Its path in a URL, and its text."""
-    [file] = Path(master.app.settings["static_path"]).glob("index-*.css")
-    return f"/static/{file.name}", file.read_text(encoding="utf-8")
+def change_pages(master: WebMaster, *, login: str, head: str) -> None:
+    """`login` is a template for the sign-in page, and `head` is added to the main page."""
+    index = Path(master.app.settings["template_path"], "../index.html").read_text(encoding="utf-8")
+    pages = {"login.html": login, "../index.html": index.replace("</head>", f"{head}</head>")}
+    master.app.settings["template_loader"] = DictLoader(pages)
+
+
+class Pushes:
+    """mitmweb would hash a flow's bodies and write it as JSON at every hook, even with no browser to send it to."""
+
+    name = "sluicegate-pushes"
+
+    def __init__(self, master: WebMaster) -> None:
+        master.view.sig_view_add.disconnect(master._sig_view_add)  # noqa: SLF001
+        master.view.sig_view_update.disconnect(master._sig_view_update)  # noqa: SLF001
+        master.view.sig_view_add.connect(self._added)
+        master.view.sig_view_update.connect(self._updated)
+
+    def _added(self, flow: Flow) -> None:
+        if ClientConnection.connections:
+            ClientConnection.broadcast_flow("flows/add", flow)
+
+    def _updated(self, flow: Flow) -> None:
+        if ClientConnection.connections:
+            ClientConnection.broadcast_flow("flows/update", flow)
 
 
 def drop_stalled_browsers(backlog: int) -> None:

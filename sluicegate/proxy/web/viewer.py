@@ -1,15 +1,16 @@
 """Turns a mitmweb into a viewer. As it comes, its login can run code in the proxy, and it keeps every flow."""
 
-import re
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from mitmproxy import flow, http
 from mitmproxy.tools.web.master import WebMaster
 from tornado.httputil import HTTPServerRequest
 from tornado.routing import Matcher, PathMatches, Rule
-from tornado.web import RequestHandler
+from tornado.web import RequestHandler, StaticFileHandler
 
-from sluicegate.proxy.flow_copies import METADATA
+from sluicegate.proxy.flow_decisions import METADATA
 from sluicegate.proxy.web import internals
 from sluicegate.proxy.web.views import add_views
 
@@ -17,18 +18,20 @@ KEPT_FLOWS = 1000
 KEPT_BYTES = 32 * 1024 * 1024
 
 _BACKLOG = 5000
-_COLUMNS = ["tls", "icon", "path", "method", "status", "comment", "time"]
+_COLUMNS = ["path", "method", "status", "comment", "time"]
 _ABOUT_THE_MACHINE = ("/processes", "/executable-icon")
-_STYLE = '.flow-table .col-comment{width:400px} [title="HTTP Proxy Server Address"]{display:none}'
-"""Room for a verdict, a reason and a session. The address comes from options that `serve` doesn't use."""
+_HERE = Path(__file__).parent
+_HEAD = '<link rel="stylesheet" href="sluicegate/viewer.css"><script defer src="sluicegate/viewer.js"></script>'
 
 
-def make_viewer(master: WebMaster) -> None:
-    address, css = internals.stylesheet(master)
-    rules = [Rule(_NotViewing(), _Refusal), Rule(PathMatches(re.escape(address)), _Stylesheet, {"css": css + _STYLE})]
-    master.app.add_handlers(".*", rules)
-    master.addons.add(_Cap(master))  # type: ignore[no-untyped-call]
-    add_views()
+def make_viewer(master: WebMaster, where_the_token_is: str) -> None:
+    """The last argument is HTML for the sign-in page."""
+    ours = Rule(PathMatches("/sluicegate/(.*)"), _Static, {"path": str(_HERE / "static")})
+    master.app.add_handlers(".*", [Rule(_NotViewing(), _Refusal), ours])
+    login = (_HERE / "login.html").read_text(encoding="utf-8").replace("WHERE_THE_TOKEN_IS", where_the_token_is)
+    internals.change_pages(master, login=login, head=_HEAD)
+    master.addons.add(_Cap(master), internals.Pushes(master))  # type: ignore[no-untyped-call]
+    add_views(master.view)
     if master.options.web_columns == master.options.default("web_columns"):
         master.options.update(web_columns=_COLUMNS)  # type: ignore[no-untyped-call]
 
@@ -48,13 +51,9 @@ class _Refusal(RequestHandler):
         self.finish("Sluicegate keeps mitmweb read-only.")
 
 
-class _Stylesheet(RequestHandler):
-    def initialize(self, css: str) -> None:
-        self._css = css
-
-    def get(self) -> None:
-        self.set_header("Content-Type", "text/css")
-        self.finish(self._css)
+class _Static(StaticFileHandler):
+    def set_extra_headers(self, path: str) -> None:
+        self.set_header("Cache-Control", "no-cache")
 
 
 class _Cap:
@@ -69,20 +68,19 @@ class _Cap:
 
     def requestheaders(self, shown: http.HTTPFlow) -> None:
         self._sizes[shown.id] = 0
-        self.response(shown)
-        internals.drop_stalled_browsers(_BACKLOG)
 
-    def response(self, shown: http.HTTPFlow) -> None:
-        if shown.id in self._sizes:
-            size = _size(shown)
-            self._total += size - self._sizes[shown.id]
-            self._sizes[shown.id] = size
+    def update(self, flows: Sequence[flow.Flow]) -> None:
+        """mitmproxy calls it after each of a flow's hooks."""
+        for shown in flows:
+            if shown.id in self._sizes and isinstance(shown, http.HTTPFlow):
+                size = _size(shown)
+                self._total += size - self._sizes[shown.id]
+                self._sizes[shown.id] = size
         while len(self._sizes) > KEPT_FLOWS or self._total > KEPT_BYTES:
             oldest = next(iter(self._sizes))
             self._total -= self._sizes.pop(oldest)
             self._forget(self._view.get_by_id(oldest))
-
-    responseheaders = error = response
+        internals.drop_stalled_browsers(_BACKLOG)
 
     def _forget(self, shown: flow.Flow | None) -> None:
         if shown:
