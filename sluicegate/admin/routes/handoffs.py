@@ -6,9 +6,10 @@ from fastapi import APIRouter, HTTPException
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
+from sluicegate.actors import Actor
 from sluicegate.admin.deps import Person, TheInstance
-from sluicegate.admin.roles import Admin
-from sluicegate.admin.routes.sessions import CreatedSession, view_of
+from sluicegate.admin.roles import Host
+from sluicegate.admin.routes.sessions import CreatedSession, may_see, view_of
 from sluicegate.enforcer import Refusal
 from sluicegate.handoff.service import Begun
 from sluicegate.instance import Instance
@@ -72,7 +73,7 @@ class RenderedReply(BaseModel):
 
 
 @router.post("", status_code=201)
-async def begin_handoff(instance: TheInstance, actor: Admin, new: NewHandoff) -> BegunHandoff:
+async def begin_handoff(instance: TheInstance, actor: Host, new: NewHandoff) -> BegunHandoff:
     """Fixes the caller's scope, and starts the tainted session that reads the untrusted text."""
     begun, parser, agent_token = await instance.handoffs.begin(
         new.name, new.scope, new.values, new.verified_sender, actor, new.owner
@@ -82,9 +83,9 @@ async def begin_handoff(instance: TheInstance, actor: Admin, new: NewHandoff) ->
 
 
 @router.post("/{id}/intent", status_code=201, response_model=AcceptedIntent, responses={403: {"model": RefusedIntent}})
-async def submit_intent(instance: TheInstance, actor: Admin, id: str, new: NewIntent) -> AcceptedIntent | JSONResponse:
+async def submit_intent(instance: TheInstance, actor: Host, id: str, new: NewIntent) -> AcceptedIntent | JSONResponse:
     """Checks the intent against the schema and the scope. The first that passes starts a clean session."""
-    outcome = await instance.handoffs.submit(await _found(instance, id), new.intent, actor)
+    outcome = await instance.handoffs.submit(await _found(instance, actor, id), new.intent, actor)
     if isinstance(outcome, Refusal):
         refused = RefusedIntent(detail=outcome.text, reason=outcome.reason, decision=outcome.entry.id)
         return JSONResponse(refused.model_dump(), 403)
@@ -94,12 +95,15 @@ async def submit_intent(instance: TheInstance, actor: Admin, id: str, new: NewIn
 
 
 @router.post("/{id}/reply")
-async def render_reply(instance: TheInstance, id: str, new: NewReply) -> RenderedReply:
+async def render_reply(instance: TheInstance, actor: Host, id: str, new: NewReply) -> RenderedReply:
     """Fills in a template, for the host to send to a sender who isn't verified."""
-    return RenderedReply(text=await instance.handoffs.reply(await _found(instance, id), new.template, new.public))
+    return RenderedReply(
+        text=await instance.handoffs.reply(await _found(instance, actor, id), new.template, new.public)
+    )
 
 
-async def _found(instance: Instance, handoff_id: str) -> Begun:
-    if (begun := await instance.handoffs.find(handoff_id)) is None:
+async def _found(instance: Instance, actor: Actor, handoff_id: str) -> Begun:
+    begun = await instance.handoffs.find(handoff_id)
+    if begun is None or not may_see(actor, await instance.enforcer.store.session(begun.parser)):
         raise HTTPException(404, "No handoff has that id; use the one that POST /v1/handoffs gave")
     return begun

@@ -7,8 +7,10 @@ from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from session_tagging import Label, Session
+from sluicegate.actors import Actor, Role
 from sluicegate.admin.deps import Person, TheEnforcer
-from sluicegate.admin.roles import Admin
+from sluicegate.admin.roles import Host, ViewerOrHost
+from sluicegate.enforcer import Enforcer
 from sluicegate.policy.models.base import Name
 from sluicegate.store.records import SessionFilter
 
@@ -94,10 +96,31 @@ def found(session: Session | None) -> Session:
     return session
 
 
+def may_see(actor: Actor, session: Session | None) -> bool:
+    """A host sees only the sessions that were made in its name."""
+    return actor.may(Role.VIEWER) or (session is not None and session.made_by == str(actor))
+
+
+async def seen_by(enforcer: Enforcer, actor: Actor, session_id: str) -> Session:
+    """Another host's session is as unknown."""
+    session = await enforcer.store.session(session_id)
+    return found(session if may_see(actor, session) else None)
+
+
+async def _require_free(enforcer: Enforcer, actor: Actor, servers: list[str]) -> None:
+    """Sessions that are bound to one server label each other."""
+    for server in set(servers).intersection(enforcer.policy.rules.servers):
+        if any(
+            each.live(time.time()) and not may_see(actor, each) for each in await enforcer.store.bound_sessions(server)
+        ):
+            raise HTTPException(409, f"{server} is bound to someone else's session; wait until that has ended")
+
+
 @router.post("", status_code=201)
-async def create_session(enforcer: TheEnforcer, actor: Admin, new: NewSession | None = None) -> CreatedSession:
+async def create_session(enforcer: TheEnforcer, actor: Host, new: NewSession | None = None) -> CreatedSession:
     """Starts a session. Its tokens are given only here."""
     new = new or NewSession()
+    await _require_free(enforcer, actor, new.bind)
     session, agent_token = await enforcer.sessions.create(
         tainted=new.tainted,
         private=new.private,
@@ -113,6 +136,7 @@ async def create_session(enforcer: TheEnforcer, actor: Admin, new: NewSession | 
 @router.get("")
 async def list_sessions(
     enforcer: TheEnforcer,
+    actor: ViewerOrHost,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
     owner: str | None = None,
@@ -121,18 +145,19 @@ async def list_sessions(
     state: Literal["live", "expired", "ended"] | None = None,
     q: Annotated[str | None, Query(max_length=500, description="Words in its id, owner, values or sources.")] = None,
 ) -> list[SessionView]:
-    """Newest first."""
-    where = SessionFilter(owner, server, label, state, q)
+    """Newest first. A host gets those that it made."""
+    where = SessionFilter(owner, server, label, state, q, made_by=None if actor.may(Role.VIEWER) else str(actor))
     return [view_of(session) for session in await enforcer.store.sessions(where, limit=limit, offset=offset)]
 
 
 @router.get("/{id}")
-async def show_session(enforcer: TheEnforcer, id: str) -> SessionView:
+async def show_session(enforcer: TheEnforcer, actor: ViewerOrHost, id: str) -> SessionView:
     """Its labels, and where each came from."""
-    return view_of(found(await enforcer.store.session(id)))
+    return view_of(await seen_by(enforcer, actor, id))
 
 
 @router.post("/{id}/end")
-async def end_session(enforcer: TheEnforcer, actor: Admin, id: str) -> SessionView:
+async def end_session(enforcer: TheEnforcer, actor: Host, id: str) -> SessionView:
     """Its tokens stop working and its bindings go. Its labels stay on record."""
+    await seen_by(enforcer, actor, id)
     return view_of(found(await enforcer.sessions.end(id, actor)))
