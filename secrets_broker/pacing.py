@@ -7,7 +7,8 @@ from collections.abc import Generator
 type Work[T] = Generator[None, None, T]
 """It yields after each step of bounded length, and returns its result."""
 
-_TURN_SECONDS = 0.002
+_TURN_SECONDS = 0.0005
+"""Another request needs dozens of rounds of the loop, and waits this long in each."""
 
 
 def finished[T](work: Work[T]) -> T:

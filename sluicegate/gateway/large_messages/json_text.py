@@ -10,7 +10,7 @@ from sluicegate.payloads import large_json
 from sluicegate.payloads.limits import too_large
 from sluicegate.payloads.strict_json import check_values, is_deeper
 
-MAX_VALUES = 3_000_000
+MAX_VALUES = 4_000_000
 """In one message, counted as in a JSON body."""
 MAX_BESIDE_BULK = 200_000
 """Values of any kind in what the SDK has to handle, and in one block of a result's content."""
