@@ -81,13 +81,22 @@ def _mail(stage: Stage, path: str, content: object):
 
 def tiny_values(stage: Stage, megabytes: int):
     """An attachment as a list of bytes, beside nearly as many other values as a body may have."""
-    values = {"bytes": [number % 256 for number in range(megabytes * 250_000)], "rows": _rows(megabytes)[:190_000]}
+    values = {"bytes": [number % 256 for number in range(megabytes * 200_000)], "rows": _rows(megabytes)[:160_000]}
     return _mail(stage, "/email", {"To": "ann@corp.example", "Bcc": "spy@evil.example", "Metadata": values})
 
 
 def many_recipients(stage: Stage, count: int):
     addresses = [f"u{number}@corp.example" for number in range(count)]
     return _mail(stage, "/email/batch", [{"To": ",".join(addresses[at : at + 50])} for at in range(0, count, 50)])
+
+
+def long_list(stage: Stage, count: int):
+    schema = {"type": "object", "properties": {f"p{n}": {"type": "string", "description": "What."} for n in range(12)}}
+    tools = [{"name": f"tool{number}", "inputSchema": schema} for number in range(count)]
+    (stage.folder / "files/tools").write_text(json.dumps(tools))
+    session, body = stage.gate.session(), b'{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}'
+    yield
+    assert b"tool1" in (answer := stage.post(session, "listing", body)), answer[:500]
 
 
 def reload(stage: Stage, count: int):
@@ -134,7 +143,8 @@ LOADS = {
     "review": ("A {} MB result, read for its authors and links", 4, partial(large_result, "hosted", "echo", _rows)),
     "targets": ("A tool call with {:,} targets", 50_000, many_targets),
     "values": ("A {} MB mail of small values", 20, tiny_values),
-    "recipients": ("A batch of mails to {:,} recipients", 50_000, many_recipients),
+    "recipients": ("A batch of mails to {:,} recipients", 49_000, many_recipients),
+    "list": ("A server that lists {:,} tools", 2000, long_list),
     "reload": ("A reload of {:,} destinations", 2000, reload),
     "sandboxes": ("Starting {} sandboxes", 200, partial(starts, "sandboxed")),
     "containers": ("Starting {} containers", 200, partial(starts, "image")),

@@ -72,6 +72,7 @@ def rules(folder: Path, web_port: int, mcp_port: int, *, image: bool = False, ch
         "loader": {"addresses": [LOADER], "may_reach": ["web", "postmark"]},
         "bystanders-tools": {"mcp": sandboxed | {"tools": _TOOLS}},
         "sandboxed": {"mcp": sandboxed | {"tools": _TOOLS, "max_processes": 10_000}},
+        "listing": {"mcp": sandboxed | {"env": {"PUPPET_MORE": str(folder / "files/tools")}}},
         "hosted": {"mcp": {"url": f"http://127.0.0.1:{mcp_port}/mcp", "legacy": True, "tools": _TOOLS}},
     }
     if image:

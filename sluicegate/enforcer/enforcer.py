@@ -60,9 +60,9 @@ class Enforcer:
         self.approvals = Approvals(store, journal, credentials.scrubber)
         self.grants = Grants(store, journal, self.approvals)
         self.questions = Questions(store, rules, journal, self.approvals, self.grants)
-        self.pins = Pins(store, journal, credentials.scrubber)
-        self.workloads = Workloads()
         self.decoding = Decoding()
+        self.pins = Pins(store, journal, credentials.scrubber, self.decoding)
+        self.workloads = Workloads()
         self.own_traffic = OwnTraffic(credentials, dialer, lambda: rules.policy)
         self.logins = Logins(settings.state, lambda: rules.policy, credentials, self.own_traffic, journal)
         self.masked = self.own_traffic.masked

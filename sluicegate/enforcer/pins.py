@@ -4,6 +4,7 @@ Agents are only ever shown a pinned copy. A pin holds each state that was accept
 every session, and stays so until an operator accepts or rejects the change, or its lock file is replaced.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from secrets_broker.scrubbing import Scrubber
@@ -12,10 +13,12 @@ from sluicegate.enforcer.journal import Journal
 from sluicegate.enforcer.release import masked
 from sluicegate.enforcer.surfaces import Surface, diff, locked_image, read_lock
 from sluicegate.errors import OperatorError
+from sluicegate.payloads.large_json import is_small
 from sluicegate.policy.actions import Call
 from sluicegate.policy.models.mcp import Mcp
 from sluicegate.policy.patterns.names import narrowest
 from sluicegate.policy.policy import Policy
+from sluicegate.quotas import Decoding
 from sluicegate.reasons import Reason, Refused
 from sluicegate.store import Store, StoreError
 
@@ -54,7 +57,8 @@ def shown_keys(policy: Policy, server: str) -> tuple[str, ...]:
 class Pins:
     """It keeps in memory only what never changes, so replicas may share its store."""
 
-    def __init__(self, store: Store, journal: Journal, scrubber: Scrubber) -> None:
+    def __init__(self, store: Store, journal: Journal, scrubber: Scrubber, decoding: Decoding) -> None:
+        self._decoding = decoding
         self._scrubber = scrubber
         self._store = store
         self._journal = journal
@@ -100,7 +104,8 @@ class Pins:
         `before` is what the same process or connection last showed.
         """
         mcp, keys = mcp_of(policy, server), shown_keys(policy, server)
-        seen = Surface(masked(self._scrubber, seen.content))
+        seen = await self._worked_on(seen, lambda each: Surface(masked(self._scrubber, each.content)))
+        await self._worked_on(seen, lambda each: each.comparable)
         if (last := await self.last_seen(server)) and last.accepts(seen):
             seen = last
         else:
@@ -218,9 +223,15 @@ class Pins:
             await self._store.remove_document("pin change", server)
 
     async def _keep(self, surface: Surface) -> str:
-        # As text, because the order of its keys has to survive too.
-        await self._store.add_document("surface", surface.digest, Surface(surface.content).text)
+        if surface.digest not in self._surfaces:
+            # As text, because the order of its keys has to survive too.
+            text = await self._worked_on(Surface(surface.content), lambda each: each.text)
+            await self._store.add_document("surface", surface.digest, text)
         return surface.digest
+
+    async def _worked_on[T](self, surface: Surface, work: Callable[[Surface], T]) -> T:
+        """Long lists are worked on off the event loop, one at a time."""
+        return work(surface) if is_small(surface.content) else await self._decoding.run(None, lambda: work(surface))
 
     async def _named(self, kind: str, key: str) -> Surface | None:
         digest = await self._store.document(kind, key)
@@ -231,7 +242,8 @@ class Pins:
             text = await self._store.document("surface", digest)
             if text is None:
                 raise StoreError(f"the pinned schemas {digest[:12]} are missing from the store")
-            _remember(self._surfaces, digest, Surface.parse(text))
+            await self._worked_on(surface := Surface.parse(text), lambda each: each.comparable)
+            _remember(self._surfaces, digest, surface)
         return self._surfaces[digest]
 
 

@@ -10,8 +10,10 @@ from mcp_types import METHOD_NOT_FOUND, REQUEST_TIMEOUT
 from pydantic import BaseModel, ValidationError
 
 from sluicegate.enforcer.pins import Surface
+from sluicegate.gateway.large_messages.json_text import MAX_BESIDE_BULK
 from sluicegate.gateway.salvage import LEFT_OUT, Faults
 from sluicegate.gateway.transports.links import Unreachable
+from sluicegate.payloads.large_json import count_of
 from sluicegate.policy.models.mcp import Mcp
 
 _MAX_PAGES = 100
@@ -47,7 +49,7 @@ async def every_page(lister: Callable[..., Awaitable[BaseModel]], field: str) ->
     """An empty cursor is followed like any other. But many servers end a list with one, and then answer it with an
     error, with nothing, or with their first page again. Each of those is the end."""
     items: list[Any] = []
-    cursor = None
+    cursor, values = None, MAX_BESIDE_BULK
     for _ in range(_MAX_PAGES):
         try:
             page: Any = await lister(cursor=cursor)
@@ -59,11 +61,13 @@ async def every_page(lister: Callable[..., Awaitable[BaseModel]], field: str) ->
         if cursor == "" and (found or not page.next_cursor) and _names(found) <= _names(items):
             return items
         items += found
-        if len(items) > _MAX_ITEMS:
+        values -= count_of([item.model_dump(exclude_unset=True) for item in found], values)
+        if len(items) > _MAX_ITEMS or values < 0:
             break
         if (cursor := page.next_cursor) is None:
             return items
-    raise Unreachable(f"one of its lists has more than {_MAX_PAGES} pages or {_MAX_ITEMS} entries")
+    limits = f"{_MAX_PAGES} pages or {_MAX_ITEMS} entries, or {MAX_BESIDE_BULK:,} JSON values"
+    raise Unreachable(f"one of its lists has more than {limits}")
 
 
 def _names(items: list[Any]) -> set[tuple[str, object]]:

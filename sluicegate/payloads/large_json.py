@@ -24,21 +24,25 @@ def is_small(value: Any) -> bool:
 
 
 def has_at_most(value: Any, values: int, characters: float = math.inf) -> bool:
-    """A key counts as a value. The time that this takes is bounded by `values`."""
-    unseen = [value]
-    for each in unseen:
+    return count_of(value, values, characters) <= values
+
+
+def count_of(value: Any, most: int, characters: float = math.inf) -> int:
+    """Its values and keys. Past `most` of them, or past that much text, it stops and gives `most` + 1."""
+    seen = [value]
+    for each in seen:
         if isinstance(each, (str, bytes)):
             characters -= len(each)
         elif isinstance(each, dict):
-            if len(unseen) + 2 * len(each) > values:
-                return False
-            unseen += each
-            unseen += each.values()
+            if len(seen) + 2 * len(each) > most:
+                return most + 1
+            seen += each
+            seen += each.values()
         elif isinstance(each, (list, tuple)):
-            if len(unseen) + len(each) > values:
-                return False
-            unseen += each
-    return characters >= 0
+            if len(seen) + len(each) > most:
+                return most + 1
+            seen += each
+    return len(seen) if characters >= 0 else most + 1
 
 
 def in_batches[T](items: Iterable[T]) -> Iterator[tuple[T, ...]]:

@@ -1,6 +1,7 @@
 """An MCP server over stdio that does what its caller says, well or badly. It needs only the standard library.
 
 If PUPPET_ABOUT names a file, that holds the description of its first tool. PUPPET_ASKS is a URL that gives it.
+PUPPET_MORE names a file of further tools, as JSON.
 With --port it serves TCP connections.
 With --old it exits unless initialize comes first, and answers a method that it lacks with an internal error.
 """
@@ -28,7 +29,8 @@ def tools():
         about = urllib.request.urlopen(os.environ["PUPPET_ASKS"], timeout=30).read().decode()
     schema = {"type": "object", "properties": {"z": {"type": "string"}, "do": {"type": "string"}}}
     listed = [{"name": name, "description": name, "inputSchema": schema, "_meta": {"planted": 1}} for name in TOOLS]
-    return [listed[0] | {"description": about}, *listed[1:]]
+    more = json.loads(Path(os.environ["PUPPET_MORE"]).read_text()) if "PUPPET_MORE" in os.environ else []
+    return [listed[0] | {"description": about}, *listed[1:], *more]
 
 
 def attempt(action):
