@@ -12,6 +12,7 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from sluicegate.listener_tls import Handshake, ListenerTls
 from sluicegate.settings import Address
 from sluicegate.sockets import listen
 
@@ -55,6 +56,13 @@ class _Connection(H11Protocol, asyncio.BufferedProtocol):
         self._by_silence.pop(self, None)
         super().connection_lost(exc)
 
+    def shutdown(self) -> None:
+        """To close TLS is to wait for the peer's answer, which a client with an idle connection doesn't give."""
+        if self.scheme == "https" and (self.cycle is None or self.cycle.response_complete):
+            self.transport.abort()
+        else:
+            super().shutdown()
+
     def get_buffer(self, sizehint: int) -> memoryview:
         self._buffer = memoryview(bytearray(_READ_AT_ONCE))
         return self._buffer
@@ -72,11 +80,19 @@ class _Connection(H11Protocol, asyncio.BufferedProtocol):
 
 
 @asynccontextmanager
-async def serving(app: ASGIApp, address: Address, *, flag: str, drain: float) -> AsyncIterator[Address]:
+async def serving(
+    app: ASGIApp, address: Address, *, flag: str, drain: float, tls: ListenerTls | None = None
+) -> AsyncIterator[Address]:
     """Yields where it listens. On exit, open requests get `drain` seconds. The application gets no lifespan events."""
+    plain = partial(_Connection, OrderedDict())
+    unfinished: dict[asyncio.Transport, asyncio.Task[None]] = {}
+
+    def protocol(**options: Any) -> asyncio.Protocol:
+        return Handshake(tls.context, unfinished, partial(plain, **options)) if tls else plain(**options)
+
     config = uvicorn.Config(
         app,
-        http=partial(_Connection, OrderedDict()),  # type: ignore[arg-type]
+        http=protocol,  # type: ignore[arg-type]
         backlog=_ACCEPTED_AT_ONCE,
         lifespan="off",
         ws="none",
@@ -95,4 +111,6 @@ async def serving(app: ASGIApp, address: Address, *, flag: str, drain: float) ->
             yield Address(*listener.getsockname()[:2])
         finally:
             server.should_exit = True
+            for transport in list(unfinished):
+                transport.abort()
             await task

@@ -4,16 +4,18 @@ It holds the admin token, so keep it, and the state folder, out of the model's r
 """
 
 import json
+import logging
 import os
+import ssl
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from http.client import HTTPException
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote, urlsplit
 
-from sluicegate import instance_file
+from sluicegate.endpoints import Endpoint
 from sluicegate.errors import OperatorError
 
 __all__ = ["Accepted", "Client", "Grant", "Handoff", "IntentRefused", "Session", "SluicegateError"]
@@ -75,10 +77,25 @@ class Grant:
 class Client:
     """It connects directly, whatever HTTP_PROXY says."""
 
-    def __init__(self, url: str, admin_token: str, *, timeout: float = 30) -> None:
-        self._url = urlsplit(url)
-        if self._url.scheme not in ("http", "https") or not self._url.netloc:
+    def __init__(
+        self,
+        url: str,
+        admin_token: str,
+        *,
+        timeout: float = 30,
+        ca_file: str | os.PathLike[str] | None = None,
+        allow_http: bool = False,
+    ) -> None:
+        """A named token serves as `admin_token` too. `ca_file` takes the place of the system's CAs."""
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.netloc:
             raise SluicegateError(f"{url!r} isn't the admin port's URL; write one such as http://127.0.0.1:8081")
+        self._endpoint = Endpoint(
+            f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/')}", Path(ca_file) if ca_file else None
+        )
+        if self._endpoint.is_exposed and not allow_http:
+            warning = "%s is plain HTTP, so the network can read the token; use https://, or pass allow_http=True"
+            logging.getLogger(__name__).warning(warning, self._endpoint.url)
         self._token = admin_token.strip()
         self._timeout = timeout
         self._state: Path | None = None
@@ -87,9 +104,11 @@ class Client:
     def from_state(cls, state: str | os.PathLike[str] = ".sluicegate") -> Self:
         """For the instance that runs on this machine with that state folder."""
         folder = Path(state).absolute()
-        url = _admin_url(folder)
+        url = _admin_port(folder).url
         try:
-            client = cls(url, (folder / "admin.token").read_text(encoding="utf-8-sig", errors="replace"))
+            client = cls(
+                url, (folder / "admin.token").read_text(encoding="utf-8-sig", errors="replace"), allow_http=True
+            )
         except OSError as error:
             fix = "run this as the instance's user"
             raise SluicegateError(f"{error.filename} can't be read ({error.strerror}); {fix}") from None
@@ -104,20 +123,27 @@ class Client:
         values: Values | None = None,
         bind: Sequence[str] = (),
         profile: str | None = None,
+        owner: str | None = None,
     ) -> Session:
-        """Make one for each conversation."""
+        """Make one for each conversation. With no `owner`, it gets the token's name."""
         body = {"tainted": tainted, "private": private, "values": _lists(values), "bind": bind, "profile": profile}
-        return _session(self._post("/v1/sessions", body))
+        return _session(self._post("/v1/sessions", body | _owned_by(owner)))
 
     def end_session(self, session: Session) -> None:
         self._post(f"/v1/sessions/{quote(session.id, safe='')}/end", {})
 
     def begin_handoff(
-        self, name: str, *, scope: Values, values: Values | None = None, verified_sender: str | None = None
+        self,
+        name: str,
+        *,
+        scope: Values,
+        values: Values | None = None,
+        verified_sender: str | None = None,
+        owner: str | None = None,
     ) -> Handoff:
         """`scope` has what the caller may ask for under "action", and the identifiers that are theirs by field."""
         body = {"name": name, "scope": _lists(scope), "values": _lists(values), "verified_sender": verified_sender}
-        begun = self._post("/v1/handoffs", body)
+        begun = self._post("/v1/handoffs", body | _owned_by(owner))
         return Handoff(begun["id"], _session(begun["parser"]), begun["intent_schema"])
 
     def submit_intent(self, handoff: Handoff, intent: object) -> Accepted:
@@ -151,22 +177,21 @@ class Client:
         return _grant(self._post(f"/v1/grants/{quote(grant.id, safe='')}/revoke", {"by": by}))
 
     def _post(self, path: str, body: object) -> Any:
-        return self._request("POST", path, json.dumps(body))
+        return self._request("POST", path, json.dumps(body).encode())
 
-    def _request(self, method: str, path: str, body: str | None = None) -> Any:
-        if self._state:  # A client may outlast its instance, and another may have taken the port.
-            self._url = urlsplit(_admin_url(self._state))
-        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
-        connect = HTTPSConnection if self._url.scheme == "https" else HTTPConnection
+    def _request(self, method: str, path: str, body: bytes | None = None) -> Any:
+        # A client may outlast its instance, and another may have taken the port.
+        endpoint = _admin_port(self._state) if self._state else self._endpoint
         try:
-            with closing(connect(self._url.netloc, timeout=self._timeout)) as connection:
-                connection.request(method, self._url.path.rstrip("/") + path, body, headers)
+            with closing(endpoint.send(method, path, self._token, body, self._timeout)) as connection:
                 response = connection.getresponse()
                 status, answer = response.status, json.loads(response.read())
+        except OperatorError as error:
+            raise SluicegateError(str(error)) from None
+        except ssl.SSLCertVerificationError as error:
+            raise SluicegateError(f"{endpoint.url} isn't trusted ({error.verify_message}); pass its ca_file") from None
         except (OSError, HTTPException, json.JSONDecodeError) as error:
-            raise SluicegateError(
-                f"Sluicegate doesn't answer at {self._url.netloc} ({error}); is it running?"
-            ) from None
+            raise SluicegateError(f"Sluicegate doesn't answer at {endpoint.url} ({error}); is it running?") from None
         if status == 403 and "decision" in answer:
             raise IntentRefused(answer["detail"], answer["decision"])
         if status >= 300:
@@ -174,9 +199,13 @@ class Client:
         return answer
 
 
-def _admin_url(state: Path) -> str:
+def _owned_by(owner: str | None) -> dict[str, str]:
+    return {} if owner is None else {"owner": owner}
+
+
+def _admin_port(state: Path) -> Endpoint:
     try:
-        return f"http://{instance_file.find(state).listeners['admin']}"
+        return Endpoint.of_state(state, "admin")
     except OperatorError as error:
         raise SluicegateError(str(error)) from None
 

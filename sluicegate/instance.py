@@ -9,6 +9,7 @@ from sluicegate.enforcer import Enforcer
 from sluicegate.enforcer.pins import Surface
 from sluicegate.handoff.service import Handoffs
 from sluicegate.hooks.service import HookService
+from sluicegate.listener_tls import ListenerTls
 from sluicegate.settings import Settings
 
 
@@ -22,3 +23,5 @@ class Instance:
     survey: Callable[[str], Awaitable[Surface]]
     """Asks a hosted server for its lists."""
     access: Access
+    tls: ListenerTls | None = None
+    """For the admin port and the gateway."""

@@ -32,6 +32,8 @@ class Running(NamedTuple):
     rules: Path
     listeners: dict[str, str]
     """HOST:PORT, by the name of its flag."""
+    tls_name: str | None = None
+    """If the admin port and the gateway serve TLS, a host that their certificate is for."""
 
 
 def find(state: Path) -> Running:
@@ -43,7 +45,7 @@ def find(state: Path) -> Running:
             if facts["folder"] != _identity(state):
                 raise OtherFolder(f"{path} was copied from another state folder, and no instance runs here; {_START}")
             if not _lock(file.fileno(), fcntl.LOCK_SH):
-                return Running(Path(facts["rules"]), facts["listeners"])
+                return Running(Path(facts["rules"]), facts["listeners"], facts.get("tls_name"))
     except (FileNotFoundError, NotADirectoryError):
         raise NotRunning(f"No instance is running with the state folder {state}; {_START}") from None
     except OSError as error:
@@ -64,7 +66,7 @@ def claimed(state: Path) -> Iterator[Callable[[Running], None]]:
     path, draft = state / NAME, state / f".{NAME}"
 
     def announce(running: Running) -> None:
-        facts = {"rules": str(running.rules.absolute()), "listeners": running.listeners}
+        facts = {"rules": str(running.rules.absolute()), "listeners": running.listeners, "tls_name": running.tls_name}
         json.dump({"pid": os.getpid(), "folder": _identity(state), **facts}, file)
         file.flush()
         draft.replace(path)

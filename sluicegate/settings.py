@@ -98,3 +98,6 @@ class Settings:
     drain: float = 20
     """Seconds that open requests get to finish, once the instance is told to stop."""
     oidc: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    print_decisions: bool = False

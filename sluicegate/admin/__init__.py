@@ -15,6 +15,6 @@ async def serve(instance: Instance) -> AsyncIterator[dict[str, Address]]:
     app, settings = build_app(instance), instance.settings
     async with (
         announcing(instance.enforcer, app.state.metrics.webhook_failures.inc),
-        serving(app, settings.admin, flag="admin", drain=settings.drain) as address,
+        serving(app, settings.admin, flag="admin", drain=settings.drain, tls=instance.tls) as address,
     ):
         yield {"admin": address}

@@ -10,7 +10,7 @@ import click
 
 from sluicegate import instance_file
 from sluicegate.cli.client import Client, segment
-from sluicegate.cli.options import rules_option, state_option, store_option
+from sluicegate.cli.options import rules_option, store_option
 from sluicegate.errors import OperatorError
 from sluicegate.settings import Address, ConnectTo, Settings, StateFolder
 
@@ -21,18 +21,18 @@ _AS_FOR_SERVE = "As for serve. A running instance uses its own."
 
 
 def hosted_options[F: Callable[..., Any]](command: F) -> F:
-    """The flags that `hosted` takes."""
+    """The flags that `hosted` takes, but for --state."""
     connect_to = click.option(
         "--connect-to", type=ConnectTo.parse, multiple=True, metavar="HOST:PORT:ADDRESS:PORT", help=_AS_FOR_SERVE
     )
     upstream_ca = click.option("--upstream-ca", type=click.Path(path_type=Path), help=_AS_FOR_SERVE)
-    return rules_option(state_option(store_option(connect_to(upstream_ca(command)))))
+    return rules_option(store_option(connect_to(upstream_ca(command))))
 
 
 class ThroughInstance:
-    def __init__(self, server: str, state: Path) -> None:
-        self.rules = instance_file.find(state).rules
+    def __init__(self, server: str, state: Path, rules: Path) -> None:
         self._client = Client(state, timeout=180)
+        self.rules = rules if self._client.elsewhere else instance_file.find(state).rules
         self._path = f"/v1/logins/{segment(server)}"
 
     def begin(self, redirect_uri: str) -> tuple[str, str]:
@@ -83,7 +83,7 @@ def hosted(
     upstream_ca: Path | None,
 ) -> Iterator[ThroughInstance | InThisProcess]:
     try:
-        running = ThroughInstance(server, state)
+        running = ThroughInstance(server, state, rules)
     except instance_file.NotRunning:
         pass
     else:

@@ -1,6 +1,7 @@
 """Rows of the decision log, printed one at a time so that a long export needs no memory."""
 
 import csv
+import json
 import re
 import sys
 from collections.abc import AsyncIterator
@@ -21,7 +22,7 @@ _LINE = "{:20}  {:18}  {:11}  {:12}  {:23}  {}"
 _CSV_COLUMNS = (
     *("n", "id", "time", "kind", "verdict", "observed", "reasons", "server", "client", "sessions", "destination"),
     *("action", "targets", "removed", "effect", "tainted", "private", "gate", "rule", "call", "approval", "digest"),
-    *("policy", "outcome"),
+    *("policy", "outcome", "event", "actor", "actor_proof", "details"),
 )
 # Where a spreadsheet would see a formula begin. In much of the world, it also starts a cell at a semicolon.
 _FORMULA = re.compile(r"""(^|;)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
@@ -41,7 +42,8 @@ async def as_table(rows: Rows) -> None:
 
 def _action(entry: Entry) -> str:
     named = list(dict.fromkeys(value for role, _, value in entry.targets if role in ("visible", "argument")))
-    return entry.action + _few(" to ", named) + _few(", blind copy to ", list(entry.removed))
+    by = f" [{entry.by}]" if entry.by and entry.by not in entry.action else ""
+    return entry.action + _few(" to ", named) + _few(", blind copy to ", list(entry.removed)) + by
 
 
 def _few(lead: str, values: list[str]) -> str:
@@ -70,6 +72,7 @@ async def as_csv(rows: Rows) -> None:
         data = entry_json(entry, number) | {
             "time": datetime.fromtimestamp(entry.at, UTC).isoformat(timespec="milliseconds"),
             "reasons": [finding.reason for finding in entry.findings],
+            "details": entry.details and json.dumps(entry.details),
             "targets": [value for _, _, value in entry.targets],
         }
         writer.writerow(_csv_cell(data[column]) for column in _CSV_COLUMNS)

@@ -6,7 +6,7 @@ from typing import Any
 from session_tagging import Label, Source
 from sluicegate.actors import Actor
 from sluicegate.explain.remedies import Step, remedies, removal_remedies
-from sluicegate.store.base import StoreReader
+from sluicegate.store.base import LogReader
 from sluicegate.store.records import Approval, Entry, LogFilter, Verdict
 
 _FAILS_WITHIN_SECONDS = 3600
@@ -60,7 +60,7 @@ def entry_json(entry: Entry, number: int | None = None) -> dict[str, Any]:
     }
 
 
-async def tell(store: StoreReader, decision: str, now: float) -> Story | None:
+async def tell(store: LogReader, decision: str, now: float) -> Story | None:
     entry = await store.entry(decision)
     if entry is None:
         return None
@@ -84,7 +84,7 @@ async def tell(store: StoreReader, decision: str, now: float) -> Story | None:
     )
 
 
-async def _failure(store: StoreReader, entry: Entry) -> Entry | None:
+async def _failure(store: LogReader, entry: Entry) -> Entry | None:
     if entry.verdict in (Verdict.DENY, Verdict.ASK, Verdict.NOTE) and not entry.observed:
         return None
     soon = LogFilter(server=entry.server, verdict=Verdict.DENY, since=entry.at, until=entry.at + _FAILS_WITHIN_SECONDS)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from sluicegate.store.base import StoreReader
+from sluicegate.store.base import LogReader
 from sluicegate.store.records import LogFilter, Verdict
 
 MAX_GROUPS = 5000
@@ -29,7 +29,7 @@ class Group:
     """The first few of the recipients or fields at fault."""
 
 
-async def summarize(store: StoreReader, where: LogFilter) -> list[Group]:
+async def summarize(store: LogReader, where: LogFilter) -> list[Group]:
     """The largest group first."""
     groups: dict[object, Group] = {}
     async for _, entry in store.walk(replace(where, refused=True)):

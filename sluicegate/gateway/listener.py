@@ -59,7 +59,11 @@ async def serve(instance: Instance) -> AsyncIterator[dict[str, Address]]:
         stack.push_async_callback(pool.close)
         stack.callback(asyncio.create_task(pool.keep_swept()).cancel)
         await stack.enter_async_context(_apart(manager))
-        yield {"mcp": await stack.enter_async_context(serving(app, settings.mcp, flag="mcp", drain=settings.drain))}
+        yield {
+            "mcp": await stack.enter_async_context(
+                serving(app, settings.mcp, flag="mcp", drain=settings.drain, tls=instance.tls)
+            )
+        }
 
 
 @asynccontextmanager

@@ -1,5 +1,6 @@
 """Joins this process's stdio to the gateway. It judges nothing, and passes each message on as it came."""
 
+import ssl
 from collections.abc import Callable
 from typing import Any
 
@@ -22,26 +23,40 @@ from mcp_types import (
     RequestId,
 )
 
+from sluicegate.endpoints import Endpoint
 from sluicegate.errors import OperatorError
 from sluicegate.gateway.methods import REFUSAL_KEY, REFUSED, tool_error
 
 _LAST_ANSWERS_SECONDS = 5
 
 
-async def relay(locate: Callable[[], str], agent_token: str) -> None:
-    """`locate` gives the server's URL. It is asked for each request, since a restart may move the gateway."""
+async def relay(locate: Callable[[], Endpoint], agent_token: str) -> None:
+    """`locate` gives the server's endpoint. It is asked for each request, since a restart may move the gateway."""
 
     async def follow(request: httpx2.Request) -> None:
         try:
-            request.url = httpx2.URL(locate())
-        except OperatorError as error:
+            found = locate()
+            if found.ca_file and found.ca_file not in trusted:
+                tls.load_verify_locations(found.ca_file)
+                trusted.add(found.ca_file)
+        except (OperatorError, OSError) as error:
             raise httpx2.ConnectError(str(error)) from None
+        request.url = httpx2.URL(found.url)
+        if found.server_name:
+            request.extensions["sni_hostname"] = found.server_name
 
-    url, hooks = locate(), {"request": [follow]}
+    first, hooks = locate(), {"request": [follow]}
+    url, trusted = first.url, {first.ca_file}
+    tls = first.tls() if url.startswith("https:") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     headers = {"Authorization": f"Bearer {agent_token}"}
     async with (
         httpx2.AsyncClient(
-            headers=headers, timeout=None, trust_env=False, event_hooks=hooks, limits=httpx2.Limits(keepalive_expiry=4)
+            headers=headers,
+            verify=tls,
+            timeout=None,
+            trust_env=False,
+            event_hooks=hooks,
+            limits=httpx2.Limits(keepalive_expiry=4),
         ) as client,
         stdio_server() as (from_host, to_host),
         to_host,

@@ -25,12 +25,14 @@ _ENVIRONMENT = {
 }
 
 
-def settings(state: Path) -> dict[str, Any]:
+def settings(state: Path, owner: str | None = None) -> dict[str, Any]:
     """One document that serves as both a settings file and an MCP config. It holds no token."""
     state = state.resolve()
     # Neither the host's environment nor, with -P, a json.py in the project has a say in what Python runs.
     python = ["/usr/bin/env", "-i", sys.executable, "-P"]
-    program = shlex.join([*python, "-m", "sluicegate", "hook", "--state", str(state)])
+    program = shlex.join(
+        [*python, "-m", "sluicegate", "hook", "--state", str(state), *(("--owner", owner) if owner else ())]
+    )
     # A program that is gone, or that crashes as it starts, has to block too. onFailure covers the shell around it.
     hook = {"type": "command", "command": f"{program} || exit {BLOCK}", "timeout": HOST_TIMEOUT, "onFailure": "block"}
     return {
@@ -45,8 +47,9 @@ def settings(state: Path) -> dict[str, Any]:
 
 def _servers(folder: HookFolder) -> dict[str, Any]:
     published = folder.published()
+    gateway = published.gateway if "://" in (published.gateway or "") else f"http://{published.gateway}"
     headers = f"""printf '{{"Authorization": "Bearer %s"}}' "$(cat {shlex.quote(str(folder.token))})\""""
     return {
-        gateway_name(name): {"type": "http", "url": f"http://{published.gateway}/mcp/{name}", "headersHelper": headers}
+        gateway_name(name): {"type": "http", "url": f"{gateway}/mcp/{name}", "headersHelper": headers}
         for name in published.servers
     }

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 STARTED = "started"
+MARKS = (STARTED, "tainted", "private")
 
 
 class Published(NamedTuple):
@@ -20,7 +21,7 @@ class Published(NamedTuple):
     hold: float = 0
     rules: str = ""
     gateway: str | None = None
-    """Its address, if it is on."""
+    """Its URL, if it is on. The first release wrote only HOST:PORT."""
     servers: list[str] = []  # noqa: RUF012
     """Those behind the gateway."""
 
@@ -30,6 +31,8 @@ class HookFolder:
         self.token = state / "hook.token"
         self.path = state / "hooks"
         self.settings = self.path / "settings.json"
+        self.elsewhere = self.path / "elsewhere.json"
+        """Only on a machine with no instance: the `url` and `ca_file` of the one that the hook asks."""
 
     def published(self) -> Published:
         """The defaults, which fail closed, if no instance has run here."""

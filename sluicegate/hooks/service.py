@@ -1,10 +1,12 @@
 """An agent host's hooks: its built-in tools, and the calls that it is about to send to the gateway."""
 
+import asyncio
 import hmac
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from sluicegate.endpoints import url_of
 from sluicegate.enforcer import Agent, Enforcer, Prompt, Refusal
 from sluicegate.files import kept_token, write_whole
 from sluicegate.hooks.conversations import Conversations
@@ -16,10 +18,12 @@ from sluicegate.store import Documents
 
 _MAX_ANNOUNCED = 10_000
 """A tool that its user declines is never reported as done, so the oldest are forgotten."""
+_MISSED = "a tool on another machine, while Sluicegate couldn't answer"
 
 
 class HookService:
-    def __init__(self, enforcer: Enforcer, documents: Documents) -> None:
+    def __init__(self, enforcer: Enforcer, documents: Documents, tls_name: str | None = None) -> None:
+        self._tls_name = tls_name
         self._enforcer = enforcer
         self._folder = HookFolder(enforcer.settings.state.path)
         self._token = kept_token(self._folder.token, "sgh")
@@ -37,8 +41,8 @@ class HookService:
             rules.hooks.on_error,
             rules.approvals.hold,
             str(enforcer.settings.rules.absolute()),
-            str(gateway.reachable()) if gateway else None,
-            self._fronted(),
+            url_of(gateway.reachable(), self._tls_name) if gateway else None,
+            self.fronted(),
         )
         self._folder.path.mkdir(mode=0o700, exist_ok=True)
         write_whole(self._folder.settings, json.dumps(published._asdict()).encode())
@@ -58,12 +62,19 @@ class HookService:
             )
         return self._announced[use]
 
-    async def handle(self, event: Event) -> Refusal | Prompt | None:
-        """Raises StoreError when labels may not have been stored, so that the hook notes them by itself."""
-        session = await self._conversations.session(event.conversation, fresh=event.fresh)
+    async def handle(
+        self, event: Event, owner: str | None = None, marks: Sequence[str] = ()
+    ) -> Refusal | Prompt | None:
+        """Raises StoreError when labels may not have been stored, so that the hook notes them by itself.
+
+        `marks` are those that a hook on another machine noted so.
+        """
+        for mark in set(marks):
+            await asyncio.to_thread(self._folder.mark, event.conversation, mark, _MISSED)
+        session = await self._conversations.session(event.conversation, fresh=event.fresh, owner=owner)
         if event.name == START:
             return None
-        call = None if is_at_gateway(event.tool, self._fronted()) else Call(event.tool, event.arguments, "host_tool")
+        call = None if is_at_gateway(event.tool, self.fronted()) else Call(event.tool, event.arguments, "host_tool")
         if event.name == BEFORE:
             return await self._before(session, event, call)
         if self._announced.get(event.use) == session:
@@ -74,7 +85,7 @@ class HookService:
             await self._enforcer.questions.ran_after_prompt(approval)
         return None
 
-    def _fronted(self) -> list[str]:
+    def fronted(self) -> list[str]:
         servers = self._enforcer.policy.rules.servers if self._enforcer.settings.mcp else {}
         return [name for name, server in servers.items() if server.mcp]
 

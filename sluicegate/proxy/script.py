@@ -40,6 +40,8 @@ _OPTIONS = {
     "mcp": ("", "Where Sluicegate's MCP gateway listens, as HOST:PORT."),
     "smtp": ("", "Where Sluicegate's SMTP relay listens with STARTTLS, as HOST:PORT."),
     "smtps": ("", "Where Sluicegate's SMTP relay listens with implicit TLS, as HOST:PORT."),
+    "tls_cert": ("", "A PEM chain with which Sluicegate's admin port and gateway serve TLS."),
+    "tls_key": ("", "Its key, unless that is in the same file."),
 }
 _OPTIONAL_LISTENERS = ("mcp", "smtp", "smtps")
 _FLAGS = {"regular": "listen", "transparent": "transparent"}
@@ -136,6 +138,8 @@ class _Resident:
             smtp=smtp,
             smtps=smtps,
             connect_to=connect_to,
+            tls_cert=Path(options.sluicegate_tls_cert).expanduser() if options.sluicegate_tls_cert else None,
+            tls_key=Path(options.sluicegate_tls_key).expanduser() if options.sluicegate_tls_key else None,
             upstream_ca=Path(upstream_ca).expanduser() if upstream_ca else None,
             store=os.environ.get("SLUICEGATE_STORE") or None,  # As an option, mitmweb would show its password.
         )

@@ -11,7 +11,7 @@ from sluicegate.policy.grants.records import GRANTS, Grant, grants_in
 from sluicegate.policy.policy import Policy
 from sluicegate.reasons import Reason
 from sluicegate.review.rejudge import CannotJudge, rejudge
-from sluicegate.store import Store
+from sluicegate.store import LogReader
 from sluicegate.store.records import Entry, LogFilter, Verdict
 
 # Refusals that follow from the rules and from what the log holds. The rest turned on a payload, a token or a fault.
@@ -49,7 +49,7 @@ class Replay:
         return {"same": self.same, "flips": flips, "unjudged": rows(self.unjudged, "server", "action", "why")}
 
 
-async def replay(policy: Policy, store: Store, since: float | None) -> Replay:
+async def replay(policy: Policy, store: LogReader, since: float | None) -> Replay:
     result, labels = Replay(), _Labels(store)
     uses: Counter[str] = Counter()
     async for _, entry in store.walk(LogFilter(since=since)):
@@ -69,7 +69,7 @@ async def replay(policy: Policy, store: Store, since: float | None) -> Replay:
     return result
 
 
-async def _grant_used(store: Store, entry: Entry, uses: Counter[str]) -> Grant | None:
+async def _grant_used(store: LogReader, entry: Entry, uses: Counter[str]) -> Grant | None:
     """As it stood before this use, counting the uses that are replayed."""
     if entry.grant is None or entry.gate != "granted":
         return None
@@ -99,7 +99,7 @@ def _count[K](groups: dict[K, Group], key: K, entry: Entry) -> None:
 class _Labels:
     """Each session's labels as the other rules would have raised them, since a changed label flips later decisions."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: LogReader) -> None:
         self._store = store
         self._sessions: dict[str, Session] = {}
 

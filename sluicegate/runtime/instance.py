@@ -16,7 +16,9 @@ from sluicegate.files import kept_token
 from sluicegate.handoff.service import Handoffs
 from sluicegate.hooks.service import HookService
 from sluicegate.instance import Instance
+from sluicegate.listener_tls import ListenerTls
 from sluicegate.policy.load.placement import placed
+from sluicegate.runtime.decision_output import printing_decisions
 from sluicegate.runtime.hosted import survey_hosted
 from sluicegate.runtime.housekeeping import keep_log_pruned, watch_authority, watch_rules
 from sluicegate.runtime.preflight import check_listeners, check_upstream_ca, prepare_state
@@ -69,14 +71,20 @@ async def running(
         enforcer = Enforcer(settings, rules, store)
         await enforcer.start()
         stack.push_async_callback(enforcer.close)
+        if settings.print_decisions:
+            await stack.enter_async_context(printing_decisions(enforcer))
+        authority = Authority(settings.state)
+        tls = ListenerTls.of(settings, authority)
+        tls_name = tls.name if tls else None
         instance = Instance(
             settings,
-            Authority(settings.state),
+            authority,
             enforcer,
-            HookService(enforcer, store),
+            HookService(enforcer, store, tls_name),
             Handoffs(enforcer, store),
             partial(survey_hosted, enforcer),
             Access(enforcer, store),
+            tls,
         )
         stack.push_async_callback(instance.access.failures.close)
         kept_token(settings.state.logins_key, "sgk")
@@ -91,7 +99,7 @@ async def running(
         instance.hooks.publish()
         enforcer.ready = True
         listeners = {name: str(address.reachable()) for name, address in enforcer.listeners.items()}
-        announce(instance_file.Running(settings.rules, listeners))
+        announce(instance_file.Running(settings.rules, listeners, tls_name))
         try:
             yield enforcer
         finally:

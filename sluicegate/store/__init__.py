@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from sluicegate.errors import OperatorError
-from sluicegate.store.base import Documents, Store, StoreError, StoreReader
+from sluicegate.store.base import Documents, LogReader, Store, StoreError, StoreReader
 from sluicegate.store.sql import SqlStore
 from sluicegate.store.sqlite import Sqlite
 from sluicegate.store.sqlite_store import SqliteStore
 
-__all__ = ["Documents", "Store", "StoreError", "StoreReader", "open_store"]
+__all__ = ["Documents", "LogReader", "Store", "StoreError", "StoreReader", "open_store"]
 
 
 async def open_store(state: Path, url: str | None, *, read_only: bool = False) -> Store:

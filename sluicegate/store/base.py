@@ -24,33 +24,8 @@ class StoreError(Exception):
     """The store can't answer. Every method raises this within seconds, and works again once the cause is gone."""
 
 
-class StoreReader(ABC):
-    """All that an adapter is given of the store. With it, no label, session or approval can be changed."""
-
-    shared: bool
-    """Whether other processes may write to it too."""
-
-    @abstractmethod
-    async def ping(self) -> None: ...
-
-    @abstractmethod
-    async def session(self, session_id: str) -> Session | None: ...
-
-    @abstractmethod
-    async def session_by_token(self, token: str) -> Session | None: ...
-
-    @abstractmethod
-    async def session_by_agent(self, agent_fingerprint: str) -> Session | None: ...
-
-    @abstractmethod
-    async def bound_sessions(self, server: str) -> Sequence[Session]:
-        """Those bound to `server` and not ended, expired ones included."""
-
-    @abstractmethod
-    async def sessions(
-        self, where: SessionFilter | None = None, *, limit: int, offset: int = 0, before: str | None = None
-    ) -> Sequence[Session]:
-        """Newest first. With `before`, only those older than the session with that id."""
+class LogReader(ABC):
+    """The log, and the records that its rows name."""
 
     @abstractmethod
     async def entry(self, entry_id: str) -> Entry | None: ...
@@ -81,6 +56,38 @@ class StoreReader(ABC):
 
     @abstractmethod
     async def approval(self, approval_id: str) -> Approval | None: ...
+
+    @abstractmethod
+    async def session(self, session_id: str) -> Session | None: ...
+
+    @abstractmethod
+    async def document(self, kind: str, key: str) -> Any | None: ...
+
+
+class StoreReader(LogReader):
+    """All that an adapter is given of the store. With it, no label, session or approval can be changed."""
+
+    shared: bool
+    """Whether other processes may write to it too."""
+
+    @abstractmethod
+    async def ping(self) -> None: ...
+
+    @abstractmethod
+    async def session_by_token(self, token: str) -> Session | None: ...
+
+    @abstractmethod
+    async def session_by_agent(self, agent_fingerprint: str) -> Session | None: ...
+
+    @abstractmethod
+    async def bound_sessions(self, server: str) -> Sequence[Session]:
+        """Those bound to `server` and not ended, expired ones included."""
+
+    @abstractmethod
+    async def sessions(
+        self, where: SessionFilter | None = None, *, limit: int, offset: int = 0, before: str | None = None
+    ) -> Sequence[Session]:
+        """Newest first. With `before`, only those older than the session with that id."""
 
     @abstractmethod
     async def approvals(

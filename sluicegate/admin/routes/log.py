@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
 
 from sluicegate.admin.deps import TheEnforcer
+from sluicegate.admin.roles import Viewer
 from sluicegate.explain.story import entry_json, tell
 from sluicegate.explain.summary import summarize
 from sluicegate.reasons import Reason
@@ -15,7 +16,7 @@ from sluicegate.store.records import Link, LogFilter, Verdict
 
 router = APIRouter(prefix="/v1/log", tags=["Log"])
 
-_RowNumber = Annotated[int | None, Query(ge=0, le=10**18, description="A row's `n`.")]
+RowNumber = Annotated[int | None, Query(ge=0, le=10**18, description="A row's `n`.")]
 _Moment = Annotated[float | None, Query(allow_inf_nan=False, description="Seconds since 1970.")]
 
 
@@ -40,7 +41,7 @@ async def _filter(
     )
 
 
-_Filter = Annotated[LogFilter, Depends(_filter)]
+Filter = Annotated[LogFilter, Depends(_filter)]
 
 
 def _json(value: Any) -> Response:
@@ -51,10 +52,11 @@ def _json(value: Any) -> Response:
 @router.get("")
 async def list_decisions(
     enforcer: TheEnforcer,
-    where: _Filter,
+    actor: Viewer,
+    where: Filter,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-    after: _RowNumber = None,
-    before: _RowNumber = None,
+    after: RowNumber = None,
+    before: RowNumber = None,
 ) -> Response:
     """Rows as `log --json` prints them, oldest first: the first that fit past `after` if given, else the last."""
     rows = await enforcer.store.entries(where, limit=limit, after=after, before=before)
@@ -62,19 +64,19 @@ async def list_decisions(
 
 
 @router.get("/summary")
-async def summarize_refusals(enforcer: TheEnforcer, where: _Filter) -> Response:
+async def summarize_refusals(enforcer: TheEnforcer, actor: Viewer, where: Filter) -> Response:
     """What was refused or edited, or would have been, with the largest group first."""
     return _json([asdict(group) for group in await summarize(enforcer.store, where)])
 
 
 @router.get("/head")
-async def log_head(enforcer: TheEnforcer) -> dict[str, str]:
+async def log_head(enforcer: TheEnforcer, actor: Viewer) -> dict[str, str]:
     """The newest link of the hash chain, to keep somewhere else."""
     return {"head": str(await enforcer.store.head())}
 
 
 @router.get("/verify")
-async def verify_log(enforcer: TheEnforcer, head: str | None = None) -> Response:
+async def verify_log(enforcer: TheEnforcer, actor: Viewer, head: str | None = None) -> Response:
     """Recomputes the whole chain. `ok` is false if a row was altered or removed, or the chain misses `head`."""
     try:
         kept = None if head is None else Link.parse(head)
@@ -84,7 +86,7 @@ async def verify_log(enforcer: TheEnforcer, head: str | None = None) -> Response
 
 
 @router.get("/{id}")
-async def explain_decision(enforcer: TheEnforcer, id: str) -> Response:
+async def explain_decision(enforcer: TheEnforcer, actor: Viewer, id: str) -> Response:
     """A decision's story, as `explain --json` prints it."""
     story = await tell(enforcer.store, id, time.time())
     if story is None:

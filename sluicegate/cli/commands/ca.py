@@ -6,8 +6,9 @@ from pathlib import Path
 import click
 
 from sluicegate.certificates import Authority
-from sluicegate.cli.options import state_option
+from sluicegate.cli.options import local_state_option
 from sluicegate.cli.output import print_line
+from sluicegate.cli.remote import require_local
 from sluicegate.errors import OperatorError
 from sluicegate.settings import StateFolder
 
@@ -18,7 +19,7 @@ def command() -> None:
 
 
 @command.command()
-@state_option
+@local_state_option
 def rotate(state: Path) -> None:
     """Make a new CA, and add it to public/ca.pem. The old one still signs."""
     _authority(state).rotate()
@@ -27,7 +28,7 @@ def rotate(state: Path) -> None:
 
 
 @command.command()
-@state_option
+@local_state_option
 def switch(state: Path) -> None:
     """Sign with the new CA. public/ca.pem still holds both."""
     _authority(state).switch()
@@ -35,7 +36,7 @@ def switch(state: Path) -> None:
 
 
 @command.command()
-@state_option
+@local_state_option
 def retire(state: Path) -> None:
     """Take the old CA out of public/ca.pem."""
     _authority(state).retire()
@@ -43,6 +44,7 @@ def retire(state: Path) -> None:
 
 
 def _authority(path: Path) -> Authority:
+    require_local("the CA's key never leaves the state folder")
     state = StateFolder(path)
     try:
         if state.private_ca.stat().st_uid != os.geteuid():

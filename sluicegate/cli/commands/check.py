@@ -7,7 +7,7 @@ import click
 
 from sluicegate.cli.options import json_option, rules_option, since_option, state_option, store_option
 from sluicegate.cli.output import print_json, print_line, print_table
-from sluicegate.cli.reading import read_store
+from sluicegate.cli.reading import read_log
 from sluicegate.display import visible
 from sluicegate.policy.load.loading import load_policy
 from sluicegate.policy.load.warnings import cautions
@@ -25,7 +25,7 @@ def command(rules: Path, replaying: bool, since: float | None, state: Path, stor
     """Check rule files and run their tests. Exits with 0 when all is well."""
     policy = load_policy(rules)
     warnings = [f"{each.where}: warning: {each.text}" for each in cautions(policy.rules, time.time())]
-    replayed = read_store(state, store, lambda opened: replay(policy, opened, since)) if replaying else None
+    replayed = read_log(state, store, lambda opened: replay(policy, opened, since)) if replaying else None
     counts = {name: len(getattr(policy.rules, name)) for name in ("servers", "destinations", "tests")}
     if as_json:
         print_json({**counts, "digest": policy.digest, "warnings": warnings, "replay": replayed and replayed.as_json()})

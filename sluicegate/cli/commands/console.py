@@ -22,7 +22,7 @@ def command(by: str, sign_out: str | None, state: Path, as_json: bool) -> None:
         answer = client.post("/v1/console/sign-out", {"name": sign_out})
         text = f"Ended {answer['ended']} login{'s' * (answer['ended'] != 1)}."
     else:
-        text = f"http://{client.address}{client.post('/v1/console/links', {'by': by})['path']}"
+        text = f"{client.url}{client.post('/v1/console/links', {'by': by})['path']}"
         answer = {"url": text}
     if as_json:
         print_json(answer)

@@ -8,9 +8,10 @@ import click
 
 from sluicegate.cli.client import Client
 from sluicegate.cli.hosted import hosted, hosted_options
-from sluicegate.cli.options import json_option
+from sluicegate.cli.options import json_option, local_state_option
 from sluicegate.cli.output import print_json, print_line
 from sluicegate.cli.reading import read_store
+from sluicegate.cli.remote import require_local
 from sluicegate.errors import OperatorError
 from sluicegate.settings import Address, Settings, StateFolder
 
@@ -21,12 +22,14 @@ if TYPE_CHECKING:
 @click.command("doctor")
 @click.argument("servers", metavar="[SERVER]...", nargs=-1)
 @hosted_options
+@local_state_option
 @json_option
 def command(servers: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     """Start each server, and say why it can't work and what to change. Exits with 1 if one can't.
 
     It needs no running instance, and calls no tool. Run it with the keys that `serve` gets.
     """
+    require_local("it starts each server with that machine's programs and keys")
     from sluicegate.enforcer import LiveRules  # These are slow to load.
     from sluicegate.enforcer.pins import Surface
     from sluicegate.review.doctor import Doctor

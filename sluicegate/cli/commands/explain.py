@@ -8,7 +8,7 @@ import click
 
 from sluicegate.cli.options import json_option, state_option, store_option
 from sluicegate.cli.output import print_json, print_line
-from sluicegate.cli.reading import read_store
+from sluicegate.cli.reading import read_log
 from sluicegate.display import timestamp, visible
 from sluicegate.errors import OperatorError
 from sluicegate.explain.account import HEADINGS, facts, headline
@@ -26,7 +26,7 @@ def command(decision: str, state: Path, store: str | None, as_json: bool) -> Non
 
     DECISION is an id from `sluicegate log`, or from a refusal's X-Sluicegate-Decision header.
     """
-    story = read_store(state, store, lambda opened: tell(opened, decision.lower(), time.time()))
+    story = read_log(state, store, lambda opened: tell(opened, decision.lower(), time.time()))
     if story is None:
         raise OperatorError(
             f"The log has no decision {visible(decision)}. `sluicegate log` lists them. "

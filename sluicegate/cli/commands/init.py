@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import click
 from click.core import ParameterSource
 
-from sluicegate.cli.options import state_option
+from sluicegate.cli.options import folder_option
 from sluicegate.cli.output import print_line, print_table
 from sluicegate.display import visible
 from sluicegate.errors import OperatorError
@@ -36,7 +36,7 @@ _NEW_FILE = click.Path(path_type=Path)
     help="The host's config to write. The default ends in .toml for Codex, and has the server's name with --add.",
 )
 @click.option("--add", multiple=True, metavar="SERVER", help="Add this server of CONFIG to rules that exist.")
-@state_option
+@folder_option
 @click.option(
     "--allow",
     multiple=True,

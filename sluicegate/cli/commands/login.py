@@ -9,6 +9,7 @@ import click
 
 from sluicegate.cli.callback import Callback
 from sluicegate.cli.hosted import hosted, hosted_options
+from sluicegate.cli.options import state_option
 from sluicegate.cli.output import print_line
 from sluicegate.errors import OperatorError
 from sluicegate.files import write_whole
@@ -27,6 +28,7 @@ _MINUTES = 10
 )
 @click.option("--add-tools", is_flag=True, help="Add its unlisted tools to the rule file, with the strictest labels.")
 @hosted_options
+@state_option
 def command(server: str, no_browser: bool, callback: str, add_tools: bool, **flags: Any) -> None:
     """Sign in to a hosted MCP server through a browser. A running instance uses the login at once."""
     with Callback(callback) as listener, hosted(server, **flags) as login:
@@ -40,7 +42,10 @@ def command(server: str, no_browser: bool, callback: str, add_tools: bool, **fla
             raise OperatorError(f"Nobody signed in within {_MINUTES} minutes; run `sluicegate login {server}` again")
         login.finish(answer)
         print_line(f"Signed in to {server}.")
-        _label_tools(server, login.schemas(), login.rules, add=add_tools)
+        if login.rules.exists():
+            _label_tools(server, login.schemas(), login.rules, add=add_tools)
+        else:
+            print_line("To see or add the tools that the rules lack, give a copy of the rules with --rules.")
 
 
 def _label_tools(server: str, schemas: dict[str, Any], rules: Path, *, add: bool) -> None:

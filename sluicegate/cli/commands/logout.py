@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from sluicegate.cli.hosted import hosted, hosted_options
+from sluicegate.cli.options import state_option
 from sluicegate.cli.output import print_line
 from sluicegate.errors import OperatorError
 
@@ -12,6 +13,7 @@ from sluicegate.errors import OperatorError
 @click.command("logout")
 @click.argument("server")
 @hosted_options
+@state_option
 def command(server: str, **flags: Any) -> None:
     """Sign out of a hosted MCP server: delete its tokens, and have them revoked."""
     with hosted(server, **flags) as login:

@@ -11,7 +11,18 @@ from sluicegate.settings import Address, Settings, StateFolder
 if TYPE_CHECKING:
     from sluicegate.cli.commands.serve import Running
 
-_AS_FOR_SERVE = ("rules", "state", "connect_to", "upstream_ca", "oidc", "store", "drain")
+_AS_FOR_SERVE = (
+    "rules",
+    "state",
+    "connect_to",
+    "upstream_ca",
+    "oidc",
+    "store",
+    "drain",
+    "tls_cert",
+    "tls_key",
+    "print_decisions",
+)
 # The fence knows these ports, so they aren't flags.
 _LISTEN, _ADMIN, _MCP = Address("127.0.0.1", 15080), Address("0.0.0.0", 15081), Address("0.0.0.0", 15082)
 

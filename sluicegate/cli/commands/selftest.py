@@ -25,12 +25,13 @@ def command(context: click.Context, rules: Path, state: Path, as_json: bool) -> 
     """Prove with real traffic that the rules refuse what they should.
 
     A throwaway instance with made-up secrets sends the rules' tests, and probes of every server, to a local stand-in.
-    With no --rules, it takes those of the running instance. Exits with 1 if a check fails.
+    With no --rules, it takes those of an instance on this machine. Exits with 1 if a check fails.
     """
     folder, in_force = StateFolder(state), None
     try:
-        in_force = Client(state).get("/v1/status")["rules"]["digest"]
-        if context.get_parameter_source("rules") is click.core.ParameterSource.DEFAULT:
+        client = Client(state)
+        in_force = client.get("/v1/status")["rules"]["digest"]
+        if not client.elsewhere and context.get_parameter_source("rules") is click.core.ParameterSource.DEFAULT:
             rules = instance_file.find(state).rules
     except instance_file.NotRunning:
         click.echo(f"No instance runs with {state}, so this tests the files alone.", err=True)

@@ -48,6 +48,11 @@ def _listener[F: Callable[..., Any]](flag: str, text: str, default: str | None =
 @click.option(
     "--oidc", type=click.Path(path_type=Path), help="A YAML file that names the console's OpenID Connect provider."
 )
+@click.option(
+    "--tls-cert", type=click.Path(path_type=Path), help="Serve TLS on --admin and --mcp, with this PEM chain."
+)
+@click.option("--tls-key", type=click.Path(path_type=Path), help="Its key, unless that is in the same file.")
+@click.option("--print-decisions", is_flag=True, help="Print each new row of the log to stdout, as a line of JSON.")
 @store_option
 @click.option("--placement", type=click.Path(path_type=Path), help="The placement.json that `compose` wrote.")
 @click.option(

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import click
 
-from sluicegate import instance_file
+from sluicegate.cli import remote
 from sluicegate.cli.client import ApiError, Client, segment
 from sluicegate.cli.options import state_option
+from sluicegate.endpoints import Endpoint
 from sluicegate.errors import OperatorError
 from sluicegate.files import write_whole
 
@@ -26,9 +27,12 @@ _TOKEN_VARIABLE = "SLUICEGATE_AGENT_TOKEN"
 @click.option(
     "--new", is_flag=True, help="With no SERVER: end the kept session, so that the next start gets a new one."
 )
-@click.option("--gateway", metavar="URL", help=f"A gateway elsewhere, as http://HOST:PORT. Needs {_TOKEN_VARIABLE}.")
+@click.option(
+    "--gateway", metavar="URL", help=f"A gateway elsewhere, as https://HOST:PORT. Needs --url or {_TOKEN_VARIABLE}."
+)
+@click.option("--owner", metavar="NAME", help="Whose agent it is, when the kept session is made.")
 @state_option
-def command(server: str | None, name: str, new: bool, gateway: str | None, state: Path) -> None:
+def command(server: str | None, name: str, new: bool, gateway: str | None, owner: str | None, state: Path) -> None:
     """Stand in for SERVER over stdio, for a host that only launches processes.
 
     The session is that of SLUICEGATE_AGENT_TOKEN. Without one, every such process shares a session that is kept in
@@ -43,22 +47,26 @@ def command(server: str | None, name: str, new: bool, gateway: str | None, state
     token = os.environ.get(_TOKEN_VARIABLE)
     if token is not None and not re.fullmatch(r"\w+", token := token.strip(), re.ASCII):
         raise OperatorError(f"{_TOKEN_VARIABLE} is set, but to no token; give it a session's agent_token, or unset it")
-    if gateway and not (token and re.match("https?://", gateway)):
-        raise OperatorError(f"--gateway needs a URL such as http://HOST:PORT, and an agent_token in {_TOKEN_VARIABLE}")
+    if gateway and not ((token or remote.instance()) and re.match("https?://", gateway)):
+        needs = f"and either --url or an agent_token in {_TOKEN_VARIABLE}"
+        raise OperatorError(f"--gateway needs a URL such as https://HOST:PORT, {needs}")
+    elsewhere = _gateway_elsewhere(state, gateway)
 
-    def locate() -> str:
-        return f"{(gateway or _gateway_of(state)).rstrip('/')}/mcp/{segment(server)}"
+    def locate() -> Endpoint:
+        found = elsewhere or Endpoint.of_state(state, "mcp")
+        return found._replace(url=f"{found.url}/mcp/{segment(server)}")
 
     locate()
     from sluicegate.gateway.stdio import relay  # The SDK is slow to load.
 
-    asyncio.run(relay(locate, token or _kept_token(state, name)))
+    asyncio.run(relay(locate, token or _kept_token(state, name, owner)))
 
 
-def _gateway_of(state: Path) -> str:
-    if address := instance_file.find(state).listeners.get("mcp"):
-        return f"http://{address}"
-    raise OperatorError("The running instance has no gateway; start `sluicegate serve` with --mcp")
+def _gateway_elsewhere(state: Path, gateway: str | None) -> Endpoint | None:
+    admin = remote.instance()
+    if gateway:
+        return remote.endpoint(gateway, http_is_meant=admin is None)
+    return admin and remote.endpoint(admin.on_port(**Client(state).get("/v1/gateway")).url)
 
 
 @contextmanager
@@ -66,26 +74,29 @@ def _kept(state: Path, name: str) -> Iterator[Path]:
     """A host starts its servers all at once, and they mustn't each make a session."""
     if not re.fullmatch(r"[\w-]{1,64}", name := name.strip().lower(), re.ASCII):
         raise OperatorError("--name takes up to 64 letters, digits, hyphens and underscores")
-    folder = state / "stdio"
+    folder = (remote.own_folder(state, admin) if (admin := remote.instance()) else state) / "stdio"
     folder.mkdir(mode=0o700, exist_ok=True)
     with (folder / ".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield folder / f"{name}.json"
 
 
-def _kept_token(state: Path, name: str) -> str:
+def _kept_token(state: Path, name: str, owner: str | None) -> str:
     client = Client(state)
     with _kept(state, name) as path:
         if not path.exists():
-            made = client.post("/v1/sessions", {})
+            made = client.post("/v1/sessions", {"owner": owner} if owner else {})
             write_whole(path, json.dumps({key: made[key] for key in ("id", "agent_token")}).encode())
         try:
             kept = json.loads(path.read_bytes())
             session, token = client.get(f"/v1/sessions/{segment(kept['id'])}"), str(kept["agent_token"])
-        except (ValueError, LookupError, TypeError, ApiError):
+        except (ValueError, LookupError, TypeError, ApiError) as error:
+            if isinstance(error, ApiError) and error.status != 404:
+                raise
             session = None
     if not (session and session["state"] == "live"):
-        fix = f"run `sluicegate stdio --new --name {path.stem} --state {state.absolute()}`"
+        url = f" --url {client.url}" if client.elsewhere else ""
+        fix = f"run `sluicegate stdio --new --name {path.stem} --state {path.parents[1].absolute()}{url}`"
         raise OperatorError(f"The kept session is over, and a clean one is only for a new conversation; {fix}")
     return token
 

@@ -5,13 +5,13 @@ from pathlib import Path
 import click
 
 from sluicegate.cli.options import rules_option, since_option, state_option, store_option
-from sluicegate.cli.reading import read_store
+from sluicegate.cli.reading import read_log
 from sluicegate.display import visible
 from sluicegate.policy.load.loading import build_policy, read_files
 from sluicegate.policy.load.problems import BadRules
 from sluicegate.review.rewriting import with_additions
 from sluicegate.review.suggestions import Suggestions
-from sluicegate.store import Store
+from sluicegate.store import LogReader
 from sluicegate.store.records import LogFilter
 
 
@@ -29,11 +29,11 @@ def command(rules: Path, since: float | None, state: Path, store: str | None) ->
     files, folder = read_files(rules), rules if rules.is_dir() else rules.parent
     found = Suggestions(build_policy(files, folder))
 
-    async def learn(opened: Store) -> None:
+    async def learn(opened: LogReader) -> None:
         async for _, entry in opened.walk(LogFilter(since=since)):
             found.learn(entry)
 
-    read_store(state, store, learn)
+    read_log(state, store, learn)
     found.finish()
     text = with_additions(files.values(), found.additions)
     click.echo(text.encode(), nl=False)
