@@ -21,7 +21,7 @@ def annotate(shown: flow.Flow, entry: Entry, masked: Masked) -> None:
     verdict, observed = entry.verdict.value, entry.observed
     if entry.maybe_sent and earlier:
         outcome, verdict, observed = f"{earlier['outcome']}, then {outcome}", earlier["verdict"], earlier["observed"]
-    shown.marked = ":grey_question:" if entry.maybe_sent else ":eyes:" if observed else _MARKS[entry.verdict]
+    shown.marked = ":warning:" if entry.maybe_sent else ":eyes:" if observed else _MARKS[entry.verdict]
     shown.comment = " ".join(filter(None, (outcome, entry.reason, *entry.sessions, entry.call)))
     finding = entry.findings[0] if entry.findings else None
     shown.metadata[METADATA] = {

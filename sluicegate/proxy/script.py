@@ -163,7 +163,8 @@ def _plain_logs() -> None:
     """Libraries tell much at the debug level, and mitmweb keeps it all. Colour would be escaped with traffic's text."""
     root = logging.getLogger()
     root.setLevel(logging.INFO)
-    logging.getLogger("httpx2").setLevel(logging.WARNING)
+    for library in ("httpx2", "mcp"):
+        logging.getLogger(library).setLevel(logging.WARNING)
     for handler in root.handlers:
         if isinstance(handler.formatter, MitmFormatter):
             handler.setFormatter(MitmFormatter(colorize=False))

@@ -151,6 +151,8 @@ def test_the_page_offers_nothing_that_would_be_refused(gate, upstream, browser):
             page.keyboard.type("edited\n")
             assert page.locator(".flow-detail section").inner_text() == before
         expect(page.get_by_role("status")).to_have_text("Nothing was changed: this view is read-only")
+        page.locator(".flow-detail .kv-value").dblclick(position={"x": 10, "y": 8})
+        assert page.evaluate("getSelection().toString()").strip() == "allow"
         assert (changes, page.trouble) == ([], [])
 
 

@@ -43,6 +43,7 @@ def check_logins(master: WebMaster, is_valid: Callable[[str], bool]) -> None:
 def change_pages(master: WebMaster, *, login: str, head: str) -> None:
     """`login` is a template for the sign-in page, and `head` is added to the main page."""
     index = Path(master.app.settings["template_path"], "../index.html").read_text(encoding="utf-8")
+    index = index.replace('<link rel="stylesheet" href="src/css/vendor.less" />', "")  # Each visit would log a 404.
     pages = {"login.html": login, "../index.html": index.replace("</head>", f"{head}</head>")}
     master.app.settings["template_loader"] = DictLoader(pages)
 

@@ -12,11 +12,11 @@ function say(text) {
 }
 
 // A URL, a header or a comment turns into an editor on these events. Its text can still be selected.
-for (const type of ["mousedown", "click", "focusin", "focusout"]) {
+for (const type of ["mousedown", "click", "focusin"]) {
   addEventListener(type, (event) => {
     if (!event.target.closest?.(".inline-input, .kv-editor")) return;
     event.stopPropagation();
-    if (type === "focusin") event.target.blur();
+    event.target.removeAttribute("tabindex");
   }, { capture: true });
 }
 
