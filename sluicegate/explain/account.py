@@ -114,7 +114,7 @@ def _given(record: str | None) -> tuple[str, ...]:
 def _details(entry: Entry) -> Iterator[Fact]:
     """An event's own facts, or the query or arguments that the rules keep."""
     for name, value in (entry.details or {}).items():
-        if name == "owner":  # It is told with the session.
+        if name == "owner" or not value:  # The owner is told with the session.
             continue
         for each in value if isinstance(value, list) else [value]:
             yield Fact(name.replace("_", " ").capitalize(), _in_words(each))

@@ -42,11 +42,6 @@ def remedies(
     return [*steps, *_trust_steps(reads)] if finding.reason is Reason.SESSION_TAINTED else steps
 
 
-def first_steps(entry: Entry, now: float) -> list[Step]:
-    """The narrowest way past each failed check, as far as the row alone shows."""
-    return [remedies(entry, finding, None, now)[0] for finding in entry.findings] + removal_remedies(entry)[:1]
-
-
 def removal_remedies(entry: Entry) -> list[Step]:
     if entry.verdict is not Verdict.STRIP:
         return []

@@ -1,5 +1,6 @@
 """Where each box and line of the trifecta diagram goes: sources, the session, the guards, and the ways out."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -81,7 +82,7 @@ def _wrapped(name: str) -> list[str]:
     """No name is cut, since long ones often differ only at the end. A destination begins a line of its own."""
     server, arrow, destination = name.partition(f" {_ARROW}")
     parts = [name] if len(name) <= _CHARACTERS else [server, arrow.lstrip() + destination]
-    return [part[start : start + _CHARACTERS] for part in parts for start in range(0, len(part), _CHARACTERS)]
+    return [line for part in parts for line in textwrap.wrap(part, _CHARACTERS)]
 
 
 def _height(name: str) -> int:
