@@ -1,6 +1,7 @@
 """Text from traffic, made safe to put before a person: nothing in it can hide, reorder or overwrite anything."""
 
 import json
+import math
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -76,3 +77,12 @@ def span(seconds: float) -> str:
         if seconds >= size:
             return f"{seconds // size:.0f} {unit}"
     return f"{max(seconds, 0):.0f} s"
+
+
+def exact_span(seconds: float) -> str:
+    """A length of time that someone agrees to, which mustn't be rounded down."""
+    parts, left = [], math.ceil(seconds)
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
+        count, left = divmod(left, size)
+        parts += [f"{count} {unit}"] if count else []
+    return " ".join(parts) or "0 s"

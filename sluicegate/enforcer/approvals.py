@@ -111,6 +111,14 @@ class Approvals:
         )
         return approval
 
+    async def close(self, approval: Approval, grant_id: str) -> bool:
+        """A waiting call now passes by a grant, and nobody should decide what has run. False unless it waits."""
+        try:
+            await self.decide(approval.id, approve=True, by=Actor(f"the grant {grant_id}"))
+        except (OperatorError, KeyError):
+            return False
+        return await self._store.spend_approval(approval.id, time.time())
+
     async def why_closed(self, approval: Approval) -> str:
         """For one that can't be decided."""
         approval = next(iter(await self._store.refreshed([approval])), approval)

@@ -100,7 +100,7 @@ class Questions:
         return True
 
     async def wait(self, question: Question) -> bool:
-        """Until it is answered, or its approval is decided elsewhere or expires. True if that has been decided."""
+        """Until it is answered, or its approval is decided elsewhere or expires. False if it has expired."""
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             standing = await self._store.document(_KIND, question.approval)
@@ -109,7 +109,7 @@ class Questions:
                 return False
             decided = approval.state is not ApprovalState.PENDING
             if standing is None or (decided and standing != _ANSWERED):
-                return decided
+                return True
 
     async def withdraw(self, question: Question) -> None:
         await self._store.remove_document(_KIND, question.approval)

@@ -74,6 +74,8 @@ class Steps:
         self._attribution = _NOBODY
         self._decision = Decision(Plan(), [])
         self._approval: Approval | None = None
+        self._overtaken: Approval | None = None
+        """This very call, waiting in the queue since before a grant covered it."""
         self.call: OpenCall | None = None
         """The call that the action opens, or that it is charged to."""
         self._charges = Charges(services.store)
@@ -206,7 +208,8 @@ class Steps:
         if granted := covering(self._policy, context, self._action, plan):
             # What a person decided about this very action comes before a grant.
             known = await approvals.known(context, subject)
-            self._approval = known if known and known.state is not ApprovalState.PENDING else None
+            waits = known is not None and known.state is ApprovalState.PENDING
+            self._approval, self._overtaken = (None, known) if waits else (known, None)
         else:
             self._approval = await approvals.standing(self._policy.rules.approvals, context, subject, self._id)
         approved = self._approval is not None and self._approval.state is ApprovalState.APPROVED
@@ -294,6 +297,9 @@ class Steps:
             self._decision.gate = self._decision.grant = None
             message = "The grant for this call has just been used up or taken back, or has expired."
             raise Refused(Reason.SESSION_TAINTED, message, "Repeat the call to have a person asked.")
+        if grant and self._overtaken and not await self._services.approvals.close(self._overtaken, grant.id):
+            self._decision.gate = self._decision.grant = None
+            raise Refused(Reason.SESSION_TAINTED, "This call has just been decided in the queue.", "Repeat the call.")
 
     async def _count_sends(self) -> None:
         if (limit := self._policy.rules.sessions.max_sends) is None:

@@ -130,3 +130,14 @@ def test_nor_do_they_across_replicas(tmp_path):
             here = tainted(one)
             there.id = here.id
             assert race([here, there], Path("/home/me/project")) == 5
+
+
+def test_a_waiting_call_that_passes_by_a_grant_leaves_the_queue(gate, project):
+    agent = tainted(gate)
+    first, second = edit(agent, project / "a.py"), edit(agent, project / "b.py")
+    given = grant(gate, first, uses=1, expires="90m")
+    assert "up to 1 more call in 1 h 30 min" in gate.cli("log", "--session", given["session"]).stdout
+    assert edit(agent, project / "b.py") is None
+    closed = gate.admin("GET", f"/v1/approvals/{asked(second)}")
+    assert (closed["state"], closed["decided_by"]) == ("spent", f"the grant {given['id']}")
+    assert asked(edit(agent, project / "b.py")) != asked(second)

@@ -29,5 +29,6 @@ def command(
         print_json(grant)
         return
     print_line(f"{grant['id']}: {grant['covers']}")
-    print_line(f"Approved, and granted for {grant['uses']} more calls until {timestamp(grant['expires'])}.")
+    calls = f"{grant['uses']} more call{'s' * (grant['uses'] != 1)}"
+    print_line(f"Approved, and granted for {calls} until {timestamp(grant['expires'])}.")
     print_line(f"Take it back with `sluicegate revoke {grant['id']}`.")

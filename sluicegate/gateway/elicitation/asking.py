@@ -68,13 +68,13 @@ async def _on_the_stream[T](
         if isinstance(outcome, Refusal) and (question := await questions.ask(outcome, asked_of(sender, None))):
             try:
                 await response.ask(question.token, METHOD, form_of(question))
-                decided = await questions.wait(question)
+                in_time = await questions.wait(question)
             finally:
                 # An answer that comes after the host has given up on the call approves nothing.
                 with anyio.CancelScope(shield=True):
                     await questions.withdraw(question)
             # This closes the dialog if the decision was taken in the queue. Otherwise the host ignores it.
             await response.notify("notifications/cancelled", {"requestId": question.token})
-            if decided:
+            if in_time:  # Even if the form was dismissed, since a grant may cover the call by now.
                 return await call(False)
     return outcome

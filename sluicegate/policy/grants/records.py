@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-from sluicegate.display import span
+from sluicegate.display import exact_span
 
 GRANTS = "grants"
 """The kind of document that holds a session's grants."""
@@ -37,7 +37,7 @@ class Scope:
 
     @property
     def terms(self) -> str:
-        return f"up to {self.uses} more calls in {span(self.seconds)}, of {self.text}"
+        return f"up to {self.uses} more call{'s' * (self.uses != 1)} in {exact_span(self.seconds)}, of {self.text}"
 
 
 def offer_in(subject: dict[str, Any]) -> Scope | None:
