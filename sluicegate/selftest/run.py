@@ -11,6 +11,7 @@ import httpx2
 
 from secrets_broker.http import Request
 from session_tagging import Session
+from sluicegate.actors import Actor
 from sluicegate.enforcer import Enforcer, LiveRules, Permit
 from sluicegate.policy.actions import Call
 from sluicegate.policy.load.rule_tests import meets, sample_request, step_action, step_result
@@ -81,10 +82,12 @@ class _Trial:
         for number, step in enumerate(test.steps, 1):
             result = None if step.result is None else step_result(step)
             async with AsyncExitStack() as open_call:
-                fault = self._fault(step, await self._act(step.server, step_action(step), session, open_call, result))
-                fault = fault or await self._during(step, session)
+                entry = await self._act(step.server, step_action(step), session, open_call, result)
+                fault = self._fault(step, entry) or await self._during(step, session)
             if fault:
                 return f"step {number}: {fault}"
+            if step.grant and entry and (approval := await self._enforcer.store.approval(entry.approval or "")):
+                await self._enforcer.grants.give(approval, Actor("selftest"))
         return None
 
     async def _during(self, step: Step, session: Session | None) -> str | None:

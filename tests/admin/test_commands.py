@@ -76,7 +76,8 @@ def test_proxy_variables_are_ignored(gate):
 @pytest.mark.parametrize("command", ["session new", "approvals", "approve a_0", "reject a_0", "status", "console"])
 def test_client_commands_import_nothing_heavy(gate, command):
     state = {"SLUICEGATE_STATE": str(gate.state.path)}
-    report = sluicegate(*command.split(), env=state | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    # With an input it is never forked, so its imports are its own.
+    report = sluicegate(*command.split(), env=state | {"PYTHONPROFILEIMPORTTIME": "1"}, input="").stderr
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in report.splitlines()}
     assert "click" in imported
     assert imported.isdisjoint({"mitmproxy", "pydantic", "fastapi", "cryptography", "asyncio", "sqlite3", "rich"})
