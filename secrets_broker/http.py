@@ -19,6 +19,15 @@ def has_type(headers: Headers, pattern: str) -> bool:
     return any(map(_compiled(pattern).search, values_of(headers, "content-type")))
 
 
+def is_grpc(headers: Headers) -> bool:
+    return has_type(headers, r"^application/grpc($|[+;])")
+
+
+def is_websocket(headers: Headers) -> bool:
+    """Whether a request asks to become one."""
+    return "websocket" in values_of(headers, "upgrade")
+
+
 @cache
 def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.IGNORECASE)

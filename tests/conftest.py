@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.support.http2 import Http2Upstream
 from tests.support.instance import closed_address
 from tests.support.upstream import Upstream
 
@@ -13,9 +14,14 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="module")
-def shared_upstream(tmp_path_factory):
+def version():
+    return "HTTP/1.1"
+
+
+@pytest.fixture(scope="module")
+def shared_upstream(tmp_path_factory, version):
     """For a module's own `serve` fixture."""
-    with Upstream(tmp_path_factory.mktemp("upstream")) as server:
+    with (Http2Upstream if version == "HTTP/2" else Upstream)(tmp_path_factory.mktemp("upstream")) as server:
         yield server
 
 
@@ -31,6 +37,14 @@ def closed():
     """HOST:PORT of a socket that refuses connections."""
     with closed_address() as address:
         yield address
+
+
+def pytest_collection_modifyitems(items):
+    def is_pointless(item):
+        params = getattr(item, "callspec", None) and item.callspec.params
+        return params and params.get("version") == "HTTP/2" and item.get_closest_marker("http1")
+
+    items[:] = [item for item in items if not is_pointless(item)]
 
 
 @pytest.hookimpl(wrapper=True)

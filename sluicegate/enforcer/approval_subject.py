@@ -12,7 +12,7 @@ from sluicegate.enforcer.journal import logged_targets, summary
 from sluicegate.payloads import Digest, describe, describe_mail
 from sluicegate.payloads.messages import Envelope
 from sluicegate.policy.actions import Action, Call, Mail
-from sluicegate.policy.arguments import whole
+from sluicegate.policy.arguments import BodyNeeded
 from sluicegate.policy.plan import Plan
 
 # Framing, signatures, retry counters and trace ids: an honest client changes these between two tries.
@@ -26,6 +26,7 @@ _VOLATILE_HEADERS = frozenset(
         "content-length",
         "date",
         "expect",
+        "grpc-timeout",
         "host",
         "i-twilio-idempotency-token",
         "idempotency-key",
@@ -64,7 +65,9 @@ def subject_of(action: Action, plan: Plan) -> dict[str, Any]:
     subject: dict[str, Any] = {"kind": kind, "action": line, "targets": [list(each) for each in logged_targets(plan)]}
     subject["removed"] = [target.value for target in plan.removed]
     if isinstance(action, Request):
-        request = plan.outgoing if isinstance(plan.outgoing, Request) else whole(action)
+        if action.body is None:
+            raise BodyNeeded
+        request = plan.outgoing if isinstance(plan.outgoing, Request) else action
         reader = plan.reader
         body = describe(request, reader.message if reader else None, reader.batch if reader else None)
         steady, varying = _headers(request, plan)

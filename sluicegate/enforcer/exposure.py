@@ -109,7 +109,9 @@ class Upload:
             return piece
         data = self._tails[0] + piece
         await self._pace.finished(self.search(piece))
-        return data if last else data[: len(data) - len(self._tails[0])]
+        if last:  # Of the body, or of one message.
+            self._tails[0] = b""
+        return data[: len(data) - len(self._tails[0])]
 
     def search(self, piece: bytes) -> Work[None]:
         """Raises Refused."""

@@ -15,6 +15,7 @@ from sluicegate.actors import Actor
 from sluicegate.payloads.large_json import encoded
 from sluicegate.payloads.messages import Kind, Role, Target
 from sluicegate.policy.actions import Action, Call, Lookup, Mail, Stream, Tunnel
+from sluicegate.policy.arguments import carries_messages
 from sluicegate.policy.plan import Plan
 from sluicegate.store import Store, StoreError
 from sluicegate.store.records import Entry, Verdict
@@ -163,6 +164,7 @@ def left_out(plan: Plan) -> tuple[str, ...]:
         "grouping": len(messages) > 1 and any(Role.VISIBLE not in dict(each.recipients) for each in messages),
         "method": any(part.overrides for part in plan.parts),
         "length": long,
+        "messages": any(part.request and carries_messages(part.request) for part in plan.parts),
     }
     return tuple([name for name, holds in facts.items() if holds])
 

@@ -1,8 +1,9 @@
-"""A connection to a tcp destination, which a pool may keep from one call to the next."""
+"""A connection to a tcp destination or a WebSocket, which may be kept from one call to the next."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 
+from secrets_broker.http import Request
 from sluicegate.enforcer.callers import Caller
 from sluicegate.enforcer.permits import Permit
 from sluicegate.enforcer.refusals import Refusal
@@ -22,11 +23,11 @@ class OpenStream:
         self,
         services: Services,
         permit: Permit,
-        admit: Callable[[Caller, Stream], Awaitable[Permit | Refusal]],
+        admit: Callable[[Caller, Stream | Request], Awaitable[Permit | Refusal]],
         call_opened: asyncio.Event,
     ) -> None:
         who, action = permit.subject
-        assert isinstance(who, Caller) and isinstance(action, Stream)
+        assert isinstance(who, Caller) and isinstance(action, Stream | Request)
         self.permit = permit
         """The latest."""
         self.call_opened = call_opened
@@ -62,6 +63,9 @@ class OpenStream:
         policy = self._services.rules.policy
         context = (await self._services.callers.attribute(policy, self._who)).context
         found = decide(policy, context, self._action).findings
+        if isinstance(self._action, Request):
+            # The gate stops a WebSocket's next message. Until there is one, it may go on receiving.
+            found = [each for each in found if each.reason is not Reason.SESSION_TAINTED]
         if found and (context.calls is None or any(each.reason in _LASTING for each in found)):
             return await self.permit.recheck()
         return None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urljoin
 
-from secrets_broker.http import Request, values_of
+from secrets_broker.http import Headers, Request, values_of
 from sluicegate.enforcer.callers import Agent, Caller
 from sluicegate.enforcer.charges import Charges
 from sluicegate.enforcer.deliveries import after_failure, after_result, after_status, after_text
@@ -80,6 +80,11 @@ class Permit:
         return next((part.rule for part in self._judged.decision.plan.parts), None)
 
     @property
+    def secret(self) -> str | None:
+        """The name of the secret whose placeholder it showed."""
+        return self._judged.decision.plan.secret
+
+    @property
     def subject(self) -> tuple[Caller | Agent, Action]:
         return self._judged.who, self._judged.action
 
@@ -108,6 +113,9 @@ class Permit:
     ) -> tuple[ResponseHead, AsyncIterator[bytes]]:
         await self._note(head)
         return await self._releasing().http_stream(self._with_named_pages(head), body)
+
+    async def release_trailers(self, trailers: Headers) -> Headers:
+        return (await self._releasing().http(ResponseHead(200, "", trailers), b""))[0].headers
 
     async def release_json(self, message: dict[str, Any]) -> dict[str, Any]:
         return await self._releasing().json(message)

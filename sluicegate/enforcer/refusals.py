@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
-from secrets_broker.http import Request, Response
+from secrets_broker.http import Headers, Request, Response
 from session_tagging import new_id
 from session_tagging.labels import MissingSession
 from sluicegate.enforcer.journal import Journal
@@ -42,15 +42,14 @@ class Refusal:
             f"{rule} Decision: {self.entry.id}.{approval}"
         )
 
+    @property
+    def headers(self) -> Headers:
+        headers = ("X-Sluicegate-Reason", self.reason.value), ("X-Sluicegate-Decision", self.entry.id)
+        return (*headers, ("X-Sluicegate-Approval", self.entry.approval)) if self.entry.approval else headers
+
     def response(self, request: Request | None) -> Response:
         shaped = error_response(self.shape, request, self.reason, self.text)
-        headers = [
-            *shaped.headers,
-            ("X-Sluicegate-Reason", self.reason.value),
-            ("X-Sluicegate-Decision", self.entry.id),
-        ]
-        if self.entry.approval:
-            headers.append(("X-Sluicegate-Approval", self.entry.approval))
+        headers = [*shaped.headers, *self.headers]
         if self.challenge:
             headers.append(("Proxy-Authenticate", 'Basic realm="Sluicegate"'))
             return Response(407, tuple(headers), shaped.body)

@@ -268,5 +268,5 @@ def _may_meet(one: Sequence[str], other: Sequence[str]) -> bool:
 def _route_name(route: Route) -> str:
     more = f" and {len(route.path) - 1} more" if len(route.path) > 1 else ""
     condition = f" when {', '.join(route.when)}" if route.when else ""
-    start = " (also at start)" * route.at_start
+    start = " (also at start)" * route.at_start + " (also as a WebSocket)" * route.websocket
     return f"{'|'.join(sorted(route.methods or ['any']))} {route.path[0]}{more}{condition}{start}"

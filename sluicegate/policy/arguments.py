@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from secrets_broker.http import Headers, Request, has_type
+from secrets_broker.http import Headers, Request, has_type, is_grpc, is_websocket
 from sluicegate.payloads import body_field, read_body, read_query
 from sluicegate.payloads.overrides import is_untyped_form, stray_field
 from sluicegate.policy.models.repositories import Repositories
 from sluicegate.policy.patterns.paths import SESSION_PREFIX, readings
+from sluicegate.reasons import Reason, Refused
 
 if TYPE_CHECKING:
     from sluicegate.policy.github.graphql import Operation
@@ -18,7 +19,17 @@ class BodyNeeded(Exception):
     """The request can't be judged while its body streams past. Ask again with the body."""
 
 
+def carries_messages(request: Request) -> bool:
+    """gRPC's messages and a WebSocket's are read by no rule."""
+    return is_grpc(request.headers) or is_websocket(request.headers)
+
+
 def whole(request: Request) -> Request:
+    """For a rule that reads the body."""
+    if carries_messages(request):
+        message = "This route's rules read the body, and they can't read the messages of gRPC or a WebSocket."
+        fix = "Use plain HTTP requests, or ask the operator for a route whose rules read no body."
+        raise Refused(Reason.PROTOCOL_NOT_ALLOWED, message, fix)
     if request.body is None:
         raise BodyNeeded
     return request

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from secrets_broker.http import Request
+from secrets_broker.http import Request, is_websocket
 from sluicegate.payloads.messages import Message
 from sluicegate.policy.actions import Action, Call, Context, Lookup, Mail, Stream, Tunnel
-from sluicegate.policy.arguments import Arguments, whole
+from sluicegate.policy.arguments import Arguments, carries_messages, whole
 from sluicegate.policy.conditions import applies, unmet
 from sluicegate.policy.credential_check import check_credential, check_no_other, token_answer
 from sluicegate.policy.models.destinations import Destination, Route
@@ -57,8 +57,10 @@ def _read_text(plan: Plan, action: Action, payloads: PayloadReader) -> None:
     for part in plan.parts:
         if part.rule.effect is not Effect.READ_ONLY and any(each.entries for each in part.ungated):
             sent = action.envelope if isinstance(action, Mail) else action if isinstance(action, Call) else part.request
+            if isinstance(sent, Request) and carries_messages(sent):
+                part.ungated = ()
             # A URL that is itself the target is matched whole against the list.
-            if sent and not (isinstance(sent, Request) and sent.body == b"" and not (part.messages or part.targets)):
+            elif sent and not (isinstance(sent, Request) and sent.body == b"" and not (part.messages or part.targets)):
                 part.mentions = payloads.mentions(sent)
 
 
@@ -83,6 +85,8 @@ def _request(plan: Plan, policy: Policy, context: Context, request: Request, pay
     route, reader = find_route(place, request, arguments, context)
     plan.reader, plan.listed = reader, reader.batch is None
     plan.parts.append(part := route_part(place, route, reader, request, arguments.overrides))
+    if is_websocket(request.headers):
+        _check_websocket(place, route, reader, part.origin)
     _credential(plan, policy, place, route, request)
     if reader.batch is None:
         plan.outgoing = _read(plan, part, route, reader, arguments, context, payloads)
@@ -96,6 +100,15 @@ def _request(plan: Plan, policy: Policy, context: Context, request: Request, pay
     plan.listed = True
     if any(edited):
         plan.outgoing = batch.rebuild([new or old for new, old in zip(edited, batch.parts, strict=True)])
+
+
+def _check_websocket(place: Place, route: Route, reader: Route, origin: str) -> None:
+    if not route.websocket:
+        fix = "If it is needed, ask the operator to give the route websocket: true."
+        raise Refused(Reason.PROTOCOL_NOT_ALLOWED, "This route doesn't allow a WebSocket.", fix, origin)
+    if reader.opt_in or (place.destination.recipients and route.effect is not Effect.READ_ONLY):
+        message = f"{place.name} has rules for recipients, and a WebSocket's messages can't be held to them."
+        raise Refused(Reason.PROTOCOL_NOT_ALLOWED, message, "Send with plain HTTP requests.", origin)
 
 
 def route_part(

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from secrets_broker.http import is_websocket
 from sluicegate.payloads.messages import Kind, Role, Target
 from sluicegate.policy.actions import Context
 from sluicegate.policy.models.sessions import SessionRules
@@ -112,6 +113,12 @@ def gate_finding(rules: SessionRules, held: Sequence[Part], *, may_ask: bool, be
             " The open call has passed the gate, but only for its own targets. If its server needs this request, the"
             " operator has to give the route targets, or list the request under the tool's supporting."
         )
+    if any(part.request and is_websocket(part.request.headers) for part in held):
+        fix = (
+            "Nobody can approve a WebSocket's messages. Do this in a new conversation, or ask the operator to make its "
+            "URL ungated."
+        )
+        return Finding(Reason.SESSION_TAINTED, message, fix, held[0].origin)
     if may_ask and all((part.rule.when_gated or rules.when_gated) == "ask" for part in held):
         fix = "A person has been asked. Once they approve, repeat exactly the same action, once."
         return Finding(Reason.APPROVAL_REQUIRED, message, fix, held[0].origin)

@@ -234,6 +234,7 @@ def _with_stricter_labels(route: Route, other: Route) -> Route:
         "output": "untrusted" if other.output != "trusted" and (other.output is not route.output) else route.output,
         "private": route.private or other.private,
         "at_start": route.at_start and (other.at_start or other.harmless),
+        "websocket": route.websocket and other.websocket,
     }
     if other.effect is not Effect.READ_ONLY and other.when_gated != route.when_gated:
         stricter["when_gated"] = other.when_gated if route.effect is Effect.READ_ONLY else "deny"

@@ -12,15 +12,14 @@ from mitmproxy.master import Master
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
 from sluicegate.enforcer import Caller, Enforcer, Refusal, Workload
-from sluicegate.proxy import limits
 from sluicegate.proxy.client_connection import ClientConnection
 from sluicegate.proxy.faults import too_busy
-from sluicegate.proxy.http1.response_writer import ResponseWriter
+from sluicegate.proxy.http1.client import Http1Stream
 from sluicegate.proxy.internals import streams_of
 from sluicegate.proxy.options import MODES, unsafe_options
-from sluicegate.proxy.peer import Peer
+from sluicegate.proxy.peer import Peer, Shared
 from sluicegate.proxy.wire import Wire, WireError
-from sluicegate.quotas import Quota, Share
+from sluicegate.quotas import Share
 from sluicegate.settings import Address
 
 _MAX_TURNED_AWAY = 64
@@ -39,8 +38,7 @@ class SluicegateAddon:
         self.enforcer = enforcer
         self._master = master
         self._watched = watched
-        self._seats = Quota(limits.CONNECTIONS, limits.CONNECTIONS_PER_CLIENT)
-        self._held = Quota(limits.HELD_BYTES, limits.HELD_BYTES_PER_SERVER)
+        self._shared = Shared()
         self._open: set[ClientConnection] = set()
         self._turned_away = 0
         self._floods: dict[str, tuple[float, asyncio.Task[Refusal]]] = {}
@@ -60,7 +58,7 @@ class SluicegateAddon:
         wire = await Wire.adopt(*streams_of(self._master, client))
         caller = Caller(*client.peername[:2])
         try:
-            await self._converse(Peer(self.enforcer, self._master, self._held, self._watched, client, wire, caller))
+            await self._converse(Peer(self.enforcer, self._master, self._shared, self._watched, client, wire, caller))
         finally:
             client.error = client.error or "closed"
 
@@ -74,11 +72,11 @@ class SluicegateAddon:
         ends = (caller.address, caller.port)
         client = connection.Client(peername=ends, sockname=ends, timestamp_start=time.time())
         await self._converse(
-            Peer(self.enforcer, self._master, self._held, self._watched, client, wire, caller), dialled
+            Peer(self.enforcer, self._master, self._shared, self._watched, client, wire, caller), dialled
         )
 
     async def _converse(self, peer: Peer, dialled: Address | None = None) -> None:
-        seat = Share(self._seats, peer.caller.owner)
+        seat = Share(self._shared.seats, peer.caller.owner)
         if not seat.take(1):
             await self._turn_away(peer, tell=dialled is None and peer.client.proxy_mode.type_name == "regular")
             return
@@ -101,6 +99,7 @@ class SluicegateAddon:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
+        self._shared.upstreams.close()
 
     async def _turn_away(self, peer: Peer, *, tell: bool) -> None:
         """A client that was redirected isn't told, since it may be about to speak TLS."""
@@ -108,7 +107,7 @@ class SluicegateAddon:
         try:
             refusal = await asyncio.shield(self._flood_refusal(peer))
             if tell and self._turned_away <= _MAX_TURNED_AWAY:
-                await ResponseWriter(peer, None).refuse(refusal, None)
+                await Http1Stream(peer, None).refuse(refusal, None)
                 await peer.wire.close(1)
         except WireError:
             pass

@@ -11,14 +11,16 @@ from secrets_broker.http import values_of
 from sluicegate.enforcer import Permit, Refusal, tokens_in
 from sluicegate.policy.actions import Tunnel
 from sluicegate.proxy import internals, limits
+from sluicegate.proxy.dialing import connect
 from sluicegate.proxy.exchange import Exchange
 from sluicegate.proxy.faults import explained, has_left
+from sluicegate.proxy.http1.client import Http1Stream
 from sluicegate.proxy.http1.framing import read_head
 from sluicegate.proxy.http1.heads import Head, Origin, not_http, read_request
-from sluicegate.proxy.http1.response_writer import ResponseWriter
+from sluicegate.proxy.http2.client import PREFACE, Http2Client
 from sluicegate.proxy.peer import Peer
 from sluicegate.proxy.tcp import relay
-from sluicegate.proxy.upstream import UpstreamConnection
+from sluicegate.proxy.upstream import UpstreamLease
 from sluicegate.proxy.wire import Wire, WireError
 from sluicegate.quotas import Share
 from sluicegate.reasons import Reason, Refused
@@ -30,6 +32,7 @@ _BEGINS_LIKE_HTTP = re.compile(rb"[\r\n]*[A-Z_-]*( |$)")
 """Another protocol may never send the blank line that ends a head."""
 _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 _TLS_HANDSHAKE = b"\x16"
+_TLS_PORT = 443
 _TELLING_SECONDS = 5
 """How long a refused client has to send its request. One that waits for a greeting never will."""
 
@@ -40,17 +43,21 @@ class ClientConnection:
         self._dialled = dialled
         self._peer = peer
         self._wire = peer.wire
-        self._link = UpstreamConnection(peer)
+        self._lease = UpstreamLease(peer)
         self._seat = seat
         self._origin: Origin | None = None
+        self._http2: Http2Client | None = None
+        self._tcp: Wire | None = None
         self._idle = False
         self._parting: asyncio.TimerHandle | None = None
         self.task = asyncio.create_task(self._run())
 
     def wind_down(self) -> None:
-        """Ends it after the request that is open, or now if none is."""
+        """Ends it after the requests that are open, or now if none is."""
         self._peer.leaving = True
-        if self._idle:
+        if self._http2:
+            self._http2.wind_down()
+        elif self._idle:
             self._wire.abort()
 
     async def _run(self) -> None:
@@ -66,29 +73,37 @@ class ClientConnection:
                     self._peer.caller = replace(self._peer.caller, knows_proxy=True)
                     await self._serve()
             except Exception as error:
-                await self._refuse_unread(error)
-            self._link.drop()
+                await self._refuse_connection(error)
+            self._let_go_of_the_host()
             wire.on_end = None
             await wire.close(1 if self._peer.leaving else limits.LINGER_SECONDS)
         finally:
             wire.on_end = None
             wire.abort(reset=True)
-            self._link.drop()
+            self._let_go_of_the_host()
             self._seat.release()
             if self._parting:
                 self._parting.cancel()
 
+    def _let_go_of_the_host(self) -> None:
+        self._lease.release()
+        if self._tcp:
+            self._tcp.abort()
+
     def _part(self) -> None:
         self._parting = asyncio.get_running_loop().call_later(limits.PARTING_SECONDS, self.task.cancel)
 
-    async def _refuse_unread(self, error: Exception) -> None:
-        if has_left(error, self._wire):
-            return
+    async def _refuse_connection(self, error: Exception) -> None:
+        if not has_left(error, self._wire):
+            refusal = await self._refuse_unread(error)
+            if not self._http2:  # That has a way of its own to say so.
+                with suppress(WireError):
+                    await Http1Stream(self._peer, None).refuse(refusal, None)
+
+    async def _refuse_unread(self, error: Exception) -> Refusal:
         peer, origin = self._peer, self._origin
         where = Address(origin.names[0] if origin.names else "", origin.port) if origin else "the proxy"
-        refusal = await peer.enforcer.refuse(peer.caller, "http", f"a request to {where}", explained(error, self._wire))
-        with suppress(WireError):
-            await ResponseWriter(peer, None).refuse(refusal, None)
+        return await peer.enforcer.refuse(peer.caller, "http", f"a request to {where}", explained(error, self._wire))
 
     async def _next_begins(self) -> bool:
         self._idle = True
@@ -101,17 +116,27 @@ class ClientConnection:
 
     async def _serve(self) -> None:
         while await self._next_begins():
+            if self._origin and self._speaks_http2(self._origin):
+                self._http2 = Http2Client(self._peer, self._origin, self._refuse_unread)
+                await self._http2.serve()
+                return
             if not _BEGINS_LIKE_HTTP.match(bytes(self._wire.buffer)):
                 raise not_http()
             head = read_request(await read_head(self._wire, limits.HEAD_SECONDS), self._origin)
             if head.request.method == "CONNECT":
                 goes_on = await self._connect(head)
             else:
-                goes_on = await Exchange(self._peer, self._link, head).run()
+                goes_on = await Exchange(self._peer, self._lease, Http1Stream(self._peer, head)).run()
             if not goes_on:
                 return
             if self._wire.buffer:
                 await asyncio.sleep(0)  # A client that sends ahead doesn't get the loop to itself.
+
+    def _speaks_http2(self, origin: Origin) -> bool:
+        """Under TLS that has been agreed. Without it, as for gRPC inside a company, the client just begins."""
+        if origin.scheme == "https":
+            return self._peer.client.alpn == internals.HTTP_2
+        return origin.port != _TLS_PORT and bytes(self._wire.buffer).startswith(PREFACE)
 
     async def _connect(self, head: Head) -> bool:
         peer, request = self._peer, head.request
@@ -122,7 +147,7 @@ class ClientConnection:
             peer.caller = replace(caller, knows_proxy=False)
             await self._wire.send(_ESTABLISHED)
             return await self._enter(request.port, request.host)
-        reply = ResponseWriter(peer, head)
+        reply = Http1Stream(peer, head)
         opened = await self._open_stream(outcome)
         if isinstance(opened, Refusal):
             await reply.refuse(opened, None)
@@ -151,15 +176,19 @@ class ClientConnection:
         """A client that speaks HTTP gets the refusal as its response. Any other is only closed."""
         with suppress(TimeoutError, WireError, Refused):
             async with asyncio.timeout(_TELLING_SECONDS):
-                spoke = await self._enter(port, host) and await self._next_begins()
-                if not (spoke and _BEGINS_LIKE_HTTP.match(bytes(self._wire.buffer))):
+                if not (await self._enter(port, host) and await self._next_begins()):
+                    return
+                if self._origin and self._speaks_http2(self._origin):
+                    await self._serve()  # Each of its requests is judged, and refused for the same reason.
+                    return
+                if not _BEGINS_LIKE_HTTP.match(bytes(self._wire.buffer)):
                     return
                 head = read_request(await read_head(self._wire, limits.HEAD_SECONDS), self._origin)
+            reply = Http1Stream(self._peer, replace(head, closes=True))
             if refusal.reason is Reason.DESTINATION_NOT_ALLOWED:
                 # The request is judged too, so that the log has its path for `suggest`.
-                await Exchange(self._peer, self._link, replace(head, closes=True)).run()
+                await Exchange(self._peer, self._lease, reply).run()
                 return
-            reply = ResponseWriter(self._peer, replace(head, closes=True))
             await reply.refuse(refusal, head.request)
             await reply.end()
 
@@ -188,7 +217,8 @@ class ClientConnection:
             return True
         client = peer.client
         self._origin = Origin("https", port, (*names, client.sni) if client.sni else names)
-        tls = internals.tls_for_client(peer.master, client, host or client.sni or client.sockname[0])
+        protocol = internals.HTTP_2 if internals.HTTP_2 in client.alpn_offers else internals.HTTP_1
+        tls = internals.tls_for_client(peer.master, client, host or client.sni or client.sockname[0], protocol)
         try:
             await self._wire.start_tls(tls, self._wire.after(limits.HEAD_SECONDS))
         except SSL.Error as error:
@@ -209,15 +239,17 @@ class ClientConnection:
                 await wire.more(deadline)
         except ValueError:
             raise not_http() from None
-        self._peer.client.sni = hello.sni
+        self._peer.client.sni, self._peer.client.alpn_offers = hello
         return True
 
     async def _open_stream(self, outcome: Permit | Refusal) -> tuple[Permit, Wire] | Refusal:
         if isinstance(outcome, Refusal):
             return outcome
         try:
-            return outcome, await self._link.open(outcome, tls=False)
+            self._tcp = await connect(self._peer, await outcome.dial())
+            return outcome, self._tcp
         except Exception as error:
+            outcome.undelivered()
             return await outcome.fail(error)
 
     async def _relay(self, permit: Permit, upstream: Wire) -> None:

@@ -1,106 +1,92 @@
 """One HTTP request, from its head to the end of its response. Nothing leaves but what a permit holds."""
 
 import asyncio
-import re
-from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import replace
 
-from secrets_broker.http import Request, Response, values_of
+from secrets_broker.http import Headers, Request, Response, has_type, is_grpc, values_of, without
 from sluicegate.enforcer import Permit, Refusal, ResponseHead
 from sluicegate.payloads.limits import MAX_BODY, body_too_large
-from sluicegate.proxy import limits
-from sluicegate.proxy.faults import explained, has_left, too_busy
-from sluicegate.proxy.http1.framing import LAST_CHUNK, Body, chunk, head_bytes, is_chunked, listed, read_head
-from sluicegate.proxy.http1.heads import Head, not_http, text_headers
-from sluicegate.proxy.http1.response_writer import ResponseWriter
-from sluicegate.proxy.internals import CHUNKED, UNTIL_CLOSED, parse_response
+from sluicegate.proxy import grpc, limits, websocket
+from sluicegate.proxy.bodies import Body, pieces_of
+from sluicegate.proxy.client_stream import ClientStream
+from sluicegate.proxy.dialing import unsent
+from sluicegate.proxy.faults import Withdrawn, explained, has_left, still_permitted, too_busy
+from sluicegate.proxy.held_bytes import OUT_OF_MEMORY, HeldBytes
+from sluicegate.proxy.http1.fields import CHUNKED, UNTIL_CLOSED
+from sluicegate.proxy.http1.framing import is_chunked
+from sluicegate.proxy.http1.heads import not_http
+from sluicegate.proxy.http1.upstream import SWITCHING_PROTOCOLS
 from sluicegate.proxy.peer import Peer
-from sluicegate.proxy.upstream import UpstreamConnection
-from sluicegate.proxy.wire import Fault, Wire, WireError
-from sluicegate.quotas import Share
+from sluicegate.proxy.upstream import UpstreamLease
+from sluicegate.proxy.upstream_connection import Unprocessed, UpstreamConnection
+from sluicegate.proxy.wire import Fault, WireError
+from sluicegate.reasons import Reason, Refused
 
-_LINE_BREAK = re.compile(r"[\r\n\0]+ ?")
 _REPEATABLE = ("GET", "HEAD", "OPTIONS")
-_MAX_INTERIM = 100
-_SWITCHING_PROTOCOLS = 101
 
-
-class Withdrawn(Exception):
-    """What was permitted when it began is refused now. The refusal is on record."""
-
-    def __init__(self, refusal: Refusal) -> None:
-        self.refusal = refusal
-
-
-async def still_permitted(permit: Permit) -> None:
-    if refusal := await permit.recheck():
-        raise Withdrawn(refusal)
-
-
-@dataclass(frozen=True, slots=True, repr=False)
-class _Answer:
-    head: ResponseHead
-    body: Body
-    closes: bool
+type _Answer = tuple[UpstreamConnection, ResponseHead, Body]
 
 
 class Exchange:
-    def __init__(self, peer: Peer, link: UpstreamConnection, head: Head) -> None:
+    def __init__(self, peer: Peer, lease: UpstreamLease, client: ClientStream) -> None:
+        assert client.request is not None
         self._peer = peer
-        self._link = link
-        self._head = head
-        self._request = head.request
-        self._body = Body(peer.wire, head.size)
-        self._reply = ResponseWriter(peer, head)
-        self._held: Share | None = None
+        self._lease = lease
+        self._client = client
+        self._request = client.request
+        self._body = client.body
+        self._held = [HeldBytes(peer)]
         self._permit: Permit | None = None
         self._upload: asyncio.Task[None] | None = None
         self._upload_error: Exception | None = None
+        self._is_grpc = client.body.size != 0 and is_grpc(client.request.headers)
+        if self._is_grpc:
+            # Its messages leave inflated, so their length isn't known.
+            headers = without(client.request.headers, ("content-length", "transfer-encoding"))
+            self._request = replace(client.request, headers=(*headers, ("Transfer-Encoding", "chunked")))
+            self._body = self._messages(client.body, headers)
 
     async def run(self) -> bool:
-        """Whether the connection can take another request."""
+        """Whether the client's connection can take another request."""
         problem: str | None = "The connection was closed."
         try:
             try:
-                await self._carry()
-                problem = None
+                problem = await self._carry()
             except Exception as error:
                 problem = await self._fail(self._upload_error or error)
         finally:
             if self._upload:
                 self._upload.cancel()
-            if self._held:
-                self._held.release()
-            await self._reply.end(problem)
-        return problem is None and not self._reply.closes
+            for held in self._held:
+                held.release()
+            await self._client.end(problem)
+        return problem is None and not self._client.closes
 
-    async def _carry(self) -> None:
-        outcome, reply = await self._judge(), self._reply
-        if isinstance(outcome, Permit):
-            self._permit = outcome
-            if reply.flow_copy:
-                await reply.flow_copy.judged(
-                    outcome.entry, outcome.edited if isinstance(outcome.edited, Request) else None
-                )
-            await self._release(outcome, await self._forward(outcome))
-        elif isinstance(outcome, Refusal):
-            await self._refuse(outcome)
+    async def _carry(self) -> str | None:
+        outcome, client = await self._judge(), self._client
+        if isinstance(outcome, Refusal):
+            await client.refuse(outcome, self._request)
+        elif isinstance(outcome, Response):
+            if client.flow_copy:
+                await client.flow_copy.judged(None)
+            await client.own(outcome)
         else:
-            if reply.flow_copy:
-                await reply.flow_copy.judged(None)
-            reply.closes |= not self._body.done
-            await reply.own(outcome)
-
-    async def _refuse(self, refusal: Refusal) -> None:
-        self._reply.closes |= not self._body.done
-        await self._reply.refuse(refusal, self._request)
+            self._permit = outcome
+            if client.flow_copy:
+                edited = outcome.edited if isinstance(outcome.edited, Request) else None
+                await client.flow_copy.judged(outcome.entry, edited)
+            upstream, head, body = await self._forward(outcome)
+            if head.status == SWITCHING_PROTOCOLS:
+                return await self._switch(outcome, upstream, head)
+            await self._release(outcome, head, body)
+        return None
 
     async def _fail(self, error: Exception) -> str | None:
         """What the flow says, if the client can't be told."""
-        peer, reply = self._peer, self._reply
+        peer, client = self._peer, self._client
         if self._upload:
             self._upload.cancel()
-        self._link.drop()
+        self._lease.drop()
         if has_left(error, peer.wire):
             return "The client left."
         if isinstance(error, Withdrawn):
@@ -113,22 +99,18 @@ class Exchange:
             place = enforcer.policy.place(server, request.host, request.port)
             action = f"{request.method} {request.origin}{request.path}"
             refusal = await enforcer.refuse(peer.caller, "http", action, explained(error, peer.wire), place)
-        if not reply.begun:
-            await self._refuse(refusal)
-            return None
-        peer.wire.abort(reset=True)
-        if reply.flow_copy:
-            await reply.flow_copy.judged(refusal.entry)
-        return refusal.text
+        had_begun = client.begun
+        await client.refuse(refusal, self._request)
+        return refusal.text if had_begun else None
 
     async def _judge(self) -> Permit | Refusal | Response:
-        enforcer, caller, request, size = self._peer.enforcer, self._peer.caller, self._request, self._head.size
+        enforcer, caller, request, size = self._peer.enforcer, self._peer.caller, self._request, self._body.size
         if size is CHUNKED or size > limits.PIECE_BYTES:
             if outcome := await enforcer.http(caller, request):
                 return outcome
             if (size or 0) > MAX_BODY:
                 raise body_too_large()
-        body = await self._whole_body() if size != 0 else b""
+        body = b"" if size == 0 else await (self._whole_call() if self._is_grpc else self._whole_body())
         request = Request(
             request.method, request.scheme, request.host, request.port, request.target, request.headers, body
         )
@@ -138,159 +120,159 @@ class Exchange:
         return outcome
 
     async def _whole_body(self) -> bytes:
-        await self._invite_body()
-        wire, pieces, size = self._peer.wire, bytearray(), 0
+        await self._client.invite_body()
+        wire, pieces = self._peer.wire, bytearray()
         deadline = wire.after(limits.STALL_SECONDS)
         while not self._body.done:
-            patience = min(deadline + size / limits.BYTES_PER_SECOND - wire.after(0), limits.STALL_SECONDS)
+            patience = min(deadline + len(pieces) / limits.BYTES_PER_SECOND - wire.after(0), limits.STALL_SECONDS)
             piece = await self._next_piece(patience)
-            if (size := size + len(piece)) > MAX_BODY:
+            if len(pieces) + len(piece) > MAX_BODY:
                 raise body_too_large()
-            if size > limits.PIECE_BYTES and not self._hold(len(piece)):
-                raise too_busy("The memory for bodies that have to be read")
-            pieces += piece
+            self._held[0].grow(pieces, piece)
         return bytes(pieces)
 
-    async def _invite_body(self) -> None:
-        if self._head.waits_to_send:
-            await self._peer.wire.send(b"HTTP/1.1 100 Continue\r\n\r\n")
-        elif len(self._peer.wire.buffer) != self._head.size:
-            self._peer.wire.acknowledge()
+    async def _whole_call(self) -> bytes:
+        """A gRPC call is needed whole only to be shown to a person. One that streams may never be."""
+        try:
+            async with asyncio.timeout(limits.WHOLE_CALL_SECONDS):
+                return await self._whole_body()
+        except TimeoutError:
+            message = "This gRPC call needs approval, and a call that is still sending can't be shown to a person."
+            fix = "Send all its messages at once, or do this in a new conversation."
+            raise Refused(Reason.PROTOCOL_NOT_ALLOWED, message, fix) from None
 
     async def _next_piece(self, seconds: float) -> bytes:
         piece = await self._body.read(seconds)
-        if self._body.has_trailers:
-            self._reply.closes = True
+        if self._body.trailers:
+            self._client.closes = True
             raise not_http("The request has trailers, which come too late to be checked.")
         return piece
 
-    def _hold(self, size: int) -> bool:
-        if self._held is None:
-            enforcer = self._peer.enforcer
-            self._held = Share(self._peer.held, enforcer.server_of(self._peer.caller))
-        return self._held.take(size)
+    def _messages(self, body: Body, headers: Headers) -> grpc.Messages:
+        self._held.append(HeldBytes(self._peer))
+        return grpc.Messages(body, headers, self._held[-1])
 
     async def _forward(self, permit: Permit) -> _Answer:
-        request = permit.outgoing
+        request, lease = permit.outgoing, self._lease
         assert request is not None
+        _check_length(request)
         # An edited body leaves uncompressed.
         grown = len(request.body or b"") - len(self._request.body or b"")
-        if grown > limits.PIECE_BYTES and not self._hold(grown):
+        if grown > limits.PIECE_BYTES and not self._held[0].take(grown):
             permit.undelivered()
-            raise too_busy("The memory for bodies that have to be read")
-        tls = request.scheme == "https"
+            raise too_busy(OUT_OF_MEMORY)
         # The host may close an idle connection just as a request sets out. Clients count on a GET getting past that.
-        # One that only reads is sent again. One that mustn't be keeps off a connection that is likely to be closed.
-        is_plain = request.method in _REPEATABLE and request.body == b""
-        if wire := await self._link.reuse(permit, tls=tls, if_recent=is_plain and not permit.repeatable):
+        can_repeat = request.method in _REPEATABLE and request.body == b"" and permit.repeatable
+        reused, http1 = await lease.reuse(permit, request, can_repeat=can_repeat), False
+        for upstream in (reused, None):
             try:
-                return await self._ask(permit, request, wire)
+                return await self._ask(permit, request, upstream or await lease.open(permit, request, http1=http1))
             except WireError as error:
-                if error.fault is not Fault.CLOSED or not (is_plain and permit.repeatable):
+                if not (upstream and can_repeat and error.fault is Fault.CLOSED):
                     raise
-        return await self._ask(permit, request, await self._link.open(permit, tls=tls))
+            except Unprocessed as unprocessed:
+                if request.body is None:
+                    break
+                http1 = unprocessed.needs_http1
+        permit.undelivered()
+        raise unsent("The host didn't take the request", "Try again.")
 
-    async def _ask(self, permit: Permit, request: Request, wire: Wire) -> _Answer:
-        head = head_bytes(f"{request.method} {request.target} HTTP/1.1", request.headers)
-        body = _framed(request)
-        if body is not None and len(body) <= limits.PIECE_BYTES:
-            await wire.send(head + body)
+    async def _ask(self, permit: Permit, request: Request, upstream: UpstreamConnection) -> _Answer:
+        if self._upload:
+            self._upload.cancel()
+        if request.body is not None and len(request.body) <= limits.PIECE_BYTES:
+            await upstream.send(request, request.body, last=True)
         else:
-            if body is None:
-                await self._invite_body()
+            if request.body is None:
+                await self._client.invite_body()
             # The host may answer before it has read it all.
-            self._upload = asyncio.create_task(self._send(permit, wire, head, body))
-        for _ in range(_MAX_INTERIM):
-            answer = await self._read_answer(wire)
-            if answer.head.status >= 200:
-                return answer
-        raise WireError(wire, Fault.GARBLED)
-
-    async def _send(self, permit: Permit, wire: Wire, head: bytes, body: bytes | None) -> None:
-        try:
-            if body is not None:
-                await wire.send(head)
-                await wire.send(body)
-                return
-            chunked = self._head.size is CHUNKED
-            await still_permitted(permit)
-            await wire.send(head)
-            while not self._body.done:
-                piece = await permit.cleared(await self._next_piece(limits.QUIET_SECONDS), last=self._body.done)
-                await still_permitted(permit)
-                await wire.send(chunk(piece) + LAST_CHUNK * self._body.done if chunked else piece)
-        except Exception as error:
-            if not has_left(error, wire):  # If the host has, its answer may still be there to read.
-                self._upload_error = error
-                wire.abort(reset=True)
-
-    async def _read_answer(self, wire: Wire) -> _Answer:
-        while self._upload and not self._upload.done():
+            self._upload = asyncio.create_task(self._send(permit, request, upstream))
+        while True:
+            uploads = self._upload is not None and not self._upload.done()
             try:
-                await wire.ready(limits.QUIET_SECONDS)
-                break
-            except WireError:
-                continue  # An upload has its own time limits.
-        lines = await read_head(wire, limits.QUIET_SECONDS)
+                head, body = await upstream.response(self._quiet_seconds)
+                return upstream, ResponseHead(head.status, head.phrase, _of_the_host(head.headers)), body
+            except WireError as error:
+                if not (uploads and error.fault is Fault.SILENT):  # An upload has its own time limits.
+                    raise
+
+    @property
+    def _quiet_seconds(self) -> float:
+        return limits.MESSAGE_QUIET_SECONDS if self._is_grpc else limits.QUIET_SECONDS
+
+    async def _send(self, permit: Permit, request: Request, upstream: UpstreamConnection) -> None:
         try:
-            response, size = parse_response(lines, self._head.parsed)
-        except ValueError:
-            raise WireError(wire, Fault.GARBLED) from None
-        status = response.data.status_code
-        if not 100 <= status < 1000 or status == _SWITCHING_PROTOCOLS:
-            raise WireError(wire, Fault.GARBLED)
-        # Clients take the X-Sluicegate headers for Sluicegate's own word.
-        headers = tuple(
-            [
-                (name, value if value.isprintable() else _LINE_BREAK.sub(" ", value))
-                for name, value in text_headers(response)
-                if not name.lower().startswith("x-sluicegate-")
-            ]
-        )
-        closes = size == UNTIL_CLOSED or not response.is_http11 or "close" in listed(headers, "connection")
-        phrase = _LINE_BREAK.sub(" ", response.data.reason.decode("latin-1"))
-        return _Answer(ResponseHead(status, phrase, headers), Body(wire, size), closes)
+            if request.body is not None:
+                await upstream.send(request, b"", last=False)
+                await upstream.send_more(request.body, last=True)
+                return
+            await still_permitted(permit)
+            await upstream.send(request, b"", last=False)
+            last = False
+            while not last:
+                piece, last = await self._next_piece(self._quiet_seconds), self._body.done
+                # No part of a message waits for the next.
+                piece = await permit.cleared(piece, last=last or self._is_grpc)
+                if piece:
+                    await still_permitted(permit)
+                await upstream.send_more(piece, last=last)
+        except Exception as error:
+            if not has_left(error, upstream.wire):  # If the host has, its answer may still be there to read.
+                self._upload_error = error
+                upstream.wire.abort(reset=True)
 
-    async def _release(self, permit: Permit, answer: _Answer) -> None:
-        reply, body = self._reply, answer.body
-        content = b"".join([piece async for piece in _pieces(body)]) if self._is_held_whole(answer) else None
-        reply.closes |= answer.closes or not self._body.done
-        if content is None:
-            await reply.stream(*await permit.release_http_stream(answer.head, _pieces(body)))
+    async def _release(self, permit: Permit, head: ResponseHead, body: Body) -> None:
+        client = self._client
+        if body.size != 0 and is_grpc(head.headers) and not values_of(head.headers, "content-encoding"):
+            released, _ = await permit.release_http(head.decoded(None), b"")
+            await client.stream(released, self._messages(body, head.headers).released(permit))
+            await client.finish(await _trailers(permit, body))
+        elif self._is_held_whole(head, body):
+            pieces = []
+            while not body.done:
+                pieces.append(await body.read(limits.QUIET_SECONDS))
+            head, content = await permit.release_http(head, b"".join(pieces))
+            await client.whole(head, content, await _trailers(permit, body))
         else:
-            head, content = await permit.release_http(answer.head, content)
-            await reply.whole(head.status, head.phrase, head.headers, content)
-        self._link.rest()
+            await client.stream(*await permit.release_http_stream(head, pieces_of(body)))
+            await client.finish(await _trailers(permit, body))
         if self._upload and not self._upload.done():
-            self._link.drop()
+            self._lease.drop()
+        else:
+            self._lease.rest()
 
-    def _is_held_whole(self, answer: _Answer) -> bool:
-        size = answer.body.size
+    def _is_held_whole(self, head: ResponseHead, body: Body) -> bool:
+        size = body.size
         if size is CHUNKED or size == UNTIL_CLOSED:
             return False
         if size <= limits.PIECE_BYTES:
-            return (
-                size == 0 or "text/event-stream" not in "".join(values_of(answer.head.headers, "content-type")).lower()
-            )
-        compressed = bool(values_of(answer.head.headers, "content-encoding"))
-        return compressed and size <= limits.COMPRESSED_BYTES and self._hold(size)
+            return size == 0 or not has_type(head.headers, "text/event-stream")
+        compressed = bool(values_of(head.headers, "content-encoding"))
+        return compressed and size <= limits.COMPRESSED_BYTES and self._held[0].take(size)
+
+    async def _switch(self, permit: Permit, upstream: UpstreamConnection, head: ResponseHead) -> str | None:
+        client = self._client
+        await client.whole(websocket.acceptance(self._request, head), b"")
+        client.closes = True
+        refusal = await websocket.relay(self._peer, self._peer.enforcer.open_stream(permit), upstream.wire)
+        if refusal and client.flow_copy:
+            await client.flow_copy.judged(refusal.entry)
+        return refusal.text if refusal else None
 
 
-async def _pieces(body: Body) -> AsyncIterator[bytes]:
-    while not body.done:
-        if piece := await body.read(limits.QUIET_SECONDS):
-            yield piece
+async def _trailers(permit: Permit, body: Body) -> Headers:
+    return await permit.release_trailers(_of_the_host(body.trailers)) if body.trailers else ()
 
 
-def _framed(request: Request) -> bytes | None:
-    """The body as it is sent, or None if it streams."""
-    body = request.body
-    if body is None:
-        return None
-    lengths = values_of(request.headers, "content-length")
-    if not lengths and is_chunked(request.headers):
-        return chunk(body) + LAST_CHUNK
-    if (lengths or ["0"]) != [str(len(body))]:
-        # The host would take the rest of it, or the next request, for something that nobody checked.
+def _of_the_host(headers: Headers) -> Headers:
+    """Clients take the X-Sluicegate headers for Sluicegate's own word."""
+    return tuple([field for field in headers if not field[0].lower().startswith("x-sluicegate-")])
+
+
+def _check_length(request: Request) -> None:
+    """The host would take the rest of a body, or the next request, for something that nobody checked."""
+    stated = values_of(request.headers, "content-length")
+    if request.body is None or (not stated and is_chunked(request.headers)):
+        return
+    if (stated or ["0"]) != [str(len(request.body))]:
         raise ValueError("an edited body doesn't have the length that its head states")
-    return body

@@ -10,10 +10,8 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from h11._receivebuffer import ReceiveBuffer
-from mitmproxy import connection, http
+from mitmproxy import connection
 from mitmproxy.master import Master
-from mitmproxy.net.http import http1
-from mitmproxy.net.http.validate import validate_headers
 from mitmproxy.proxy.context import Context
 from mitmproxy.proxy.layers.http._hooks import HttpErrorHook as ErrorHook
 from mitmproxy.proxy.layers.http._hooks import HttpRequestHeadersHook as RequestHeadersHook
@@ -38,16 +36,11 @@ __all__ = [
     "make_body_reader",
 ]
 
-CHUNKED = None
-UNTIL_CLOSED = -1
-"""With CHUNKED, the sizes of a body whose length isn't stated."""
+HTTP_1, HTTP_2 = b"http/1.1", b"h2"
+"""As TLS names them."""
 
-_HTTP_1 = b"http/1.1"
-_HEADER_NAME = re.compile(rb"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
-_NO_CONTENT = 204
 _ISSUING_SINCE: WeakKeyDictionary[Master, tuple[int, int, float]] = WeakKeyDictionary()
-# mitmproxy knows only IDNA 2003, and takes a name such as xn--strae-oqa for malformed. So these two are read here.
-_PUNYCODE_AUTHORITY = re.compile(rb"[A-Z_-]+ (?:https?://)?(((?=[\w.-]*xn--)[\w.-]++)(?::\d+)?)[/ ]", re.IGNORECASE)
+# mitmproxy knows only IDNA 2003, and takes a name such as xn--strae-oqa for malformed. So it is read here.
 _ONE_SERVER_NAME = re.compile(rb"..\0..([\w.-]{1,254})", re.DOTALL)
 _SERVER_NAME_EXTENSION = 0
 
@@ -74,12 +67,12 @@ async def stop_listening(master: Master) -> None:
     await addon_named(master, "proxyserver").servers.update([])
 
 
-def tls_for_client(master: Master, client: connection.Client, host: str) -> SSL.Connection:
+def tls_for_client(master: Master, client: connection.Client, host: str, protocol: bytes) -> SSL.Connection:
     """With a certificate for `host`, and for the name in the client's hello."""
     _renew_certificates(master)
     context = Context(client, master.options)
     context.server.address = (host, 0)
-    client.alpn = _HTTP_1
+    client.alpn = protocol
     return _tls(addon_named(master, "tlsconfig").tls_start_client, TlsData(client, context))
 
 
@@ -94,9 +87,11 @@ def _renew_certificates(master: Master) -> None:
             _ISSUING_SINCE[master] = stamp
 
 
-def tls_for_upstream(master: Master, client: connection.Client, host: str) -> SSL.Connection:
+def tls_for_upstream(
+    master: Master, client: connection.Client, host: str, protocols: Sequence[bytes]
+) -> SSL.Connection:
     """Its hello holds nothing that the client chose, and it accepts only a trusted certificate for `host`."""
-    server = connection.Server(address=(host, 0), sni=host, alpn_offers=(_HTTP_1,))
+    server = connection.Server(address=(host, 0), sni=host, alpn_offers=protocols)
     tls = _tls(addon_named(master, "tlsconfig").tls_start_server, TlsData(server, Context(client, master.options)))
     tls.set_verify(SSL.VERIFY_PEER)  # Whatever ssl_insecure says.
     return tls
@@ -119,41 +114,3 @@ def parse_client_hello(data: bytes) -> Hello | None:
         return None
     named = _ONE_SERVER_NAME.fullmatch(dict(hello.extensions).get(_SERVER_NAME_EXTENSION, b""))
     return Hello(hello.sni or (named[1].decode() if named else None), hello.alpn_protocols)
-
-
-def parse_request(lines: Sequence[bytes]) -> tuple[http.Request, int | None]:
-    """The head, and the size of its body. Raises ValueError, whose text quotes the input."""
-    first = lines[0]
-    if punycode := _PUNYCODE_AUTHORITY.match(first):
-        first = first[: punycode.start(2)] + b"host" + first[punycode.end(2) :]
-    request = http1.read_request_head([first, *lines[1:]])
-    if punycode:
-        request.data.authority, request.data.host = punycode[1], punycode[2].decode()
-    validate_headers(request)
-    return request, http1.expected_http_body_size(request)
-
-
-def parse_response(lines: Sequence[bytes], request: http.Request) -> tuple[http.Response, int | None]:
-    """The head, and the size of its body. Raises ValueError, whose text quotes the input."""
-    response = http1.read_response_head(list(lines))
-    try:
-        validate_headers(response)
-    except ValueError:
-        _mend(response)
-        validate_headers(response)
-    return response, http1.expected_http_body_size(request, response)
-
-
-def _mend(response: http.Response) -> None:
-    """Sites make these slips, and clients forgive them. A client gets the one reading that is left."""
-    headers = response.headers
-    named = ((name.rstrip(b" \t"), value) for name, value in headers.fields)
-    headers.fields = tuple(field for field in named if _HEADER_NAME.fullmatch(field[0]))
-    for name in ("content-length", "transfer-encoding"):
-        if len(values := {part.strip() for value in headers.get_all(name) for part in value.split(",")}) == 1:
-            headers[name] = values.pop()
-    if "transfer-encoding" in headers:
-        headers.pop("content-length", None)
-        if response.status_code == _NO_CONTENT:
-            del headers["transfer-encoding"]
-    headers["Connection"] = "close"  # The host may have meant the response to end elsewhere.

@@ -1,104 +1,110 @@
-"""Connects to the addresses that a permit names, and to no others."""
+"""Which connection a request takes to its host: its client's last one, an idle one from the pool, or a new one."""
 
-import asyncio
-import os
 import time
+from collections.abc import Hashable
 
 from OpenSSL import SSL
 
+from secrets_broker.http import Request, is_grpc, is_websocket, values_of
 from sluicegate.enforcer import Dial, Permit
 from sluicegate.proxy import limits
-from sluicegate.proxy.http1.framing import read_head
-from sluicegate.proxy.internals import tls_for_upstream
+from sluicegate.proxy.dialing import aborted_on_failure, connect, secure
+from sluicegate.proxy.http1.upstream import Http1Connection
+from sluicegate.proxy.http2.upstream import Http2Connection
+from sluicegate.proxy.internals import HTTP_1, HTTP_2, tls_for_upstream
 from sluicegate.proxy.peer import Peer
-from sluicegate.proxy.wire import Wire, WireError
-from sluicegate.reasons import Reason, Refused
-from sluicegate.settings import Address
+from sluicegate.proxy.upstream_connection import UpstreamConnection
 
-_HOST = "The host"
 _RECENT_SECONDS = 1
 """Shorter than the time for which servers commonly keep an idle connection."""
+_LOGS_IN_THE_CONNECTION = ("ntlm ", "negotiate ")
+_TAKE_A_BODY = ("POST", "PUT", "PATCH")
 
 
-class UpstreamConnection:
-    """The connection that a client's last request used, which its next may use again. No other client ever does."""
+class UpstreamLease:
+    """A client keeps its connection from one request to the next, as some logins need. Then the pool may have it."""
 
     def __init__(self, peer: Peer) -> None:
         self._peer = peer
-        self._wire: Wire | None = None
-        self._to: tuple[Dial | None, bool] | None = None
-        self._rests_since = 0.0
+        self._pool = peer.shared.upstreams
+        self._connection: UpstreamConnection | None = None
+        self._way: Hashable = None
+        self._last: tuple[Permit, Request] | None = None
+        self._new_session: tuple[Hashable, SSL.Connection, float] | None = None
+        self._rests_since: float | None = None
+        self._is_private = False
 
-    def rest(self) -> None:
-        """A response has ended."""
-        self._rests_since = time.monotonic()
+    async def reuse(self, permit: Permit, request: Request, *, can_repeat: bool) -> UpstreamConnection | None:
+        """A request that can't be sent again keeps off a connection that the host is likely to close. Raises Refused.
 
-    async def reuse(self, permit: Permit, *, tls: bool, if_recent: bool) -> Wire | None:
-        """Raises Refused, as `open` does."""
-        to, wire = (await permit.dial(), tls), self._wire
-        if if_recent and time.monotonic() - self._rests_since > _RECENT_SECONDS:
+        The exception is a client's own connection, for a request with a body: the client has taken that risk itself.
+        """
+        way, own = _way(permit, await permit.dial(), request), self._connection
+        if is_websocket(request.headers):
             return None
-        # Bytes that came unasked would be taken for the next response.
-        return wire if wire and self._to == to and wire.is_at_rest() else None
+        if own and self._rests_since and self._way == way and own.is_at_rest():
+            is_recent = own.announces_its_end or time.monotonic() - self._rests_since <= _RECENT_SECONDS
+            if is_recent or can_repeat or request.body != b"" or request.method in _TAKE_A_BODY:
+                return self._use(own, way, permit, request)
+        self.release()
+        seconds = limits.IDLE_UPSTREAM_SECONDS if can_repeat else _RECENT_SECONDS
+        kept = self._pool.take(_with_own_credential(way, permit, request), seconds)
+        return kept and self._use(kept, way, permit, request)
 
-    async def open(self, permit: Permit, *, tls: bool) -> Wire:
+    async def open(self, permit: Permit, request: Request, *, http1: bool = False) -> UpstreamConnection:
         """Raises Refused. By then nothing of the request has left, and the permit has been told so."""
-        self.drop()
+        self.release()
         dial = await permit.dial()
+        way, peer = _way(permit, dial, request), self._peer
         try:
-            wire = await (self._tunnel(dial) if dial.via else self._connect(dial.addresses, _HOST))
-            if tls:
-                await self._secure(wire, dial.host, _HOST)
+            with aborted_on_failure(wire := await connect(peer, dial)):
+                speaks_http2 = is_grpc(request.headers)
+                if request.scheme == "https":
+                    offers = (HTTP_1,) if http1 or is_websocket(request.headers) else (HTTP_2, HTTP_1)
+                    tls = tls_for_upstream(peer.master, peer.client, dial.host, offers)
+                    key = _with_own_credential(way, permit, request)
+                    offered = self._pool.resume(key, tls)
+                    await secure(wire, tls)
+                    self._new_session, speaks_http2 = (key, tls, offered), tls.get_alpn_proto_negotiated() == HTTP_2
         except BaseException:
-            self.drop()
             permit.undelivered()
             raise
-        self._to = (dial, tls)
-        return wire
+        return self._use((Http2Connection if speaks_http2 else Http1Connection)(wire), way, permit, request)
+
+    def rest(self) -> None:
+        """The request has been sent in full, and its response read to the end."""
+        self._rests_since = time.monotonic()
+        if self._new_session:  # A host sends its tickets after the handshake.
+            self._pool.keep_session(*self._new_session)
+            self._new_session = None
+
+    def release(self) -> None:
+        connection, since = self._connection, self._rests_since
+        if connection and since and self._last and not self._is_private and connection.is_at_rest():
+            self._pool.keep(_with_own_credential(self._way, *self._last), connection, since)
+            self._connection = None
+        self.drop()
 
     def drop(self) -> None:
-        if self._wire:
-            self._wire.abort()
-        self._wire = self._to = None
+        if self._connection:
+            self._connection.close()
+        self._connection = self._last = self._new_session = None
+        self._is_private = False
 
-    async def _connect(self, addresses: tuple[tuple[str, int], ...], who: str) -> Wire:
-        causes = []
-        for address in addresses:
-            try:
-                async with asyncio.timeout(limits.CONNECT_SECONDS):
-                    _, self._wire = await asyncio.get_running_loop().create_connection(Wire, *address)
-                return self._wire
-            except OSError as error:
-                causes.append(f"{Address(*address)}: {os.strerror(error.errno) if error.errno else 'timed out'}")
-        raise _unsent(f"{who} can't be reached", "Try again later.", "; ".join(causes))
-
-    async def _secure(self, wire: Wire, host: str, who: str) -> None:
-        tls = tls_for_upstream(self._peer.master, self._peer.client, host)
-        try:
-            await wire.start_tls(tls, wire.after(limits.HEAD_SECONDS))
-        except (SSL.Error, WireError) as error:
-            if "certificate verify failed" in str(error):
-                fix = "If a private CA signed it, ask the operator to add that CA with --upstream-ca."
-                raise _unsent(f"{who} has no trusted certificate for its name", fix) from None
-            raise _unsent(f"{who} didn't complete a TLS handshake", "Try again later.", str(error)) from None
-
-    async def _tunnel(self, dial: Dial) -> Wire:
-        assert dial.via is not None
-        proxy = await self._peer.enforcer.own_traffic.company_proxy(dial.via)
-        wire = await self._connect(proxy.addresses, proxy.name)
-        if proxy.tls_name:
-            await self._secure(wire, proxy.tls_name, proxy.name)
-
-        async def ask(request: bytes) -> bytes:
-            try:
-                await wire.send(request)
-                return (await read_head(wire, limits.STALL_SECONDS))[0]
-            except WireError:
-                return b""
-
-        await proxy.open_tunnel(Address(dial.host, dial.port), ask)
-        return wire
+    def _use(
+        self, connection: UpstreamConnection, way: Hashable, permit: Permit, request: Request
+    ) -> UpstreamConnection:
+        self._connection, self._way, self._last, self._rests_since = connection, way, (permit, request), None
+        # A host that doesn't expect a body may take it for the start of the next request, which would be another's.
+        self._is_private |= request.body != b"" and request.method not in _TAKE_A_BODY
+        for value in values_of(request.headers, "authorization"):
+            self._is_private |= value.lower().startswith(_LOGS_IN_THE_CONNECTION)
+        return connection
 
 
-def _unsent(cause: str, fix: str, detail: str | None = None) -> Refused:
-    return Refused(Reason.UPSTREAM_FAILED, f"{cause}, so nothing was sent.", fix, detail=detail)
+def _way(permit: Permit, dial: Dial, request: Request) -> Hashable:
+    return permit.entry.server, permit.secret, dial, request.scheme, is_grpc(request.headers)
+
+
+def _with_own_credential(way: Hashable, permit: Permit, request: Request) -> Hashable:
+    return way if permit.secret else (way, *values_of(request.headers, "authorization"))

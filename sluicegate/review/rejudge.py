@@ -111,6 +111,8 @@ def rejudge(
     """`grant` is the one that it used, as it stood then. Raises CannotJudge."""
     if "length" in entry.left_out:
         raise CannotJudge("its path or one of its targets is cut short in the log")
+    if "messages" in entry.left_out:
+        raise CannotJudge("it was a gRPC call or a WebSocket, whose headers aren't logged")
     if "method" in entry.left_out:
         raise CannotJudge("its body named another method, which isn't logged")
     if grant and grant.scope.covers == "targets" and "query" in entry.left_out:

@@ -4,6 +4,7 @@ import threading
 import pytest
 import requests
 
+from tests.support.http2 import version  # noqa: F401
 from tests.support.instance import assert_refused, wait_for
 from tests.support.mail_rules import RULES, TOKEN, read, send
 

@@ -147,7 +147,7 @@ def test_an_https_url_sent_in_clear_goes_on_over_tls(raw, upstream, plain):
 def test_a_client_that_offers_h2c_does_without(raw, plain):
     offer = ["Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c", "HTTP2-Settings: AAMAAABkAAQCAAAAAAIAAAAA"]
     assert raw.ask(request(f"http://{HOST}/open", *offer)).status == 200
-    assert plain.received[0].headers.items() == [("Host", HOST), ("Connection", "keep-alive")]
+    assert plain.received[0].headers.items() == [("Host", HOST)]
 
 
 def test_an_http_1_0_client_that_closes_its_side_gets_no_chunks(raw, plain):

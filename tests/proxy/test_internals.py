@@ -87,9 +87,9 @@ def test_a_taken_port_is_reported(with_master):
 def test_tls_comes_from_mitmproxys_own_configuration(with_master):
     async def test(master):
         client = connection.Client(**CLIENT)
-        certificate = internals.tls_for_client(master, client, HOST).get_certificate(as_cryptography=True)
+        certificate = internals.tls_for_client(master, client, HOST, b"h2").get_certificate(as_cryptography=True)
         assert HOST in str(certificate.extensions) and "Sluicegate CA" in certificate.issuer.rfc4514_string()
-        upstream = internals.tls_for_upstream(master, client, HOST)
+        upstream = internals.tls_for_upstream(master, client, HOST, [b"http/1.1"])
         with pytest.raises(SSL.WantReadError):
             upstream.do_handshake()
         hello = upstream.bio_read(65536)

@@ -10,6 +10,7 @@ from unittest import mock
 import pytest
 import requests
 
+from tests.support.http2 import version  # noqa: F401
 from tests.support.instance import wait_for
 from tests.support.proxy import HOST, MAIL, PLACEHOLDER, SECRET, Raw, decisions, request
 
@@ -88,7 +89,7 @@ def test_promise_1_a_refused_upload_is_not_invited(raw, upstream):
 def test_promise_1_the_clients_hello_is_not_copied(raw, plain):
     hellos = []
     with mock.patch.object(plain, "finish_request", lambda connection, _: hellos.append(connection.recv(65536))):
-        raw.tunnel(HOST, 80, alpn=["stolen-data", "h2", "http/1.1"])
+        raw.tunnel(HOST, 80, alpn=["stolen-data", "http/1.1"])
         assert raw.socket.selected_alpn_protocol() == "http/1.1"
         assert raw.ask(request()).refused == "upstream_failed"
     assert HOST.encode() in hellos[0] and b"stolen-data" not in hellos[0]

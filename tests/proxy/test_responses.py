@@ -8,6 +8,7 @@ from unittest import mock
 
 import pytest
 
+from tests.support.http2 import version  # noqa: F401
 from tests.support.instance import wait_for
 from tests.support.proxy import HOST, PLACEHOLDER, SECRET, Raw, decisions, forget_peak, memory, request, writes
 from tests.support.upstream import Upstream
@@ -27,7 +28,10 @@ def chunks(*pieces):
     [
         b"HTTP/1.1 200 %b\r\nContent-Length: 0\r\n\r\n" % KEY,
         b"HTTP/1.1 200 OK\r\nX-Echo: %b\r\n%b: 1\r\nContent-Length: 0\r\n\r\n" % (KEY, KEY),
-        b"HTTP/1.1 103 Early Hints\r\nLink: %b\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n" % KEY,
+        pytest.param(
+            b"HTTP/1.1 103 Early Hints\r\nLink: %b\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n" % KEY,
+            marks=pytest.mark.http1,
+        ),
         CHUNKED + b"\r\n1;%b\r\na\r\n0\r\nX-Echo: %b\r\n\r\n" % (KEY, KEY),
         CHUNKED + b"\r\n" + chunks(KEY[:5], KEY[5:9], KEY[9:], b""),
         b"HTTP/1.0 200 OK\r\n\r\n" + b"x" * 65_530 + KEY,
@@ -65,6 +69,7 @@ def test_promise_5_a_compressed_stream_is_scrubbed(raw, upstream):
     ],
     ids=["echo", "no colon", "length", "short", "two lengths", "cut", "huge", "upgrade", "endless", "nothing"],
 )
+@pytest.mark.http1
 def test_promise_5_a_broken_response_is_told_in_our_own_words(gate, raw, upstream, answer):
     upstream.reply = writes(answer, close=True)
     response = raw.tunnel(VAULT).ask(WITH_KEY)
@@ -84,6 +89,7 @@ def test_promise_5_a_wrong_certificate_gets_no_request(raw, upstream, tmp_path, 
     assert upstream.received == []
 
 
+@pytest.mark.http1
 def test_promise_5_bytes_that_come_unasked_are_not_the_next_response(gate, raw, upstream):
     empty = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
     upstream.reply = writes(empty + b"HTTP/1.1 500 %b\r\nContent-Length: 0\r\n\r\n" % KEY)
@@ -133,11 +139,13 @@ def test_an_upstream_can_not_pose_as_sluicegate(raw, upstream):
     assert (response.status, response.refused) == (403, None)
 
 
+@pytest.mark.http1
 def test_a_folded_header_comes_back_on_one_line(raw, upstream):
     upstream.reply = writes(b"HTTP/1.1 200 OK\r\nX-A: 1\r\n 2\rX-B: 3\r\nContent-Length: 0\r\n\r\n")
     assert raw.tunnel().ask(request()).getheaders() == [("X-A", "1 2 X-B: 3"), ("Content-Length", "0")]
 
 
+@pytest.mark.http1
 def test_a_compression_bomb_comes_through_in_flat_memory(gate, upstream):
     packer = zlib.compressobj(wbits=31)
     packed = b"".join(packer.compress(bytes(1 << 20)) for _ in range(200)) + packer.flush()
@@ -148,6 +156,7 @@ def test_a_compression_bomb_comes_through_in_flat_memory(gate, upstream):
     assert memory(gate) - before < 30
 
 
+@pytest.mark.http1
 def test_a_client_that_leaves_frees_the_upstream(gate, upstream):
     def hold(handler):
         handler.wfile.write(CHUNKED + b"\r\n")

@@ -82,3 +82,44 @@ def test_a_name_that_only_idna_2008_allows_can_be_reached(tmp_path, upstream, pl
         with Raw(gate) as raw:
             assert raw.tunnel(sni=PUNYCODE).ask(request()).refused == "host_mismatch"
     assert [received.host for received in plain.received + upstream.received] == [PUNYCODE] * 2
+
+
+def asked_and_left(gate, *arguments, source="127.0.0.1", host=HOST, **options):
+    """The proxy has let go of the host's connection by the time that it closes the client's."""
+    with Raw(gate, source) as raw:
+        raw.tunnel(host).send(request(*arguments, "Connection: close", host=host, **options))
+        assert raw.rest().startswith(b"HTTP/1.1 200")
+
+
+def test_a_later_client_gets_the_connection_only_with_the_same_server_and_credential(gate, upstream):
+    clients = [{}, {}, {"source": "127.0.0.2"}, {"source": "127.0.0.2"}, {}]
+    for options in clients:
+        asked_and_left(gate, "/open", **options)
+    assert upstream.connections == 2
+    for login in ("Bearer ann", "Bearer bob", "Bearer ann"):
+        asked_and_left(gate, "/open", f"Authorization: {login}")
+    assert upstream.connections == 4
+    for headers in ([], ["Authorization: postmark-placeholder"]) * 2:
+        asked_and_left(gate, "/", *headers, host="vault.corp.example")
+    assert upstream.connections == 6
+
+
+@pytest.mark.parametrize(("headers", "body"), [(["Authorization: NTLM TlRMTVNTUAAB"], b""), ([], b"GET /x HTTP/1.1")])
+def test_a_connection_that_may_carry_state_goes_to_no_other_client(gate, upstream, headers, body):
+    for _ in range(2):
+        asked_and_left(gate, "/open", *headers, body=body)
+    assert upstream.connections == 2
+
+
+def test_a_tls_session_is_resumed_only_for_the_same_server(gate, upstream):
+    resumed = []
+
+    def reply(handler):
+        resumed.append(handler.connection.session_reused)
+        handler.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+        handler.close_connection = True
+
+    upstream.reply = lambda _: reply
+    for source in ("127.0.0.1", "127.0.0.1", "127.0.0.1", "127.0.0.2"):
+        asked_and_left(gate, "/open", "Authorization: Bearer resuming", source=source)
+    assert resumed == [False, True, True, False]

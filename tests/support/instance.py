@@ -13,6 +13,7 @@ import requests
 
 from sluicegate.settings import StateFolder
 from tests.support.forked import Forked, run_forked
+from tests.support.http2 import Http2Transport, Http2Upstream
 
 SLUICEGATE = [sys.executable, "-m", "sluicegate"]
 
@@ -74,6 +75,7 @@ class Instance:
         self._command += ["--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0", "--drain", "2", *flags]
         if upstream:
             self._command += ["--connect-to", f"::127.0.0.1:{upstream.port}", "--upstream-ca", upstream.ca]
+        self._http2 = isinstance(upstream, Http2Upstream)
         self.process = None
 
     def start(self):
@@ -122,6 +124,8 @@ class Instance:
         client.trust_env = False
         client.verify = str(self.ca)
         client.proxies = {"http": self.proxy_url(), "https": self.proxy_url()}
+        if self._http2:
+            client.mount("https://", Http2Transport())
         if session:
             client.headers["X-Sluicegate-Session"] = session["token"]
         return client

@@ -25,6 +25,7 @@ ORDERS = {
     "gate": Order(("never", "tainted_and_private", "tainted"), "the gate closes later or never", "it closes sooner"),
     "check_text": Order((False, True), "an ungated send may hold any link", "an ungated send's text is checked"),
     "bcc": Order(("strip", "deny"), "a mail with a Bcc leaves without it", "a mail with a Bcc is refused"),
+    "websocket": Order((True, False), "it may carry a WebSocket, whose messages no rule reads", "it carries none"),
     "at_start": Order((True, False), "a starting server may use it with no call", "it needs a call"),
     "on_error": Order(("allow", "deny"), "tools may run unjudged while the instance is down", "they are refused"),
     "tainted": Order((False, True), "its sessions start clean", "its sessions start tainted"),

@@ -89,6 +89,19 @@ class Route(Rule):
     """The route is refused unless recipients.permit names this."""
     at_start: bool = False
     """A process that the gateway starts may also use it before its first call, which labels no session."""
+    websocket: bool = False
+    """A GET may become a WebSocket. The route's labels then hold for its messages, which no rule reads."""
+
+    @model_validator(mode="after")
+    def _websocket_reads_nothing(self) -> Self:
+        if self.websocket and (self.message or self.batch or self.opt_in or self.targets or self.at_start):
+            raise ValueError(
+                "no rule reads a WebSocket's messages, so it can't have message, batch, opt_in, targets or at_start; "
+                "give it a route of its own"
+            )
+        if self.websocket and not self.takes("GET"):
+            raise ValueError("a WebSocket begins with a GET; add that to the methods")
+        return self
 
     @model_validator(mode="after")
     def _narrow_at_start(self) -> Self:

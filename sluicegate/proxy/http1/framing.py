@@ -48,7 +48,7 @@ class Body:
     def __init__(self, wire: Wire, size: int | None) -> None:
         self.size = size
         self.done = size == 0
-        self.has_trailers = False
+        self.trailers: Headers = ()
         self._wire = wire
         self._left = size
         self._next = make_body_reader(CHUNKED) if size is CHUNKED else None
@@ -81,7 +81,8 @@ class Body:
                 if isinstance(event, h11.Data):
                     pieces.append(event.data)
                 else:
-                    self.done, self.has_trailers = True, bool(event.headers)
+                    self.done = True
+                    self.trailers = tuple((name.decode(), value.decode("latin-1")) for name, value in event.headers)
         except h11.ProtocolError:
             raise WireError(self._wire, Fault.GARBLED) from None
         return b"".join(pieces)

@@ -3,12 +3,10 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote
 
-from mitmproxy import http
-
-from secrets_broker.http import Headers, Request, replacing, values_of, without
+from secrets_broker.http import Headers, Request, values_of, without
 from sluicegate.policy.patterns.hosts import normal_host
 from sluicegate.proxy.http1.fields import CHUNKED, UNTIL_CLOSED, stated_size, well_formed
 from sluicegate.proxy.http1.framing import listed
@@ -43,10 +41,6 @@ class Head:
     closes: bool
     waits_to_send: bool
 
-    @property
-    def parsed(self) -> Any:
-        return self.request
-
 
 def read_request(lines: list[bytes], origin: Origin | None) -> Head:
     """`origin` is None for a request that is addressed to the proxy itself."""
@@ -77,18 +71,15 @@ def read_request(lines: list[bytes], origin: Origin | None) -> Head:
     waits = False
     if of_hop:
         waits = not is_old and size != 0 and "100-continue" in listed(of_hop, "expect")
-        headers = _end_to_end(headers, connection)
+        may_upgrade = method == "GET" and size == 0 and not is_old and "upgrade" in connection
+        headers = _end_to_end(headers, connection, may_upgrade)
     if not hosts:
         headers = (("Host", Request(method, scheme, host, port, target).origin.partition("://")[2]), *headers)
     return Head(Request(method, scheme, host, port, target, headers, None), size, is_old, closes, waits)
 
 
-def text_headers(message: "http.Message") -> Headers:
-    return tuple([(name.decode("latin-1"), value.decode("latin-1")) for name, value in message.data.headers.fields])
-
-
-def not_http(message: str = "This isn't an HTTP/1.1 request.") -> Refused:
-    fix = "Use plain HTTP/1.1 requests. For another protocol, ask the operator for a tcp destination."
+def not_http(message: str = "This isn't an HTTP request.") -> Refused:
+    fix = "Use HTTP/1.1 or HTTP/2. For another protocol, ask the operator for a tcp destination."
     return Refused(Reason.PROTOCOL_NOT_ALLOWED, message, fix)
 
 
@@ -161,13 +152,17 @@ def _host(text: str) -> str:
         raise _ambiguous("The request names a host that isn't well formed.") from None
 
 
-def _end_to_end(headers: Headers, connection: list[str]) -> Headers:
+def _end_to_end(headers: Headers, connection: list[str], may_upgrade: bool) -> Headers:
     """Less what is meant for the proxy. An offer of h2c is one that a client can do without."""
-    if set(listed(headers, "upgrade")) - {"h2c"}:
-        raise not_http("The request asks to switch to another protocol, such as WebSocket, which can't be checked.")
-    if not _PERSISTENCE.issuperset(connection):
-        # A proxy at the upstream's end would remove such a header after the rules have read it.
-        if set(connection) - _PERSISTENCE - _FOR_THIS_HOP:
-            raise _ambiguous("The Connection header asks for another header to be removed.")
-        headers = replacing(headers, "Connection", "close" if "close" in connection else "keep-alive")
-    return without(headers, _FOR_THIS_HOP)
+    # A proxy at the upstream's end would remove such a header after the rules have read it.
+    if set(connection) - _PERSISTENCE - _FOR_THIS_HOP:
+        raise _ambiguous("The Connection header asks for another header to be removed.")
+    upgrades = listed(headers, "upgrade")
+    if may_upgrade and upgrades == ["websocket"]:
+        # No extension is agreed, so no message is compressed.
+        kept = without(headers, (*_ABOUT_THE_HOP, "sec-websocket-extensions"))
+        return (*kept, ("Connection", "Upgrade"), ("Upgrade", "websocket"))
+    if set(upgrades) - {"h2c"}:
+        raise not_http("The request asks to switch to a protocol that can't be checked.")
+    # The client's connection may close while the host's is kept.
+    return without(headers, _FOR_THIS_HOP if connection == ["keep-alive"] else _ABOUT_THE_HOP)
