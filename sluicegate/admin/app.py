@@ -13,7 +13,9 @@ from starlette.exceptions import HTTPException
 
 from sluicegate.admin import routes
 from sluicegate.admin.console import assets, entrance, logins, pages
+from sluicegate.admin.console.briefs import Briefs
 from sluicegate.admin.console.rendering import page
+from sluicegate.admin.console.repeats import Repeats
 from sluicegate.admin.deps import AsciiJSON
 from sluicegate.admin.metrics import Metrics
 from sluicegate.admin.request_checks import RequestChecks
@@ -38,6 +40,8 @@ def build_app(instance: Instance) -> FastAPI:
         responses={422: {"model": Error, "description": "A parameter or the body is wrong."}},
     )
     app.state.instance = instance
+    app.state.briefs = Briefs(instance.enforcer)
+    app.state.repeats = Repeats(instance.enforcer.store, app.state.briefs)
     app.state.metrics = Metrics(instance.enforcer, instance.authority, instance.access.failures)
     app.add_middleware(RequestChecks)
     for kind in (HTTPException, RequestValidationError, OperatorError, StoreError):

@@ -13,6 +13,7 @@ from session_tagging import new_id
 from sluicegate.actors import Actor
 from sluicegate.display import span
 from sluicegate.enforcer.approvals import Approvals
+from sluicegate.enforcer.deliveries import TAKEN_BACK
 from sluicegate.enforcer.journal import MAX_TEXT, Journal
 from sluicegate.errors import OperatorError
 from sluicegate.policy.grants.folders import check_folder
@@ -63,8 +64,8 @@ class Grants:
         revoked = await self._update(
             grant, lambda now: replace(now, revoked_by=str(by)) if now.revoked_by is None else None
         )
-        if grant.approval:
-            await self._store.spend_approval(grant.approval, time.time())
+        if grant.approval and await self._store.spend_approval(grant.approval, time.time()):
+            await self._store.note_delivery(grant.approval, TAKEN_BACK)
         if revoked:
             await self._note(f"{grant.id} revoked by {by}: {grant.scope.text}", grant, "grant_revoked", by)
         return {each.id: each for each in await self.of(grant.session)}[grant_id]

@@ -211,6 +211,7 @@ def test_the_python_client_grants_and_revokes(gate, upstream):
     approval_of(call(gate, gate.session(tainted=True), "mail", "send", mail()))
     assert client.grants(made) == [grant]
     assert client.revoke(grant, by="Ann").state == "revoked" and client.grants(made) == []
+    assert gate.admin("GET", f"/v1/approvals/{approval}")["delivery"] == "not_retried"
     approval_of(call(gate, session, "mail", "send", mail()))
     assert upstream.received == []
 

@@ -263,12 +263,15 @@ def test_when_require_and_targets(gate):
     assert (reason("send", "ann@corp.example"), reason("send", "eve@evil.example")) == (None, "session_tainted")
 
 
-def test_an_approved_call_passes_once(gate):
-    session = gate.session(tainted=True)
-    asked = call(gate, session, "rich", "write", {"value": 1})
-    gate.admin("POST", f"/v1/approvals/{asked.meta['sluicegate/refusal']['approval']}/approve", json={"by": "ann"})
-    again = [reason_of(call(gate, session, "rich", "write", {"value": 1})) for _ in range(2)]
+@pytest.mark.parametrize(("do", "delivery"), [("echo", "delivered"), ("error", "failed")])
+def test_an_approved_call_passes_once(gate, do, delivery):
+    session, arguments = gate.session(tainted=True), {"do": do, "value": 1}
+    asked = call(gate, session, "rich", "write", arguments)
+    approval = f"/v1/approvals/{asked.meta['sluicegate/refusal']['approval']}"
+    gate.admin("POST", f"{approval}/approve", json={"by": "ann"})
+    again = [reason_of(call(gate, session, "rich", "write", arguments)) for _ in range(2)]
     assert [reason_of(asked), *again] == ["approval_required", None, "approval_required"]
+    assert gate.admin("GET", approval)["delivery"] == delivery
 
 
 @pytest.mark.parametrize(

@@ -125,6 +125,7 @@ def test_the_hook_credential_can_ask_but_not_approve(gate):
     assert "(approval_required)" in talk.before("Write", write)
     assert gate.cli("approve", approval).returncode == 0
     assert talk.before("Write", write) is None
+    assert gate.admin("GET", f"/v1/approvals/{approval}")["delivery"] == "unknown"
     assert "(approval_required)" in talk.before("Write", write)
 
 

@@ -196,10 +196,12 @@ def test_a_gated_mail_waits_for_a_person_and_goes_on_a_retry(gate, service):
     tainted = gate.session(tainted=True)
     code, text = refusal(gate, message(tainted, BOB, Date="1 Jan 2026 10:00 +0000"), "implicit")
     assert (code, service.connections) == (451, 0)
-    assert gate.cli("approve", re.search(r"Approval:\s(\w+)", text)[1]).returncode == 0
+    approval = re.search(r"Approval:\s(\w+)", text)[1]
+    assert gate.cli("approve", approval).returncode == 0
     with connect(gate, "implicit") as client:
         client.send_message(message(tainted, BOB, Date="1 Jan 2026 10:05 +0000"))
     assert service.delivered[0].recipients == [BOB]
+    assert gate.admin("GET", f"/v1/approvals/{approval}")["delivery"] == "delivered"
 
 
 def test_a_binding_names_the_session_and_a_clean_token_doesnt_lift_it(gate, service, session):

@@ -32,3 +32,19 @@ def watched_page(browser, **options):
         page.on("console", lambda line: "Content Security Policy" in line.text and trouble.append(line.text))
         page.on("request", lambda each: each.url.startswith("http://127.0.0.1:") or trouble.append(each.url))
         yield page
+
+
+def update(page):
+    """Has a console page fetch itself now, as it does when its tab comes to the front, and waits until it has."""
+    page.evaluate("""() => new Promise(done => {
+      document.addEventListener("refreshed", () => done(), {once: true});
+      document.dispatchEvent(new Event("visibilitychange"));
+    })""")
+
+
+def open_card(page, approval):
+    """Opens that row of the queue."""
+    page.locator(f"#row-{approval} > details > summary").click()
+    card = page.locator(f"#{approval}")
+    card.wait_for()
+    return card

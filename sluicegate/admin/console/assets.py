@@ -7,7 +7,8 @@ from fastapi.responses import RedirectResponse
 
 router = APIRouter(include_in_schema=False)
 
-_STATIC = {"console.js": "text/javascript", "filters.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_SCRIPTS = ("console.js", "deciding.js", "filters.js", "live.js", "queue.js", "times.js")
+_STATIC = dict.fromkeys(_SCRIPTS, "text/javascript") | {"icon.svg": "image/svg+xml"}
 
 
 @router.get("/")

@@ -17,8 +17,6 @@ from sluicegate.preview.routine_headers import is_routine
 from sluicegate.preview.rows import Place, Row, envelope_of, is_digest, rows_of
 from sluicegate.store.records import Approval
 
-_LONG = 20_000
-"""Characters past which an action is shown on its own page only."""
 _MANY = 10
 """Recipients past which they are grouped by domain."""
 _ROLES = {"visible": "", "argument": "", "blind": "blind copy", "reply": "replies", "risk": "opt-in"}
@@ -62,11 +60,6 @@ class Card:
     """Whether it has HTML with text that its reader is unlikely to see."""
     withheld: int
     """How many of its parts are given only by size and digest, or only in part."""
-    size: int
-
-    @property
-    def long(self) -> bool:
-        return self.size > _LONG
 
 
 def card_of(approval: Approval) -> Card:
@@ -81,7 +74,7 @@ def card_of(approval: Approval) -> Card:
     whole = {digest for digest, file in subject.get("files", {}).items() if file["whole"]}
     return Card(
         approval,
-        _noun(subject),
+        noun_of(subject),
         line,
         decoded,
         _by_domain([(value, _ROLES.get(role, role)) for role, value in reach(approval)]),
@@ -94,11 +87,10 @@ def card_of(approval: Approval) -> Card:
         unseen=count_unseen(decoded or line) + sum(row.unseen for row in rows if row.place != "encoded"),
         hidden_text=any(hidden for row in rows if row.html for _, hidden in row.html.passages),
         withheld=sum(is_digest(row) and row.text not in whole for row in fields) if "body" in subject else 0,
-        size=len(line) + sum(len(row.path) + len(row.text) for row in rows),
     )
 
 
-def _noun(subject: dict[str, Any]) -> str:
+def noun_of(subject: dict[str, Any]) -> str:
     if "arguments" in subject:
         return "Tool call"
     kinds = {kind for role, kind, _ in subject["targets"] if role in ("visible", "blind")}

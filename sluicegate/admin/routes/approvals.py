@@ -11,11 +11,11 @@ from sluicegate.admin.deps import AsciiJSON, TheEnforcer
 from sluicegate.admin.roles import Approver, Signed, Viewer, signer
 from sluicegate.admin.routes.sessions import SessionView
 from sluicegate.admin.routes.sessions import view_of as session_view
-from sluicegate.enforcer import Enforcer
+from sluicegate.enforcer import Enforcer, delivery_of
 from sluicegate.errors import OperatorError
 from sluicegate.policy.grants.records import offer_in
 from sluicegate.preview.summary import summary_of, urls_of
-from sluicegate.store.records import Approval, ApprovalState
+from sluicegate.store.records import Approval, ApprovalState, DeliveryState
 
 router = APIRouter(prefix="/v1/approvals", tags=["Approvals"])
 
@@ -38,6 +38,8 @@ class ApprovalView(BaseModel):
     decided_by: str | None
     actor: Annotated[str | None, Field(description="That name with its proof, as in `Ann (typed)` or `ann (token)`.")]
     decided_at: float | None
+    delivery: Annotated[DeliveryState | None, Field(description="What became of its retry, once it is approved.")]
+    delivery_detail: Annotated[str | None, Field(description="What was seen of that retry, in a sentence.")]
     grant: Annotated[str | None, Field(description="What a grant would cover, if the rules allow one.")]
 
 
@@ -56,6 +58,8 @@ def view_of(approval: Approval) -> ApprovalView:
     fields = {name: getattr(approval, name) for name in copied}
     fields |= {"actor": (by := approval.decided_by), "decided_by": by and Actor.parse(by).name}
     fields |= {"urls": urls_of(approval.subject), "summary": summary_of(approval.subject)}
+    delivery = delivery_of(approval)
+    fields |= {"delivery": delivery and delivery.state, "delivery_detail": delivery and delivery.detail}
     fields["grant"] = offer.terms if (offer := offer_in(approval.subject)) else None
     return ApprovalView(**fields, state=state_of(approval), targets=list(dict.fromkeys(v for _, v in reach(approval))))
 
@@ -110,7 +114,7 @@ async def show_approval(enforcer: TheEnforcer, actor: Viewer, id: str) -> Respon
 
 @router.post("/{id}/approve", response_model=ApprovalView)
 async def approve(enforcer: TheEnforcer, actor: Approver, id: str, signed: Signed | None = None) -> Response:
-    """Lets one identical retry past the gate. 409 if it is already decided, or has expired."""
+    """Lets one identical retry past the gate. 409 if it is already decided, or it or its session is over."""
     return AsciiJSON(view_of(await decide(enforcer, id, signer(actor, signed), approve=True)).model_dump())
 
 

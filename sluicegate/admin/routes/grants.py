@@ -52,8 +52,8 @@ async def view_of(enforcer: Enforcer, grant: Grant) -> GrantView:
 
 async def give(enforcer: Enforcer, approval_id: str, by: Actor, less: Granter | None = None) -> Grant:
     approval = await find(enforcer, approval_id)
-    if (state := state_of(approval)) != "pending":
-        raise HTTPException(409, f"{approval.id} is {state}; grant with the next call that waits")
+    if state_of(approval) != "pending" or await enforcer.approvals.session_end(approval):
+        raise HTTPException(409, await enforcer.approvals.why_closed(approval))
     less = less or Granter()
     return await enforcer.grants.give(approval, by, folder=less.folder, uses=less.uses, seconds=less.expires)
 

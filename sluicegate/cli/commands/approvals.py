@@ -63,6 +63,8 @@ def _print_one(approval: dict[str, Any]) -> None:
         head.append(("may grant", f"{approval['grant']} (`sluicegate grant {approval['id']}`)"))
     if approval["decided_by"]:
         head.append(("decided", f"{timestamp(approval['decided_at'])} by {approval['decided_by']}"))
+    if approval.get("delivery"):
+        head.append(("retry", f"{approval['delivery'].replace('_', ' ')}. {approval['delivery_detail']}"))
     print_fields(head)
     print_line()
     for row in envelope_of(subject):
