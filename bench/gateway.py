@@ -18,7 +18,7 @@ from mcp import Client, StdioServerParameters
 from tests.support.agents import SPECIMEN, agent, gateway, listening
 from tests.support.instance import Instance, free_port
 
-TARGET_MS = 6
+TARGET_MS = 5
 WARM_UP = 30
 ARGUMENTS = {"to": "ann@corp.example", "text": "The figures are attached. " * 8}
 ERAS = {"2026-07-28": "auto", "2025-11-25": "legacy"}
@@ -77,7 +77,7 @@ def main() -> None:
                     direct, gated, p99 = asyncio.run(compare(gate, f"{way}-{kind}-{mode}", target, mode, calls))
                     worst = max(worst, gated - direct)
                     print(f"{way:<10}{era:<12}{kind:<6}{direct:8.2f}{gated:9.2f}{p99:8.2f}{gated - direct:8.2f}")
-    print(f"The most added at the median is {worst:.2f} ms; the target is at most {TARGET_MS}.")
+    print(f"The most added at the median is {worst:.2f} ms; the target is under {TARGET_MS}.")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from session_tagging import new_token
@@ -23,6 +24,8 @@ def write_whole(path: Path, content: bytes, mode: int = 0o600) -> None:
 
 def kept_token(path: Path, prefix: str) -> str:
     """The token in that file, which is made if it is missing or empty."""
-    if not path.exists() or not path.read_bytes().strip():
-        write_whole(path, f"{new_token(prefix)}\n".encode())
-    return path.read_text(encoding="utf-8-sig").strip()
+    with suppress(FileNotFoundError):
+        if token := path.read_bytes().decode("utf-8-sig").strip():
+            return token
+    write_whole(path, f"{(token := new_token(prefix))}\n".encode())
+    return token

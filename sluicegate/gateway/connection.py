@@ -169,7 +169,7 @@ class Connection:
                     client_info=_CLIENT,
                     message_handler=self._notice,
                     list_roots_callback=self._roots if mcp.share or mcp.share_writable else None,
-                    middleware=[*middleware(self.faults), setting_aside(self._link)],
+                    middleware=middleware(self.faults, setting_aside(self._link)),
                     cache=None,
                     validate_tool_results=False,
                 ) as client,

@@ -1,11 +1,16 @@
 """Keeps what is valid in a server's answer, so that one odd tool, prompt or block doesn't cost all the rest."""
 
-from collections.abc import Iterator
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
 from mcp.client import ClientMiddleware, ClientSession, MCPMessage, NotificationFilter, SendNext
 from mcp_types.methods import parse_server_notification, validate_server_result
 from pydantic import ValidationError
+
+from sluicegate.payloads.large_json import is_small
+
+type Answers = Callable[[MCPMessage[ClientSession], SendNext], Awaitable[dict[str, Any]]]
 
 _ITEMS = {
     "tools/list": "tools",
@@ -20,6 +25,8 @@ _IN_ITS_PLACE = {"content": _NOTICE, "messages": {"role": "user", "content": _NO
 ENVELOPE = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 _DISPENSABLE = ("title", "description", "annotations", "outputSchema", "icons", "execution", "size", "_meta")
 _MAX_FAULTS = 50
+_PAUSE_SECONDS = 0.02
+"""Between this check of a long list and the SDK's own, so that other requests can finish."""
 LEFT_OUT = "left out"
 
 
@@ -38,10 +45,17 @@ class Faults:
         return list(untold)
 
 
-def middleware(faults: Faults) -> list[ClientMiddleware]:
+def middleware(faults: Faults, first: Answers) -> list[ClientMiddleware]:
+    """`first` sees each answer first. It isn't a middleware of its own, since the SDK copies all between any two."""
+
     async def answers(message: MCPMessage[ClientSession], call_next: SendNext) -> dict[str, Any]:
-        result, version = await call_next(message), message.context.protocol_version
-        return salvaged(message.method, version, result, faults) if version and message.method in _ITEMS else result
+        result, version = await first(message, call_next), message.context.protocol_version
+        if not (version and message.method in _ITEMS):
+            return result
+        result = salvaged(message.method, version, result, faults)
+        if message.method != "tools/call" and not is_small(result):
+            await asyncio.sleep(_PAUSE_SECONDS)
+        return result
 
     def notifications(message: MCPMessage[ClientSession]) -> MCPMessage[ClientSession] | None:
         try:

@@ -61,6 +61,8 @@ def _halved[T](batch: tuple[T, ...]) -> Iterator[tuple[T, ...]]:
 
 def encoded(value: Any, encoder: json.JSONEncoder) -> bytes:
     """The same as `encoder.encode(value).encode()`, for an encoder that doesn't indent."""
+    if is_small(value):
+        return encoder.encode(value).encode()
     out = BytesIO()
     for piece in _pieces(value, encoder):
         out.write(piece.encode())

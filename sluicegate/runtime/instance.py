@@ -1,6 +1,7 @@
 """Starts and stops one instance."""
 
 import asyncio
+import sys
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from functools import partial
@@ -27,6 +28,9 @@ from sluicegate.store import open_store
 
 type Adapter = Callable[[Instance], AbstractAsyncContextManager[Mapping[str, tuple[str, int]]]]
 """Listens while its block is open, and yields its addresses by flag name. Leaving the block drains it."""
+
+_GIL_TURN_SECONDS = 0.0005
+"""The event loop gives up the GIL at each system call. While a thread works, it waits this long to get it back."""
 
 
 def adapter(name: str) -> Adapter:
@@ -60,6 +64,7 @@ async def running(
 
     `rules` that are given are fixed: the files aren't watched, unless `watch` says so.
     """
+    sys.setswitchinterval(_GIL_TURN_SECONDS)
     watch = watch or rules is None
     rules = rules or LiveRules(settings.rules, partial(placed, settings.placement) if settings.placement else None)
     check_upstream_ca(settings)

@@ -14,12 +14,12 @@ from mcp.shared.message import ServerMessageMetadata
 from mcp.shared.transport_context import TransportContext
 from mcp_types import ErrorData, JSONRPCRequest
 from starlette.requests import Request
-from starlette.responses import Response
 from starlette.types import Send
 
 PING_SECONDS = 15.0
 _QUICK_SECONDS = 0.05
 """A call that ends sooner is spared the task that watches its client."""
+_COMPACT = json.JSONEncoder(separators=(",", ":"))
 _STREAM = [
     (b"content-type", b"text/event-stream"),
     (b"cache-control", b"no-cache, no-transform"),
@@ -68,8 +68,9 @@ class CallResponse:
             if self._streams:
                 await self._send({"type": "http.response.body", "body": _event(body)})
             else:
-                response = Response(body, status, media_type="application/json")
-                await response(self._request.scope, self._request.receive, self._send)
+                headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+                await self._send({"type": "http.response.start", "status": status, "headers": headers})
+                await self._send({"type": "http.response.body", "body": body})
 
     async def progress(self, progress: float, total: float | None = None, message: str | None = None) -> None:
         if self._progress_token is not None:
@@ -108,7 +109,7 @@ class CallResponse:
 
 
 def _message(**fields: object) -> bytes:
-    return json.dumps({"jsonrpc": "2.0", **fields}, separators=(",", ":")).encode()
+    return _COMPACT.encode({"jsonrpc": "2.0", **fields}).encode()
 
 
 def _event(message: bytes) -> bytes:

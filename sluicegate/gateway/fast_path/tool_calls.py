@@ -9,7 +9,7 @@ import anyio
 import mcp_types as types
 from mcp.server.connection import Connection
 from mcp.server.lowlevel import Server
-from mcp.server.runner import serve_one
+from mcp.server.runner import ServerRunner
 from mcp.server.streamable_http import check_accept_headers
 from mcp.shared.exceptions import MCPError
 from mcp.shared.inbound import InboundModernRoute, classify_inbound_request, find_duplicated_routing_header
@@ -40,24 +40,29 @@ class FastPath:
             body = await request.body()
         except ClientDisconnect:
             return None
-        if (call := _tool_call(request, body)) is None:
-            return await self._inner(scope, replaying(body, receive), send)
-        answer = scope[CALL_RESPONSE] = CallResponse(request, call, send)
-        with anyio.CancelScope() as work, answer.attended(work.cancel):
-            await answer.end(await self._outcome(answer, call, request.headers["mcp-protocol-version"]))
+        if (call := _tool_call(request, body)) is None or not await self._served(request, call, send):
+            await self._inner(scope, replaying(body, receive), send)
         return None
 
-    async def _outcome(
-        self, answer: CallResponse, call: types.JSONRPCRequest, era: str
-    ) -> dict[str, Any] | types.ErrorData:
-        client = Connection.from_envelope(era, None, None)
-        try:
-            return await serve_one(self._server, answer, call.method, call.params, connection=client, lifespan_state={})
-        except MCPError as error:
-            return error.error
-        except Exception:
-            # Such as a result that the agent's revision can't express. The exception's text would quote it.
-            return types.ErrorData(code=types.INTERNAL_ERROR, message="Internal server error")
+    async def _served(self, request: Request, call: types.JSONRPCRequest, send: Send) -> bool:
+        """False if its parameters are invalid, which the SDK finds before it runs the handler."""
+        era = request.headers["mcp-protocol-version"]
+        runner = ServerRunner(self._server, Connection.from_envelope(era, None, None), {})
+        answer = request.scope[CALL_RESPONSE] = CallResponse(request, call, send)
+        outcome: dict[str, Any] | types.ErrorData
+        with anyio.CancelScope() as work, answer.attended(work.cancel):
+            try:
+                outcome = await runner.on_request(answer, call.method, call.params)
+            except MCPError as error:
+                outcome = error.error
+            except Exception:
+                if not _has_valid_parameters(call, era):
+                    del request.scope[CALL_RESPONSE]
+                    return False
+                # Such as a result that the agent's revision can't express. The exception's text would quote it.
+                outcome = types.ErrorData(code=types.INTERNAL_ERROR, message="Internal server error")
+            await answer.end(outcome)
+        return True
 
 
 def _is_plain_post(request: Request) -> bool:
@@ -75,13 +80,19 @@ def _tool_call(request: Request, body: bytes) -> types.JSONRPCRequest | None:
     version = request.headers.get("mcp-protocol-version", "")
     try:
         call = types.JSONRPCRequest.model_validate_json(body, by_name=False)
-        if call.method != "tools/call" or not (version in HANDSHAKE_PROTOCOL_VERSIONS or _is_modern(request, call)):
-            return None
-        validate_client_request(call.method, version, call.params)
-        types.CallToolRequestParams.model_validate(call.params, by_name=False)
     except ValueError:
         return None
-    return call
+    is_call = call.method == "tools/call" and isinstance((call.params or {}).get("_meta") or {}, dict)
+    return call if is_call and (version in HANDSHAKE_PROTOCOL_VERSIONS or _is_modern(request, call)) else None
+
+
+def _has_valid_parameters(call: types.JSONRPCRequest, era: str) -> bool:
+    try:
+        validate_client_request(call.method, era, call.params)
+        types.CallToolRequestParams.model_validate(call.params, by_name=False)
+    except ValueError:
+        return False
+    return True
 
 
 def _is_modern(request: Request, call: types.JSONRPCRequest) -> bool:

@@ -7,12 +7,12 @@ from contextvars import ContextVar
 from itertools import islice
 from typing import Any
 
-from mcp.client import ClientMiddleware, ClientSession, MCPMessage, SendNext
+from mcp.client import ClientSession, MCPMessage, SendNext
 from mcp_types import CallToolResult
 from pydantic import BaseModel
 
 from sluicegate.gateway.large_messages.json_text import COMPACT, SET_ASIDE, require_few_values
-from sluicegate.gateway.salvage import ENVELOPE, Faults, salvaged
+from sluicegate.gateway.salvage import ENVELOPE, Answers, Faults, salvaged
 from sluicegate.gateway.transports.links import BadAnswer, Link
 from sluicegate.payloads import large_json
 from sluicegate.reasons import Refused
@@ -96,9 +96,7 @@ def without_bulk(result: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in result.items() if key not in BULK}
 
 
-def setting_aside(link: Link) -> ClientMiddleware:
-    """It has to be the innermost middleware, since the SDK copies a result between any two."""
-
+def setting_aside(link: Link) -> Answers:
     async def answers(message: MCPMessage[ClientSession], call_next: SendNext) -> dict[str, Any]:
         result, bulk = await call_next(message), _current.get()
         if bulk:

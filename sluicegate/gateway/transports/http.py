@@ -224,6 +224,7 @@ class _Bounded(httpx2.AsyncByteStream):
             if (size := size + len(chunk)) > MAX_MESSAGE:
                 raise httpx2.ReadError(f"its answer is larger than {MAX_MESSAGE >> 20} MB")
             yield chunk
+        self._ends = False
 
     async def aclose(self) -> None:
         """The SDK leaves an event stream just short of its end, which would cost each call a new connection."""
