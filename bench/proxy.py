@@ -1,4 +1,4 @@
-"""A 1 KB mail sent direct, through a stock mitmdump, through keys-on-the-wire and through Sluicegate.
+"""A 1 KB mail sent direct, and through a stock mitmdump, keys-on-the-wire, a bare relay and Sluicegate.
 
     python -m bench.proxy
 
@@ -21,7 +21,13 @@ from tests.support.instance import free_port
 
 PEER = "keys-on-the-wire==1.1.1"
 TOOLS = Path(sys.executable).parent
-LOADS = {"1 connection": (1024, 1, False), "64 connections": (1024, 64, False), "new connections": (100, 1, True)}
+LOADS = {
+    "1 connection": {"requests": 512},
+    "64 connections": {"requests": 1024, "at_once": 64},
+    "new connections": {"requests": 50, "reconnect": True},
+    "HTTP/2, 1 stream": {"requests": 256, "http2": True},
+    "HTTP/2, 64 streams": {"requests": 512, "at_once": 64, "http2": True},
+}
 
 
 @contextmanager
@@ -31,6 +37,14 @@ def mitmdump(name, folder, site, program, does=()):
     command = [*program, "-q", "--listen-host", "127.0.0.1", "-p", port, *(f"--set={each}" for each in settings)]
     with running(command, port, stderr=subprocess.DEVNULL) as process:
         yield Way(name, site, home / "mitmproxy-ca-cert.pem", port, process.pid, does)
+
+
+@contextmanager
+def bare_relay(folder, site):
+    port = free_port()
+    command = [sys.executable, "-m", "bench.relay", port, site.pem, site.ca, folder / "relay.db", PLACEHOLDER, SECRET]
+    with running(command, port) as process:
+        yield Way("bare relay", site, site.ca, port, process.pid, ("swap", "strip"))
 
 
 def peer_program(folder):
@@ -54,28 +68,37 @@ def peer_program(folder):
     return [python, "-m", "kow", f"--set=kow_config={bindings}"]
 
 
+def figures(own, stock):
+    cpu = statistics.median(each.cpu for each in own)
+    ratio = statistics.median(each.cpu / same_round.cpu for each, same_round in zip(own, stock, strict=True))
+    cost = f"{cpu * 1e6:,.0f} | {ratio:.2f}" if cpu else " | "
+    rate = statistics.median(each.rate for each in own)
+    cuts = statistics.quantiles([took * 1000 for each in own for took in each.latencies], n=100)
+    return f"{cost} | {rate:,.0f} | {cuts[49]:.2f} | {cuts[98]:.2f}"
+
+
 @click.command(help=__doc__)
 @click.option("--rounds", default=9, type=click.IntRange(1))
-def main(rounds):
+@click.option(
+    "--load", "loads", multiple=True, type=click.Choice(list(LOADS)), help="Only this one. It may be repeated."
+)
+def main(rounds, loads):
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         site = stack.enter_context(nginx(folder))
-        ways = [
+        every = [
             Way("direct", site, site.ca),
             stack.enter_context(mitmdump("mitmdump", folder, site, [TOOLS / "mitmdump"])),
             stack.enter_context(mitmdump("keys-on-the-wire", folder, site, peer_program(folder), ("swap",))),
             Way.through("Sluicegate", site, stack.enter_context(enforcer(folder / "gate", site))),
         ]
+        floor = stack.enter_context(bare_relay(folder, site))
         print("| Load | Way | CPU µs | Ratio | Requests/s | p50 ms | p99 ms |\n|---|---|--:|--:|--:|--:|--:|")
-        for load, (requests, connections, reconnect) in LOADS.items():
-            results = interleaved(ways, rounds, requests, connections, reconnect=reconnect)
+        for load in loads or LOADS:
+            ways = every if LOADS[load].get("http2") else [*every, floor]
+            results = interleaved(ways, rounds, **LOADS[load])
             for way, own in zip(ways, results, strict=True):
-                cpu = statistics.median(each.cpu for each in own)
-                ratio = statistics.median(each.cpu / stock.cpu for each, stock in zip(own, results[1], strict=True))
-                cost = f"{cpu * 1e6:,.0f} | {ratio:.2f}" if cpu else " | "
-                rate = statistics.median(each.rate for each in own)
-                cuts = statistics.quantiles([took * 1000 for each in own for took in each.latencies], n=100)
-                print(f"| {load} | {way.name} | {cost} | {rate:,.0f} | {cuts[49]:.2f} | {cuts[98]:.2f} |")
+                print(f"| {load} | {way.name} | {figures(own, results[1])} |", flush=True)
 
 
 if __name__ == "__main__":
