@@ -7,13 +7,14 @@ from ipaddress import ip_address
 from session_tagging import Candidates, attribute
 from sluicegate.enforcer.calls import Calls, Lane, lane_of
 from sluicegate.enforcer.workloads import Workload, Workloads
+from sluicegate.immutable import immutable
 from sluicegate.policy.actions import Context
 from sluicegate.policy.open_call import OpenCall
 from sluicegate.policy.policy import Policy
 from sluicegate.store import Store
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Caller:
     """A connection to one of the listeners."""
 
@@ -49,7 +50,7 @@ class Agent:
     server: str | None
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Attribution:
     context: Context
     calls: tuple[OpenCall, ...] = ()
@@ -76,12 +77,14 @@ class Callers:
             return Attribution(Context(who.server, sessions, now, bad_token=not sessions.any_live(now)))
         workload = self._workload(policy, who)
         server = workload.server if workload else policy.server_at(who.address)
-        tokens = [token for token in who.tokens if workload is None or token != workload.token]
+        tokens = [token for token in who.tokens if token != workload.token] if workload else who.tokens
         lane = self._lane(policy, server, workload)
 
         def served() -> set[str]:
-            own = {workload.session} if lane and workload and workload.session else set()
-            return own.union(call.session for call in self._calls.at(lane)) if lane else own
+            if lane is None:
+                return set()
+            own = {workload.session} if workload and workload.session else set()
+            return own.union(call.session for call in self._calls.at(lane))
 
         sessions, bad_token = await attribute(self._store, tokens, server, served)
         dismissed = workload is not None and self._workloads.with_token(workload.token) is None

@@ -5,10 +5,10 @@ import socket
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import lru_cache
 from ipaddress import ip_address
 
+from sluicegate.immutable import immutable
 from sluicegate.policy.models.network import UpstreamProxy
 from sluicegate.policy.patterns.hosts import patterns_for
 from sluicegate.policy.policy import Place, Policy
@@ -24,7 +24,7 @@ _LOOKUPS = ThreadPoolExecutor(1024, "look-up")
 _AS_IS = ConnectTo("", None, "", None)
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Dial:
     """Connect to one of `addresses` and verify the name `host`. With `via`, have that proxy connect to `host`."""
 

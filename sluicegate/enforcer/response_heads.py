@@ -35,6 +35,8 @@ class ResponseHead:
     def coding(self, *, strict: bool) -> str | None:
         """How to decode the body. None if it is plain, or if it can't be decoded and that isn't `strict`."""
         listed = ",".join(values_of(self.headers, "content-encoding") + values_of(self.headers, "transfer-encoding"))
+        if not listed:
+            return None
         codings = [coding for part in listed.lower().split(",") if (coding := part.strip()) not in _NO_CODING]
         if not codings:
             return None

@@ -1,6 +1,6 @@
 """One decision, with all that is needed to understand it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from session_tagging import Label, Source
@@ -51,7 +51,7 @@ def _approval_json(approval: Approval) -> dict[str, Any]:
 def entry_json(entry: Entry, number: int | None = None) -> dict[str, Any]:
     """A log row as commands and the admin API give it."""
     data: dict[str, Any] = {} if number is None else {"n": number}
-    data |= {name: getattr(entry, name) for name in Entry.__slots__}
+    data |= {field.name: getattr(entry, field.name) for field in fields(Entry)}
     return data | {
         "outcome": entry.outcome,
         "reason": entry.reason,

@@ -1,11 +1,12 @@
 """A request's body in any encoding, as one kind of tree that can be walked, edited and written back."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import StrEnum
 from typing import Any
 
 from secrets_broker.http import Request
+from sluicegate.immutable import immutable
 from sluicegate.payloads import forms, strict_json
 from sluicegate.payloads.encodings import check_charset, content, from_base64, media_type, to_base64, with_content
 from sluicegate.payloads.field_names import overlap
@@ -41,7 +42,7 @@ type Path = tuple[str | int, ...]
 type Parameters = Mapping[str, str]
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class BodyTree:
     encoding: Encoding | None
     """None when the request has no body."""

@@ -4,6 +4,8 @@ from collections.abc import Callable, Set
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from sluicegate.immutable import immutable
+
 
 class Kind(StrEnum):
     MAIL = "mail"
@@ -41,7 +43,7 @@ class Risk(StrEnum):
     UNKNOWN_FIELDS = "unknown_fields"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Message:
     """One mail or chat message. A batch has several. An address that is both visible and blind is listed as both."""
 
@@ -50,7 +52,7 @@ class Message:
     """Each with the field that carries it. The field's name may be text from traffic."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Reading[T]:
     """A payload of type T that was read."""
 

@@ -1,6 +1,5 @@
 """Looks for one field in a body that no rule reads, and that may therefore be anything."""
 
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
@@ -33,9 +32,10 @@ def stray_field(request: Request, name: str) -> list[str]:
         request = replace(request, headers=replacing(request.headers, "Content-Type", _FORM))
     if not request.body or not has_type(request.headers, r"urlencoded|multipart/|[/+]json"):
         return []
-    data = request.body
-    with suppress(Refused):
+    try:
         data = content(request)
+    except Refused:
+        data = request.body
     return body_field(request, name) if _mention(name).search(data) else []
 
 

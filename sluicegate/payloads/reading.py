@@ -30,7 +30,7 @@ def read_messages(format: MessageFormat, request: Request) -> Reading[Request]:
     walker = Walker(format)
     walker.walk(document.tree, shared)
     check_tags(shared.tags, walker.messages)
-    messages = tuple(_with_lists(resolve(found), format.list_domains) for found in walker.messages)
+    messages = tuple([_with_lists(resolve(found), format.list_domains) for found in walker.messages])
 
     def without(targets: Set[Target]) -> Request:
         changes = _changes(walker, targets)

@@ -25,6 +25,7 @@ _PLACES = {
 }
 _RISKS = {meaning: Risk(meaning.value) for meaning in Meaning if meaning.value in Risk}
 _NOT_VALUES = UNREAD | {Meaning.HEADERS, Meaning.HEADER, Meaning.NAME, Meaning.ROLE, Meaning.SHOWN_TO}
+_LEAF = (str, Field)
 _HEADER_NAME = re.compile(r"[A-Za-z0-9_.-]+")
 _FOLD = re.compile(r"\r?\n(?=[ \t])")
 _NEW_HEADER = re.compile(r"[\r\n][!-9;-~]++[ \t]*+:")
@@ -122,7 +123,7 @@ class Walker:
         elif meaning is Meaning.LINE:
             if isinstance(value, dict):
                 self._value(meaning, list(value.values()), path, found, None)
-            elif isinstance(value, str | Field) and _NEW_HEADER.search(text_of(value)):
+            elif isinstance(value, _LEAF) and _NEW_HEADER.search(text_of(value)):
                 raise malformed("a field that becomes a mail header holds a line break and a further header")
         elif meaning in MAILS:
             leaf = _leaf(value, path)
@@ -196,7 +197,7 @@ class Walker:
         if isinstance(value, list):
             for index, item in enumerate(value):
                 self._header(name, item, (*path, index), None, found)
-        elif isinstance(value, str | Field):
+        elif isinstance(value, _LEAF):
             text = _FOLD.sub("", text_of(value)).rstrip("\r\n")
             if "\r" in text or "\n" in text:
                 raise malformed("the value of a custom header holds a line break", name)
@@ -218,14 +219,14 @@ def _move(entries: list[Entry], place: Place) -> None:
 
 
 def _leaf(value: Any, path: Path) -> str | Field:
-    if not isinstance(value, str | Field):
+    if not isinstance(value, _LEAF):
         raise malformed("a field that should hold text doesn't", _dotted(path))
     return value
 
 
 def _texts(value: Any) -> list[str]:
     items = value if isinstance(value, list) else [value]
-    return [text_of(item) if isinstance(item, str | Field) else str(item) for item in items]
+    return [text_of(item) if isinstance(item, _LEAF) else str(item) for item in items]
 
 
 def _is_empty(value: Any) -> bool:

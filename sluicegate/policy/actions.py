@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from secrets_broker.http import Request
 from session_tagging import Candidates
+from sluicegate.immutable import immutable
 from sluicegate.payloads.messages import Envelope
 from sluicegate.policy.grants.records import Grant
 from sluicegate.policy.models.labels import Effect
@@ -82,7 +83,7 @@ class CallBounds:
     """Its result will be read for a stranger's text."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Context:
     server: str | None
     sessions: Candidates

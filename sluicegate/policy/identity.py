@@ -31,7 +31,7 @@ def session_findings(
 ) -> Iterator[Finding]:
     if not plan.parts:
         return
-    if risky := next((part for part in plan.parts if not (part.rule.harmless or start_up)), None):
+    if risky := [part for part in plan.parts if not (part.rule.harmless or start_up)]:
         if context.calls == ():
             yield Finding(
                 Reason.NO_OPEN_CALL,
@@ -39,14 +39,14 @@ def session_findings(
                 "If it needs this in order to start, ask the operator to give a route for just this at_start: true."
                 if context.starting
                 else "Outside a call, a route needs effect: read_only, output: trusted and private: false.",
-                risky.origin,
+                risky[0].origin,
             )
         elif policy.rules.sessions.gate != "never" and not context.sessions.any_live(context.now):
             yield Finding(
                 Reason.NO_SESSION,
                 "This needs a session, and none was named or is bound to the server.",
                 "Send a session's token in X-Sluicegate-Session or as the proxy password, or bind one to the server.",
-                risky.origin,
+                risky[0].origin,
             )
     for name in {session.profile for session in context.sessions.sessions if session.profile}:
         profile = policy.rules.profiles.get(name)

@@ -73,4 +73,4 @@ class Plan:
             return None
         message = [self.reader.message_digest] if self.reader and self.reader.message else []
         paths = [*rule.targets, *(rule.ungated_arguments or () if isinstance(rule, Tool) else ())]
-        return " ".join([*(f"{each.path}:{each.kind or ''}" for each in paths), *message]) or None
+        return " ".join([f"{each.path}:{each.kind or ''}" for each in paths] + message) or None

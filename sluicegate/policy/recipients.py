@@ -22,19 +22,17 @@ def hold_to_rules[T](plan: Plan, part: Part, reading: Reading[T], context: Conte
     assert plan.place is not None
     rules = plan.place.destination.recipients
     assert rules is not None
-    blind = dict.fromkeys(
-        target
+    blind = {
+        target: None
         for message in reading.messages
         for role, target in message.recipients
         if role is Role.BLIND and not rules.kept.allows(target, context.sessions, context.now)
-    )
+    }
     part.messages = [_less(message, blind) for message in reading.messages] if blind else reading.messages
     plan.removed += blind
-    findings = [
-        *_blind_findings(rules, reading.messages, blind),
-        *allowlist_findings(rules, part.messages, context),
-        *risk_findings(rules, rules.origin, (risk for message in reading.messages for risk in message.risks)),
-    ]
+    findings = [*_blind_findings(rules, reading.messages, blind), *allowlist_findings(rules, part.messages, context)]
+    if risks := [risk for message in reading.messages for risk in message.risks]:
+        findings += risk_findings(rules, rules.origin, risks)
     plan.findings += findings
     return reading.without(blind.keys()) if blind and not findings else None
 
@@ -44,8 +42,13 @@ def message_hides(message: Message) -> bool:
     return any(risk is Risk.HIDDEN_RECIPIENTS for risk, _ in message.risks)
 
 
+def _is_all_blind(message: Message) -> bool:
+    roles = dict(message.recipients)
+    return Role.BLIND in roles and Role.VISIBLE not in roles and not message_hides(message)
+
+
 def _less(message: Message, blind: dict[Target, None]) -> Message:
-    kept = tuple(pair for pair in message.recipients if pair[0] is not Role.BLIND or pair[1] not in blind)
+    kept = tuple([pair for pair in message.recipients if pair[0] is not Role.BLIND or pair[1] not in blind])
     return Message(kept, message.risks)
 
 
@@ -58,8 +61,7 @@ def _blind_findings(rules: Recipients, messages: Sequence[Message], blind: dict[
             rules.origin,
             _listing(blind),
         )
-    roles = ({role for role, _ in message.recipients} for message in messages if not message_hides(message))
-    if any(Role.BLIND in each and Role.VISIBLE not in each for each in roles):
+    if any(map(_is_all_blind, messages)):
         yield Finding(
             Reason.NO_VISIBLE_RECIPIENT,
             "All the recipients of a message are blind.",
@@ -69,7 +71,7 @@ def _blind_findings(rules: Recipients, messages: Sequence[Message], blind: dict[
 
 
 def allowlist_findings(rules: Recipients, messages: Sequence[Message], context: Context) -> Iterable[Finding]:
-    named = dict.fromkeys(pair for message in messages for pair in message.recipients if pair[0] is not Role.BLIND)
+    named = {pair: None for message in messages for pair in message.recipients if pair[0] is not Role.BLIND}
     refused = [pair for pair in named if not rules.allowed.allows(pair[1], context.sessions, context.now)]
     if refused:
         only_replies = all(role is Role.REPLY for role, _ in refused)

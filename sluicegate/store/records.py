@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from session_tagging import Label
 from sluicegate.actors import Actor, Proof
+from sluicegate.immutable import immutable
 from sluicegate.reasons import Finding
 
 
@@ -20,7 +21,7 @@ class Verdict(StrEnum):
     """Not a decision but an event that belongs in the record: an approval, a reload, a scanner hit."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Entry:
     """One row of the decision log. It holds targets and digests, and no token. See `details` for the rest."""
 

@@ -61,7 +61,7 @@ class Allowlist:
                 table[key] = max(entry.lapses, table.get(key, -math.inf))
 
     def allows(self, target: Target, sessions: Candidates, now: float) -> bool:
-        return (
+        return bool(self.entries) and (
             self._has(ANYONE, now)
             or self._names(target, now)
             or any(now < end and _is_value(target, sessions.values(key)) for key, end in self._session_keys.items())
@@ -83,7 +83,9 @@ class Allowlist:
         if target.kind is Kind.TEXT:
             return any(now < end and pattern.fullmatch(target.value) for pattern, end in self._patterns)
         domain = target.value.rpartition("@")[2]
-        return target.kind is Kind.MAIL and any(self._has(pattern, now) for pattern in patterns_for(domain))
+        return target.kind is Kind.MAIL and (
+            self._has(domain, now) or any(self._has(pattern, now) for pattern in patterns_for(domain))
+        )
 
 
 def _is_value(target: Target, values: Iterable[str]) -> bool:
