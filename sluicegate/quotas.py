@@ -59,10 +59,11 @@ class Decoding:
     """
 
     def __init__(self) -> None:
-        self._turns: defaultdict[str | None, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._turns: defaultdict[tuple[str | None, bool], asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def run[T](self, server: str | None, work: Callable[[], T]) -> T:
-        turn = self._turns[server]
+    async def run[T](self, server: str | None, work: Callable[[], T], *, short: bool = False) -> T:
+        """Work that is `short` takes turns only with its like."""
+        turn = self._turns[server, short]
         await turn.acquire()
         working = asyncio.wrap_future(_DECODERS.submit(contextvars.copy_context().run, work))
         # A thread goes on when its client leaves, so the turn has to as well.

@@ -15,6 +15,7 @@ from sluicegate.actors import Actor, typed
 from sluicegate.enforcer.approval_subject import file_texts, identity_of
 from sluicegate.enforcer.journal import Journal
 from sluicegate.errors import OperatorError
+from sluicegate.payloads.large_json import has_at_most
 from sluicegate.policy.actions import Context
 from sluicegate.policy.models.approvals import ApprovalRules
 from sluicegate.reasons import Reason, Refused
@@ -147,7 +148,9 @@ class Approvals:
 
 
 def _digest(context: Context, subject: dict[str, Any]) -> str:
-    if len(json.dumps(subject, ensure_ascii=False)) > MAX_SUBJECT:
+    # A value takes three characters at least, so far too much is refused without being written out.
+    may_fit = has_at_most(subject, MAX_SUBJECT // 3 + 1, MAX_SUBJECT)
+    if not may_fit or len(json.dumps(subject, ensure_ascii=False)) > MAX_SUBJECT:
         message = "The gate is closed, and this action has more than 2 MB of text for a person to approve."
         raise Refused(Reason.TOO_LARGE, message, "Send less, or do it in a new conversation.")
     text = json.dumps([context.server, context.sessions.ids, identity_of(subject)], sort_keys=True)

@@ -10,13 +10,11 @@ from sluicegate.enforcer.memories import rememberable
 from sluicegate.enforcer.release import masked
 from sluicegate.enforcer.response_heads import ResponseHead
 from sluicegate.enforcer.services import Services
-from sluicegate.payloads.large_json import has_at_most
+from sluicegate.payloads.large_json import has_at_most, is_small
+from sluicegate.payloads.limits import QUICK
 from sluicegate.policy.open_call import OpenCall
 from sluicegate.policy.provenance.memory import MENTIONS, Memories
 from sluicegate.policy.provenance.review import Result, Review, Reviewer
-
-_FEW_VALUES, _FEW_CHARACTERS = 1000, 8192
-"""A review of more is done off the event loop. Reading text for its links is slow."""
 
 
 class ResultReview:
@@ -58,8 +56,10 @@ class ResultReview:
             memories = {name: masked(scrubber, rememberable(values)) for name, values in review.memories.items()}
             return replace(review, hidden=masked(scrubber, review.hidden), memories=memories)
 
-        is_quick = has_at_most([result, reviewer.chosen], _FEW_VALUES, _FEW_CHARACTERS)
-        review = work() if is_quick else await services.decoding.run(reviewer.context.server, work)
+        if has_at_most(read := [result, reviewer.chosen], QUICK // 8, QUICK):
+            review = work()
+        else:
+            review = await services.decoding.run(reviewer.context.server, work, short=is_small(read))
         sessions = await self._sessions()
         own = self._reviewer.context.sessions.ids
         session = own[0] if len(own) == 1 and sessions == {own[0]} else None

@@ -31,8 +31,8 @@ from sluicegate.enforcer.permits import Login, Permit
 from sluicegate.enforcer.rate_limits import past_send_limit, sends_in
 from sluicegate.enforcer.refusals import Refusal, finding_for
 from sluicegate.enforcer.services import Services
-from sluicegate.payloads.large_json import is_small
-from sluicegate.payloads.limits import LARGE
+from sluicegate.payloads.large_json import has_at_most
+from sluicegate.payloads.limits import LARGE, QUICK
 from sluicegate.payloads.messages import Envelope
 from sluicegate.policy.actions import Action, Call, Context, Lookup, Mail, Stream, Tunnel
 from sluicegate.policy.arguments import BodyNeeded
@@ -47,17 +47,22 @@ from sluicegate.reasons import Finding, Reason, Refused
 from sluicegate.store.records import Approval, ApprovalState, Entry, Verdict
 
 _JUDGING_SECONDS = 60
+_MANY_TARGETS = 1000
+"""An action with more is judged off the event loop."""
 _REJECTED = Finding(Reason.APPROVAL_REJECTED, "A person has rejected this action.", "Don't retry.")
 _NOBODY = Attribution(Context(None, Candidates(), 0))
 """Stands in until step 1 is done."""
 
 
-def _is_large(action: Action) -> bool:
-    """Such a payload, or a compressed one, is read off the event loop so that other connections go on."""
+def _is_within(action: Action, size: int) -> bool:
+    """A compressed payload could be of any size."""
     if isinstance(action, Call):
-        return not is_small(action.arguments)
-    is_encoded = isinstance(action, Request) and bool(values_of(action.headers, "content-encoding"))
-    return is_encoded or len(payload(action) or b"") > LARGE
+        return has_at_most(action.arguments, size // 8, size)
+    if isinstance(action, Request):
+        return (
+            not values_of(action.headers, "content-encoding") and len(action.target) + len(action.body or b"") <= size
+        )
+    return len(payload(action) or b"") <= size
 
 
 class Steps:
@@ -68,7 +73,8 @@ class Steps:
         self._who = who
         self._action = action
         self._id = new_id("d")
-        self._is_large = _is_large(action)
+        self._is_quick = _is_within(action, QUICK)
+        self._has_many_targets = False
         self._digest: str | None = None
         self._exposure: Finding | None = None
         self._attribution = _NOBODY
@@ -144,9 +150,15 @@ class Steps:
         credentials = self._services.credentials
         if isinstance(self._action, Mail):
             self._action = await credentials.with_placeholder(self._policy, self._context.server, self._action)
-        plan = await self._compute(read)
-        if self._is_large:
+        if self._is_quick:
+            return read()
+        before, plan = self._context, await self._compute(read)
+        try:
             await self._attribute_again()
+        except Refused:
+            if before.server != self._context.server or not _is_within(self._action, LARGE):
+                raise
+            return read()  # It is short enough to read again at once, for the sessions that there are now.
         return plan
 
     async def _attribute_again(self) -> None:
@@ -157,7 +169,10 @@ class Steps:
             raise Refused(Reason.AMBIGUOUS_REQUEST, "The server's sessions changed while this was read.", "Try again.")
 
     async def _compute[T](self, work: Callable[[], T]) -> T:
-        return await self._services.decoding.run(self._context.server, work) if self._is_large else work()
+        """All but a quick payload is read off the event loop, so that other connections go on."""
+        if self._is_quick:
+            return work()
+        return await self._services.decoding.run(self._context.server, work, short=_is_within(self._action, LARGE))
 
     async def _recall(self, plan: Plan) -> None:
         """Adds what the sessions remember to the context, if a closed gate would read it."""
@@ -178,7 +193,8 @@ class Steps:
 
     async def _step_5_gate(self, plan: Plan) -> None:
         await self._recall(plan)
-        self._decision = judge(self._policy, self._context, self._action, plan)
+        self._has_many_targets = plan.breadth > _MANY_TARGETS
+        await self._decide(plan)
         if self._exposure:
             self._decision.findings.insert(0, self._exposure)
         if self._decision.asks and not self._observed and await self._has_a_key(plan):
@@ -217,8 +233,27 @@ class Steps:
             self._decision.findings[:] = [replace(_REJECTED, rule=self._decision.findings[0].rule)]
         elif approved or granted or self._prompted:
             await self._attribute_again()
-            context = replace(self._context, approved=approved, grants=context.grants, prompted=self._prompted)
-            self._decision = judge(self._policy, context, self._action, plan)
+            await self._decide(plan, approved=approved, grants=context.grants, prompted=self._prompted)
+
+    async def _decide(self, plan: Plan, **consent: Any) -> None:
+        """A verdict that was reached off the event loop stands only if nothing that it rests on has changed since."""
+
+        def verdict(context: Context) -> Decision:
+            return judge(self._policy, replace(context, **consent) if consent else context, self._action, plan)
+
+        if not self._has_many_targets:
+            self._decision = verdict(self._context)
+            return
+        while True:
+            before = self._context
+            decision = await self._for_each_target(lambda: verdict(replace(self._context, now=time.time())))
+            await self._attribute_again()
+            if replace(self._context, now=before.now) == before:
+                self._decision = decision
+                return
+
+    async def _for_each_target[T](self, work: Callable[[], T]) -> T:
+        return await self._services.decoding.run(self._context.server, work) if self._has_many_targets else work()
 
     def _charge_call(self) -> None:
         """No await stands between the judging and this, so two racing sends can't share one allowance."""
@@ -237,8 +272,10 @@ class Steps:
             await self._spend_approval()
         await self._spend_grant()
         if isinstance(self._who, Agent) and self._who.server:
-            self.call = OpenCall(new_id("c"), self._who.session, self._context, decision)
-        entry = self._entry()
+            self.call = await self._for_each_target(
+                partial(OpenCall, new_id("c"), self._who.session, self._context, decision)
+            )
+        entry = await self._for_each_target(self._entry)
         if decision.findings or not self._carries_nothing:
             await services.journal.record(entry, self._as_it_leaves)
         await self._remember_arguments()
@@ -333,7 +370,7 @@ class Steps:
         return new is not None and new is not old and new.model_dump() != old.model_dump()
 
     async def _refusal(self) -> Refusal:
-        entry, plan = self._entry(), self._decision.plan
+        entry, plan = await self._for_each_target(self._entry), self._decision.plan
         await self._services.journal.record_refusal(entry, self._action)
         knows_proxy = isinstance(self._who, Caller) and self._who.knows_proxy
         challenge = plan.challenge or (knows_proxy and entry.reason == Reason.NO_SESSION)

@@ -20,8 +20,10 @@ MAX_RECIPIENTS = 50_000
 MAX_CALLS = 1000
 """In a batch envelope."""
 
+QUICK = 8 * 1024
+"""Rules read no more than this on the event loop. A kilobyte of foreign addresses can take them 15 ms."""
 LARGE = 64 * 1024
-"""A payload past this size is worked on off the event loop, so that other connections go on."""
+"""No more than this is parsed or written on the event loop."""
 PIECE = 256 * 1024
 """Long data is worked on in pieces of this size: a single C call holds the GIL, and so stalls other connections."""
 

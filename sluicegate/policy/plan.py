@@ -66,6 +66,16 @@ class Plan:
     challenge: bool = False
 
     @property
+    def breadth(self) -> int:
+        """How many targets and mentions there are to check."""
+        count = len(self.removed)
+        for part in self.parts:
+            count += len(part.targets) + len(part.mentions) + len(part.beside.recipients)
+            for message in part.messages:
+                count += len(message.recipients)
+        return count
+
+    @property
     def read_as(self) -> str | None:
         """How its targets were found. A replay can use the logged targets only if its rules find them the same way."""
         rule = self.parts[0].rule if self.parts else None
