@@ -42,6 +42,11 @@ COMMANDS = [
     "log --until 2026-01-01T00:00:01Z",
     "log --since 2099-01-01",
     "log --server server3 --verdict allow --reason session_tainted --session ses_{oldest:016x}",
+    "log --owner ann",
+    "log --target nobody@",
+    "log --event session_made",
+    "log --search dec_{oldest:016x}",
+    "log --search verdict",
     "log --summary",
     "log head",
 ]
@@ -72,7 +77,9 @@ def row(number: int) -> Entry:
 async def fill(state: Path, rows: int) -> None:
     store = await open_store(state, None)
     taint = Source(Label.TAINTED, "GET https://web.example/", START)
-    await store.add_session(Session(f"ses_{0:016x}", "token", START, START + 60, sources=(taint,)), "agent")
+    await store.add_session(
+        Session(f"ses_{0:016x}", "token", START, START + 60, sources=(taint,), owner="ann"), "agent"
+    )
     spent = 0.0
     for first in range(0, rows, 1000):
         batch = [row(number) for number in range(first, min(first + 1000, rows))]

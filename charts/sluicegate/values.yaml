@@ -15,6 +15,8 @@ secretKeys: {}
 # Certificates as PEM text: more CAs to trust in upstreams, and the database's CA for sslmode=verify-full.
 upstreamCa: ""
 storeCa: ""
+# A Secret of the type kubernetes.io/tls, with which every Service speaks TLS. It has to name them all.
+tlsSecret: ""
 # Further variables for Sluicegate's containers, such as SLUICEGATE_CONNECT_TO.
 env: {}
 

@@ -78,10 +78,7 @@ class Client:
         except TimeoutError:
             raise NoAnswer(f"Sluicegate at {endpoint.url} didn't answer in time; look at its output") from None
         except ssl.SSLCertVerificationError as error:
-            fix = "give its CA with --ca-file, and in --url a name that it has"
-            raise OperatorError(
-                f"The certificate of {endpoint.url} isn't trusted ({error.verify_message}); {fix}"
-            ) from None
+            raise untrusted(endpoint, error) from None
         except (OSError, HTTPException) as error:
             if self.elsewhere:
                 raise NoAnswer(f"Sluicegate doesn't answer at {endpoint.url} ({_cause(endpoint, error)})") from None
@@ -97,6 +94,11 @@ class Client:
             return path.read_text(encoding="utf-8-sig", errors="replace").strip()
         except OSError as error:
             raise OperatorError(f"{path} can't be read ({error.strerror}); run this as the instance's user") from None
+
+
+def untrusted(endpoint: Endpoint, error: ssl.SSLCertVerificationError) -> OperatorError:
+    fix = "give its CA with --ca-file, and in the URL a name that it has"
+    return OperatorError(f"The certificate of {endpoint.url} isn't trusted ({error.verify_message}); {fix}")
 
 
 def _error(endpoint: Endpoint, response: HTTPResponse) -> OperatorError:

@@ -26,6 +26,7 @@ from sluicegate.enforcer.exposure import exposure_in, fit_for_log
 from sluicegate.enforcer.grants import follows_a_link
 from sluicegate.enforcer.journal import digest_of, left_out, logged_targets, payload, summary
 from sluicegate.enforcer.judged import Judged
+from sluicegate.enforcer.kept_input import kept_input
 from sluicegate.enforcer.memories import counter_of
 from sluicegate.enforcer.permits import Login, Permit
 from sluicegate.enforcer.rate_limits import past_send_limit, sends_in
@@ -77,6 +78,7 @@ class Steps:
         self._has_many_targets = False
         self._digest: str | None = None
         self._exposure: Finding | None = None
+        self._input: dict[str, Any] | None = None
         self._attribution = _NOBODY
         self._decision = Decision(Plan(), [])
         self._approval: Approval | None = None
@@ -145,6 +147,8 @@ class Steps:
             plan = examine(self._policy, self._context, self._action)
             if refused := exposure_in(credentials.scrubber, self._action, content, plan):
                 self._exposure = refused.finding
+            else:
+                self._input = kept_input(credentials.scrubber, self._policy, self._context.server, self._action, plan)
             return plan
 
         credentials = self._services.credentials
@@ -404,6 +408,7 @@ class Steps:
             self._policy.digest,
             plan.read_as,
             left_out(plan),
+            details=self._input,
         )
         if decision.grant:
             entry = replace(entry, grant=decision.grant.id, approved_by=decision.grant.by)

@@ -11,6 +11,7 @@ import os
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,8 @@ from sluicegate.store.records import Link
 FILE = "sluicegate.db"
 MOVED_FILE = "sluicegate.db.moved"
 LOCK_FILE = "sluicegate.lock"
+SCANS = 4
+"""Searches have threads of their own, so that long ones keep no request waiting for a thread."""
 INDEX_BATCH = 2048
 """Log rows are indexed so many at a time, in a table of our own. With one of SQLite's indexes, each commit would write
 another page, and its pages would lie scattered among the rows, where they are slow to read from disk."""
@@ -61,6 +64,8 @@ class Sqlite(Database):
             self._connection = resources.enter_context(closing(_connect(path, read_only=read_only)))
             _migrate(self._connection, read_only=read_only)
             self._connection.executescript(_SETTINGS)
+            self._scans = ThreadPoolExecutor(SCANS, "store-scan")
+            resources.callback(self._scans.shutdown, wait=False, cancel_futures=True)
             self._resources = resources.pop_all()
 
     @classmethod
@@ -105,7 +110,7 @@ class Sqlite(Database):
                 return connection.execute(sql, args).fetchall()
 
         try:
-            return await asyncio.to_thread(read)
+            return await asyncio.get_running_loop().run_in_executor(self._scans, read)
         except sqlite3.Error as error:
             raise _failure(error) from error
 

@@ -158,6 +158,20 @@ def test_the_chart_keeps_the_rules_text_and_follows_the_settings(template):
 
 
 @pytest.mark.system
+def test_with_a_tls_secret_only_sluicegates_containers_get_the_key_and_are_probed_over_tls(template):
+    texts = template("--values=rules.json", "--set=image=gate:1,tlsSecret=gate-tls").stdout.split("---\n")[1:]
+    made = [read_yaml("", text.encode()).data for text in texts]
+    pods = [each["spec"]["template"]["spec"] for each in made if each["kind"] == "Deployment"]
+    assert len(pods) == 3
+    for spec in pods:
+        assert {"name": "tls", "secret": {"secretName": "gate-tls"}} in spec["volumes"]
+        [own] = [each for each in (*spec.get("initContainers", ()), *spec["containers"]) if "'tls'" in str(each)]
+        assert own["name"] == "sluicegate"
+        assert {"name": "SLUICEGATE_TLS_KEY", "value": "/etc/sluicegate/tls/tls.key"} in own["env"]
+        assert {own[f"{kind}Probe"]["httpGet"]["scheme"] for kind in ("startup", "readiness", "liveness")} == {"HTTPS"}
+
+
+@pytest.mark.system
 def test_only_the_console_is_given_the_provider_and_its_secret(template, tmp_path):
     oidc = {"issuer": "https://login.corp.example", "client_id": "007", "console": "https://gate.corp.example"}
     (tmp_path / "own.json").write_text(json.dumps({"console": {"oidc": oidc | {"roles": {"viewer": ["On Call"]}}}}))

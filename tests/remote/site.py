@@ -19,7 +19,7 @@ sessions: {{when_gated: ask}}
 host_tools:
   Bash: {{effect: external_egress, output: trusted, private: false, when_gated: deny}}
 servers:
-  puppet: {{mcp: {{command: [{PYTHON}, {PUPPET}], share: [{PUPPET}], tools: {PUPPET_TOOLS}}}}}
+  puppet: {{mcp: {{command: [{PYTHON}, {PUPPET}], share: [{PUPPET}], log_input: true, tools: {PUPPET_TOOLS}}}}}
 """
 
 

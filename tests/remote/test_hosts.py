@@ -37,6 +37,8 @@ def test_stdio_shares_one_session_between_working_folders(site, laptop):
             assert not (await beside_the_instance.call_tool("write", {})).is_error
 
     asyncio.run(conversation())
+    wrong_name = ["--gateway", f"https://{site.gate.listeners['mcp']}"]
+    assert "isn't trusted" in run("stdio", "puppet", *wrong_name, token=host, code=1).stderr
     run("stdio", "--new", token=host)
     (session,) = printed("session", "list", "--owner", "Cy", *site.here)
     assert (session["made_by"], session["state"]) == ("the-host (token)", "ended")

@@ -43,6 +43,8 @@ def test_the_official_client_calls_tools(site, era):
                 assert reason_of(await client.call_tool("write", {})) == "approval_required"
 
     asyncio.run(conversation())
+    kept = printed("log", "--search", "xxx", "--limit", "1", *site.here)[0]["details"]["arguments"]
+    assert kept.startswith('{"text": "xxx') and kept.endswith("x…")
     for each in printed("approvals", *site.here):
         run("reject", each["id"], *site.here)
 

@@ -40,6 +40,7 @@ terminationGracePeriodSeconds: {{ add .settings.lingerSeconds .settings.drainSec
 {{/* Sluicegate's own container. Its volumeMounts come last, so that a caller can add one. */}}
 {{- define "sluicegate.container" -}}
 {{- $values := .root.Values -}}
+{{- $scheme := ternary "HTTP" "HTTPS" (empty $values.tlsSecret) -}}
 name: sluicegate
 image: {{ required "Sluicegate's image isn't set; build compose/Dockerfile, push it, and give --set image=NAME" $values.image | quote }}
 command: {{ concat (list "sluicegate" "pod") .arguments | toJson }}
@@ -62,6 +63,10 @@ env:
   {{- if $values.storeCa }}
   - {name: PGSSLROOTCERT, value: /etc/sluicegate/trust/store.pem}
   {{- end }}
+  {{- if $values.tlsSecret }}
+  - {name: SLUICEGATE_TLS_CERT, value: /etc/sluicegate/tls/tls.crt}
+  - {name: SLUICEGATE_TLS_KEY, value: /etc/sluicegate/tls/tls.key}
+  {{- end }}
   {{- range $name, $value := $values.env }}
   - {name: {{ quote $name }}, value: {{ quote $value }}}
   {{- end }}
@@ -71,9 +76,9 @@ ports:
   - {name: mcp, containerPort: 15082}
   {{- end }}
 # The server starts after this one has passed, and by then its files and its way out have to be there.
-startupProbe: {httpGet: {path: /readyz, port: 15081}, periodSeconds: 1, timeoutSeconds: 6, failureThreshold: 300}
-readinessProbe: {httpGet: {path: /readyz, port: 15081}, periodSeconds: 3, timeoutSeconds: 6}
-livenessProbe: {httpGet: {path: /healthz, port: 15081}, periodSeconds: 10, timeoutSeconds: 10, failureThreshold: 6}
+startupProbe: {httpGet: {path: /readyz, port: 15081, scheme: {{ $scheme }}}, periodSeconds: 1, timeoutSeconds: 6, failureThreshold: 300}
+readinessProbe: {httpGet: {path: /readyz, port: 15081, scheme: {{ $scheme }}}, periodSeconds: 3, timeoutSeconds: 6}
+livenessProbe: {httpGet: {path: /healthz, port: 15081, scheme: {{ $scheme }}}, periodSeconds: 10, timeoutSeconds: 10, failureThreshold: 6}
 {{- if .drains }}
 # The kubelet would stop a sidecar last. This one has to close the gateway first, and its server waits for that.
 lifecycle:
@@ -82,6 +87,9 @@ lifecycle:
 volumeMounts:
   - {name: rules, mountPath: /etc/sluicegate/rules, readOnly: true}
   - {name: trust, mountPath: /etc/sluicegate/trust, readOnly: true}
+  {{- if $values.tlsSecret }}
+  - {name: tls, mountPath: /etc/sluicegate/tls, readOnly: true}
+  {{- end }}
   - {name: keys, mountPath: /run/keys, readOnly: true}
   - {name: state, mountPath: /var/lib/sluicegate}
   - {name: tmp, mountPath: /tmp}
@@ -90,6 +98,9 @@ volumeMounts:
 {{- define "sluicegate.volumes" -}}
 - {name: rules, configMap: {name: {{ .root.Release.Name }}-rules}}
 - {name: trust, configMap: {name: {{ .root.Release.Name }}-trust}}
+{{- with .root.Values.tlsSecret }}
+- {name: tls, secret: {secretName: {{ quote . }}}}
+{{- end }}
 - {name: state, emptyDir: {medium: Memory}}
 - {name: tmp, emptyDir: {}}
 - name: keys

@@ -5,6 +5,7 @@ import fcntl
 import json
 import os
 import re
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,7 +13,7 @@ from pathlib import Path
 import click
 
 from sluicegate.cli import remote
-from sluicegate.cli.client import ApiError, Client, segment
+from sluicegate.cli.client import ApiError, Client, segment, untrusted
 from sluicegate.cli.options import state_option
 from sluicegate.endpoints import Endpoint
 from sluicegate.errors import OperatorError
@@ -50,7 +51,8 @@ def command(server: str | None, name: str, new: bool, gateway: str | None, owner
     if gateway and not ((token or remote.instance()) and re.match("https?://", gateway)):
         needs = f"and either --url or an agent_token in {_TOKEN_VARIABLE}"
         raise OperatorError(f"--gateway needs a URL such as https://HOST:PORT, {needs}")
-    elsewhere = _gateway_elsewhere(state, gateway)
+    if elsewhere := _gateway_elsewhere(state, gateway):
+        _check_certificate(elsewhere)
 
     def locate() -> Endpoint:
         found = elsewhere or Endpoint.of_state(state, "mcp")
@@ -67,6 +69,17 @@ def _gateway_elsewhere(state: Path, gateway: str | None) -> Endpoint | None:
     if gateway:
         return remote.endpoint(gateway, http_is_meant=admin is None)
     return admin and remote.endpoint(admin.on_port(**Client(state).get("/v1/gateway")).url)
+
+
+def _check_certificate(gateway: Endpoint) -> None:
+    """Later, the host would only hear that the gateway can't be reached. One that is down may still come up."""
+    if gateway.url.startswith("https:"):
+        try:
+            gateway.send("GET", "/", "none", None, timeout=5).close()
+        except ssl.SSLCertVerificationError as error:
+            raise untrusted(gateway, error) from None
+        except OSError:
+            pass
 
 
 @contextmanager

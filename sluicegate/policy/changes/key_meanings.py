@@ -27,6 +27,7 @@ ORDERS = {
     "bcc": Order(("strip", "deny"), "a mail with a Bcc leaves without it", "a mail with a Bcc is refused"),
     "websocket": Order((True, False), "it may carry a WebSocket, whose messages no rule reads", "it carries none"),
     "at_start": Order((True, False), "a starting server may use it with no call", "it needs a call"),
+    "log_input": Order((True, False), "readers of the log see the query or arguments", "the log leaves them out"),
     "on_error": Order(("allow", "deny"), "tools may run unjudged while the instance is down", "they are refused"),
     "tainted": Order((False, True), "its sessions start clean", "its sessions start tainted"),
     "writes": Order((True, False), "its sessions may write and send", "its sessions only read"),

@@ -171,6 +171,8 @@ class Destination(Repositories, TrustsAuthors):
     """Required wherever mail or messages can be sent."""
     errors: ErrorShape | None = None
     """The shape that refusals take, so that the service's SDKs show them."""
+    log_input: bool = False
+    """As on a route, for every request to it."""
     tcp: Tcp | None = None
     """In place of hosts and routes: one host and port that doesn't speak HTTP."""
     smtp: Smtp | None = None

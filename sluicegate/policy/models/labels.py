@@ -79,6 +79,8 @@ class Rule(Labelled):
     """The arguments that name whom or what it reaches."""
     ungated: Entries = ()
     """Targets that it may still reach once the gate has closed."""
+    log_input: bool = False
+    """The log keeps a request's query, or a call's arguments, masked. Whoever reads the log can read them."""
 
     def names(self, selector: str) -> bool:
         """Whether it has a condition on that argument."""

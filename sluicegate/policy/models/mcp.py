@@ -119,6 +119,8 @@ class Mcp(Container, Repositories, TrustsAuthors):
     """Labelled like one tool, whose argument is $.uri. Listing them is a call with no argument."""
     ungated: Entries = ()
     """Targets that any of its tools may still reach once the gate has closed."""
+    log_input: bool = False
+    """As on a tool, for every call to it."""
     strangers: Annotated[Literal["taint", "hide"], Keyword] = "taint"
     """For a preset that knows where the author is: whether anyone else's text taints, or is replaced by a handle."""
     remember: tuple[Name, ...] = ()
