@@ -26,10 +26,10 @@ from sluicegate.policy.models.labels import Effect, Labelled
 from sluicegate.reasons import Reason, Refused
 from sluicegate.store.records import Entry
 
+_SWITCHING_PROTOCOLS = 101
 _NOT_CARRIED_OUT = (401, 429)
 _REPEAT_THERE = (307, 308)
 _BROKE_OFF = (Reason.UPSTREAM_FAILED, Reason.TOO_SLOW, Reason.STORE_UNAVAILABLE, Reason.INTERNAL_ERROR)
-"""Until an answer comes, any other reason is that of a check which stopped the action before it had all left."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -69,7 +69,7 @@ class Permit:
         self._charges = judged.charges or Charges(services.store)
         self._find_dial = find_dial
         self._dial: Dial | None = None
-        self._undelivered = False
+        self._undelivered = self._switched = False
         self._release: Release | None = None
         self._upload: Upload | None = None
         self._cause = entry.id if logged else None
@@ -177,12 +177,17 @@ class Permit:
             await self._charges.give_back()
         if self._release and not isinstance(error, Refused):
             finding = replace(finding, fix="It was carried out, so check before you repeat it.")
-        maybe_sent = not self._undelivered and (self._release is not None or finding.reason in _BROKE_OFF)
-        entry = replace(self.entry, follows=self._cause, maybe_sent=maybe_sent)
+        entry = replace(self.entry, follows=self._cause, maybe_sent=self._maybe_sent(finding.reason))
         return await refuse_after(self._services.journal, entry, [finding], self._judged.decision.plan.place)
+
+    def _maybe_sent(self, reason: Reason) -> bool:
+        """False if a check stopped something on its way out. On a WebSocket, that goes on after the answer."""
+        has_all_left = self._release is not None and not self._switched and reason is not Reason.SECRET_EXPOSED
+        return not self._undelivered and (has_all_left or reason in _BROKE_OFF)
 
     async def _note(self, head: ResponseHead) -> None:
         """What a response says of an approval's delivery, and whether the call may repeat a send or be redirected."""
+        self._switched = head.status == _SWITCHING_PROTOCOLS
         if self._charges.awaits_delivery:
             await self._charges.note_delivery(after_status(head.status))
         call, action = self._judged.call, self._judged.action

@@ -34,6 +34,7 @@ class FlowCopy:
         self._peer = peer
         self._masked = Masked(peer.enforcer.masked)
         self._request = request
+        self._version = b"HTTP/2.0" if peer.client.alpn == internals.HTTP_2 else b"HTTP/1.1"
         self._flow: http.HTTPFlow | None = None
         self._headers: Headers = ()
         self._body: bytearray | None = bytearray()
@@ -57,7 +58,7 @@ class FlowCopy:
         if shown := self._flow:
             self._headers = headers
             reason, fields = self._masked.data(phrase.encode("latin-1")), self._masked.headers(headers)
-            shown.response = http.Response(b"HTTP/1.1", status, reason, fields, STILL_OPEN, None, time.time(), None)
+            shown.response = http.Response(self._version, status, reason, fields, STILL_OPEN, None, time.time(), None)
             await self._tell(internals.ResponseHeadersHook(shown))
 
     def add(self, piece: bytes) -> None:
@@ -105,7 +106,7 @@ class FlowCopy:
             request.scheme.encode(),
             b"",
             masked.data(request.target.encode("latin-1")),
-            b"HTTP/1.1",
+            self._version,
             masked.headers(without(request.headers, TOKEN_HEADERS)),
             masked.body(request.body, request.headers),
             None,

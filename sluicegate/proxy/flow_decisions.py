@@ -1,6 +1,6 @@
 """A decision, as a flow carries it: in its mark, its comment and its metadata."""
 
-from mitmproxy import flow
+from mitmproxy import http
 
 from sluicegate.proxy.flow_content import Masked
 from sluicegate.store.records import Entry, Verdict
@@ -15,12 +15,14 @@ _MARKS = {
 }
 
 
-def annotate(shown: flow.Flow, entry: Entry, masked: Masked) -> None:
+def annotate(shown: http.HTTPFlow, entry: Entry, masked: Masked) -> None:
     """A failure after the action was allowed doesn't take back its verdict: the action may have been carried out."""
     outcome, earlier = entry.outcome, shown.metadata.get(METADATA)
     verdict, observed = entry.verdict.value, entry.observed
-    if entry.maybe_sent and earlier:
-        outcome, verdict, observed = f"{earlier['outcome']}, then {outcome}", earlier["verdict"], earlier["observed"]
+    if earlier and (entry.maybe_sent or shown.response):
+        outcome = f"{earlier['outcome']}, then {outcome}"
+    if earlier and entry.maybe_sent:
+        verdict, observed = earlier["verdict"], earlier["observed"]
     shown.marked = ":warning:" if entry.maybe_sent else ":eyes:" if observed else _MARKS[entry.verdict]
     shown.comment = " ".join(filter(None, (outcome, entry.reason, *entry.sessions, entry.call)))
     finding = entry.findings[0] if entry.findings else None

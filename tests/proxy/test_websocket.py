@@ -191,6 +191,7 @@ def test_a_message_with_a_real_key_or_past_the_limit_doesnt_leave(gate, service,
             socket.recv(60)
         assert f"({reason})" in raised.value.rcvd.reason
     assert service.messages == []
+    assert gate.admin("GET", "/v1/log", params={"reason": reason})[-1]["outcome"] == "deny"
 
 
 def test_a_malformed_frame_closes_the_socket(gate, service):

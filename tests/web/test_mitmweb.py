@@ -17,6 +17,7 @@ from playwright.sync_api import expect
 from sluicegate.proxy.flow_content import NOT_KEPT, SHOWN_BYTES
 from sluicegate.proxy.web.viewer import KEPT_BYTES, KEPT_FLOWS
 from tests.support.browser import chromium, watched_page
+from tests.support.http2 import Http2Transport
 from tests.support.instance import wait_for
 from tests.support.mitmproxy_tools import MAIL, PLACEHOLDER, SECRET, SEND, Embedded, Stock, visitor
 from tests.support.mitmweb import body, everything_on_offer, get, last_flow, log_in, view
@@ -251,6 +252,15 @@ def test_no_view_unpacks_what_is_inside_a_body(gate, upstream):
     for name in get(gate, "/state").json()["contentViews"]:
         if "/" not in name and "." not in name:
             assert len(view(gate, flow, "response", requests.utils.quote(name))) < 100_000, name
+
+
+def test_a_request_over_http_2_is_shown_as_one(gate, upstream):
+    with gate.client(gate.session()) as client:
+        client.mount("https://", Http2Transport())
+        assert client.post(SEND, headers=PLACEHOLDER, json=MAIL).ok
+        flow = last_flow(gate)
+    assert flow["request"]["http_version"] == flow["response"]["http_version"] == "HTTP/2.0"
+    assert json.loads(body(gate, flow, "request")) == MAIL
 
 
 def test_a_long_mail_still_shows_its_recipients(gate, upstream):
