@@ -11,7 +11,7 @@ from dataclasses import asdict, replace
 
 from session_tagging import new_id
 from sluicegate.actors import Actor
-from sluicegate.display import span
+from sluicegate.display import exact_span
 from sluicegate.enforcer.approvals import Approvals
 from sluicegate.enforcer.deliveries import TAKEN_BACK
 from sluicegate.enforcer.journal import MAX_TEXT, Journal
@@ -121,7 +121,7 @@ def _narrowed(offer: Scope, folder: str | None, uses: int | None, seconds: float
     if uses is not None and not 0 < uses <= offer.uses:
         raise OperatorError(f"The rules allow a grant of 1 to {offer.uses} calls; ask for no more")
     if seconds is not None and not 0 < seconds <= offer.seconds:
-        raise OperatorError(f"The rules allow a grant of up to {span(offer.seconds)}; ask for no more")
+        raise OperatorError(f"The rules allow a grant of up to {exact_span(offer.seconds)}; ask for no more")
     if folder is not None:
         if offer.folder is None:
             raise OperatorError(f"This grant is for the {offer.covers}, not for a folder; leave the folder out")

@@ -13,6 +13,7 @@ from sluicegate.display import FieldPath
 URL = re.compile(r"(?:https?|ftp|wss?)://[^\s<>\"]++", re.I)
 _ORIGIN = re.compile(r"(?:[^/?#]*+//)?[^/?#]*+")
 _BASE64 = re.compile(r"[\w+/-]{16}[\w+/\r\n-]*+={0,2}\s*+", re.ASCII)
+_JSON_START = re.compile(r'\s*+\[?\s*+\{\s*+"')
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x1f]")
 _MAX_LAYERS = 3
 _MAX_DEPTH = 20
@@ -48,8 +49,10 @@ def with_json_opened(value: Any, opened: list[tuple[FieldPath, str]], path: Fiel
         return {name: with_json_opened(item, opened, (*path, name)) for name, item in value.items()}
     if isinstance(value, list):
         return [with_json_opened(item, opened, (*path, index)) for index, item in enumerate(value)]
-    # JSON that has lines of its own, as a file's content does, is easier to read as it is.
-    if isinstance(value, str) and value.startswith(("[{", '{"')) and "\n" not in value:
+    if isinstance(value, str) and _JSON_START.match(value):
+        # JSON that has lines of its own, as a file's content does, is easier to read as it is.
+        if "\n" in value and path[-1:] not in (("blocks",), ("attachments",)):
+            return value
         with suppress(ValueError, RecursionError):
             inner = json.loads(value, object_pairs_hook=_without_repeats, parse_float=str, parse_constant=str)
             if _is_shallow(inner, _MAX_DEPTH):

@@ -46,7 +46,7 @@ _CLIENT_WORDS = re.compile(
     r"aiohttp|api|apiv|arch|arm|aarch|amd|aws|axios|boto|botocore|brevo|cfg|client|cpython|cred|curl|darwin|fetch|gdcl"
     r"|generic|gl|go|google|got|gzip|http|httplib|httpx|js|kiota|lang|legacy|linux|macos|mailchimptransactional|mailgun"
     r"|mailjet|md|mode|node|nodejs|okhttp|os|postmark|postmarker|pyimpl|python|requests|resend|retry|sdk|sendgrid|slack"
-    r"|slackclient|sparkpost|standard|twilio|type|ua|undici|urllib|web|windows|[uvx]"
+    r"|ses|sesv|slackclient|sparkpost|standard|twilio|type|ua|undici|urllib|web|windows|[uvx]"
 )
 _AWS_FEATURES = re.compile(r" m/\w(?:,\w){0,7}(?= |$)", re.ASCII)
 _VERSION = re.compile(r"\d{1,3}(?:\.\d{1,3}){0,2}")

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,8 +15,9 @@ from sluicegate.preview.field_names import ASIDES, FILES, LABELS, TEXTS, folded,
 from sluicegate.preview.html_text import HtmlText, read_html
 from sluicegate.preview.routine_headers import is_routine
 
-type Place = Literal["head", "text", "file", "contents", "other", "routine", "encoded"]
-"""`contents` is what a file or a base64 value says. `encoded` is JSON in a string, whose fields have rows too."""
+type Place = Literal["head", "text", "file", "contents", "other", "routine", "encoded", "brief"]
+"""`contents` is what a file or a base64 value says. `encoded` is JSON in a string, whose fields have rows too.
+`brief` is a short field of one message among many."""
 
 _SHOWN_APART = {"kind", "action", "targets", "removed", "grant"}
 _SHOWN_APART |= {"url", "headers", "varying", "body", "arguments", "files"}
@@ -74,7 +76,7 @@ def rows_of(subject: dict[str, Any]) -> list[Row]:
     as_mail, in_json = is_message(subject), {path for path, _ in opened}
     html_parts = {row.steps[:-2] for row in rows if row.text[:23].lower() == "content-type: text/html"}
     rows = [_as_writing(row, as_mail, html_parts) for row in rows]
-    rows = [_placed(row, in_json) for row in rows] if as_mail else rows
+    rows = [_placed(row, in_json) for row in _with_routine_headers(rows)] if as_mail else rows
     sent_as = [Row(path_name(path), text, path, "encoded") for path, text in opened]
     return [*rows, *_contents(rows, subject.get("files", {})), *sent_as]
 
@@ -103,13 +105,22 @@ def _as_writing(row: Row, as_mail: bool, html_parts: set[FieldPath]) -> Row:
     return replace(row, prose=True, is_html=is_html)
 
 
+def _with_routine_headers(rows: list[Row]) -> Iterator[Row]:
+    """Those of a MIME part, or of a call in a batch. One that stands twice isn't routine."""
+    counts = Counter((row.steps[:-1], row.text[:40].partition(": ")[0].lower()) for row in rows)
+    for row in rows:
+        name, _, value = row.text.partition(": ")
+        is_single = row.steps[-2:-1] == ("headers",) and counts[row.steps[:-1], name.lower()] == 1
+        yield replace(row, place="routine") if is_single and is_routine(name, value) else row
+
+
 def _placed(row: Row, in_json: set[FieldPath]) -> Row:
     words = words_of(row.steps)
     telling = telling_word(words)
     name, colon, value = row.text.partition(": ")
     is_header = telling == "headers" and bool(colon)
-    if is_header and is_routine(name, value):
-        return replace(row, place="routine")
+    if row.place == "routine":
+        return row
     if FILES.intersection(words) or ("parts" in words and words[-1] in ("name", "type", "size", "sha256")):
         return replace(row, place="file")
     if row.literal or ASIDES.intersection(words):
@@ -133,7 +144,8 @@ def _contents(rows: list[Row], files: dict[str, Any]) -> Iterator[Row]:
             continue
         label = names.get(steps) or names.get(steps[:-1], "")
         is_html = label.lower().endswith((".htm", ".html", ".svg"))
-        yield Row(path_name(steps), text, steps, "contents", label, prose=True, is_html=is_html, cut=cut)
+        prose = not label.lower().endswith((".csv", ".tsv", ".json", ".xml", ".log"))
+        yield Row(path_name(steps), text, steps, "contents", label, prose=prose, is_html=is_html, cut=cut)
 
 
 def is_digest(row: Row) -> bool:

@@ -213,7 +213,7 @@ def test_decoding_a_url_cannot_move_its_host():
 
 @pytest.mark.parametrize("text", ['{"a":"hidden","a":"shown"}', '{"a":' * 30 + "1" + "}" * 30, '{"a":\n1}', "[{"])
 def test_json_in_a_string_stays_as_it_is_unless_all_of_it_can_be_shown(text):
-    assert [row.text for row in card(body={"blocks": text}).sheet.rows] == [text]
+    assert [row.text for row in card(body={"content": text}).sheet.rows] == [text]
 
 
 def test_a_file_in_a_tools_arguments_is_decoded_too():
@@ -226,6 +226,16 @@ def test_a_batch_in_a_form_is_taken_apart_and_a_list_of_recipients_is_not():
     bulk = {f"Destinations.member.{number}.Destination.ToAddresses.member.1": to for number, to in enumerate("ab", 1)}
     assert [sheet.head[0].text for sheet in card(body=bulk).messages] == ["a", "b"]
     assert card(body={"message": {"to": [{"email": "a"}, {"email": "b"}]}}).messages == []
+
+
+def test_a_mails_own_header_is_routine_only_once():
+    headers = ["MIME-Version: 1.0", "Content-Type: text/plain; a=b", *[f"X-Request-Id: {'a' * 32}"] * 2]
+    assert [row.text for row in card(body={"headers": headers}).routine] == ["MIME-Version: 1.0"]
+
+
+def test_two_addresses_never_become_one_phrase():
+    assert marked("שלום עולם").count("<bdi") == 1
+    assert marked("a@x.אב, גד@y.example").count("<bdi") == marked("אב גד-a@y.example").count("<bdi") == 2
 
 
 def test_the_headers_of_real_sdks_are_routine_but_for_credentials_and_uploads():

@@ -4,6 +4,7 @@ import base64
 import csv
 import io
 import json
+import re
 from email.message import EmailMessage
 from pathlib import Path
 from urllib.parse import quote
@@ -98,7 +99,7 @@ def test_a_text_attachment_is_shown_masked_and_what_is_missing_is_owned_up_to(ga
 
     files = [attachment("a.png", b"\x89PNG\0"), attachment("long.log", b"a line\n" * 15_000 + b"THE END")]
     shown = card(asked(send(gate, session, Attachments=files)))
-    expect(shown).to_contain_text("You can't read all of 2 of its parts")
+    expect(shown).to_contain_text("2 of its parts can't be read here")
     expect(shown.locator(".contents")).to_contain_text("The rest will be sent too")
 
 
@@ -181,7 +182,8 @@ def test_a_batch_of_300_shows_every_recipient_and_the_message_that_differs(gate,
         ["Reaches 1 at partner.example", "Reaches 299 at corp.example"]
     )
     assert sorted(shown.locator(".chip").all_inner_texts()) == sorted(people)
-    assert shown.locator(".messages dd .data:not(.path)").all_inner_texts() == people
+    assert re.findall(r"person\S+", shown.locator(".messages").inner_text()) == people
+    assert shown.bounding_box()["height"] < 10_000
     text = shown.inner_text()
     assert [text.count(each) for each in (MAIL["Subject"], "The payroll", "The office", "as in message 1.")] == [
         1,
@@ -200,7 +202,7 @@ def test_two_personalizations_stand_apart(gate, session, card):
 
 
 def test_slack_blocks_and_a_tools_url_are_decoded(gate, session, card):
-    blocks = json.dumps([{"type": "section", "text": {"type": "mrkdwn", "text": "Grüße\naus Zürich"}}])
+    blocks = json.dumps([{"type": "section", "text": {"type": "mrkdwn", "text": "Grüße\naus Zürich"}}], indent=1)
     form = {"channel": "C0CORP00001", "blocks": blocks}
     shown = card(asked(request(gate, session, "POST", "https://slack.com/api/chat.postMessage", data=form)))
     assert shown.locator(".text > span").inner_text() == "Grüße\naus Zürich"

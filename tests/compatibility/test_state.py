@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
+import requests
 
 from tests.compatibility.versions import TODAY
 from tests.support.agents import PUPPET, PYTHON, call, gateway, reason_of, using
@@ -68,7 +69,7 @@ def hook(version, gate, conversation, event, **fields):
 
 
 def mail(gate, session, subject):
-    return send(gate.client(session), Subject=subject)
+    return send(gate.client(session), Subject=subject, Attachments=[{"Name": "a.txt", "Content": "SGVsbG8="}])
 
 
 def everything(gate):
@@ -162,6 +163,15 @@ def test_sessions_keep_their_tokens_labels_and_values(upgraded, upstream):
     assert gate.show(upgraded.private)["private"]
     assert send(gate.client(upgraded.tainted), "bob@customer.example").ok and mail(gate, upgraded.clean, "new").ok
     assert [each.headers["X-Postmark-Server-Token"] for each in upstream.received] == [TOKEN, TOKEN]
+
+
+def test_the_console_shows_an_approval_that_kept_no_text_of_its_file(upgraded):
+    gate = upgraded.gate
+    with requests.Session() as browser:
+        browser.trust_env, admin = False, f"http://{gate.listeners['admin']}"
+        browser.get(admin + gate.admin("POST", "/v1/console/links", json={"by": "Ann"})["path"])
+        page = browser.get(f"{admin}/console/approvals/{upgraded.approvals['pending']}").text
+    assert all(each in page for each in ("ann@corp.example", "a.txt", "1 of its parts can't be read here"))
 
 
 def test_approvals_go_on_from_where_they_were(upgraded, upstream):

@@ -199,6 +199,18 @@ def test_the_user_grants_and_the_pass_reaches_the_servers_own_request(gate, upst
     assert [row["approved_by"] for row in rows(gate, session) if row["grant"]] == [BY_THE_USER] * 2
 
 
+@pytest.mark.parametrize("era", ERAS)
+def test_a_form_that_a_grant_has_made_needless_can_be_dismissed(gate, upstream, session, era):
+    async def dismiss_after_a_grant(*_):
+        other = approval_of(await asyncio.to_thread(call, gate, session, "mail", "send", mail("Other")))
+        gate.admin("POST", f"/v1/approvals/{other}/grant", json={"by": "Ann"})
+        return ElicitResult(action="cancel")
+
+    assert text_of(send(gate, session, dismiss_after_a_grant, era)) == "200"
+    assert len(upstream.received) == 1
+    assert gate.admin("GET", "/v1/approvals", params={"session": session["id"]}) == []
+
+
 def test_the_python_client_grants_and_revokes(gate, upstream):
     client = admin.Client.from_state(gate.state.path)
     made = client.new_session(tainted=True)

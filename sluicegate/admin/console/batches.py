@@ -3,11 +3,14 @@
 from collections import Counter
 from dataclasses import replace
 
+from sluicegate.display import path_name
 from sluicegate.preview.field_names import ASIDES, LABELS, folded, steps_of
 from sluicegate.preview.rows import Row
 
-_WORTH_A_REFERENCE = 200
-"""Characters from which a text that an earlier message has too isn't repeated."""
+_MANY = 10
+"""Messages past which only the first is laid out in full."""
+_BRIEF = 120
+"""Characters that fit in a line. A longer text that an earlier message has too isn't repeated."""
 
 type _Field = tuple[tuple[str, ...], str, bool, str]
 
@@ -23,12 +26,17 @@ def split(rows: list[Row]) -> tuple[list[Row], list[list[Row]]]:
         steps = steps_of(row.steps)
         inside = steps[: len(start)] == start and len(steps) > len(start) and steps[len(start)].isdigit()
         (numbered.setdefault(steps[len(start)], []) if inside else common).append(row)
-    if len(numbered) < 2:
+    # The page numbers the messages itself, so an odd numbering in a form is left as it is.
+    usual = ({str(number) for number in range(first, first + len(numbered))} for first in (0, 1))
+    if len(numbered) < 2 or set(numbered) not in usual:
         return rows, []
     messages = [[(_field(row, len(start)), row) for row in message] for message in numbered.values()]
     shared = _shared(messages)
-    common += [_for_all(row, len(start)) for field, row in messages[0] if field in shared]
-    return common, _without_repeats([[row for field, row in message if field not in shared] for message in messages])
+    common += [_under(row, [*start, "*", *field[0]]) for field, row in messages[0] if field in shared]
+    own = _without_repeats([[row for field, row in message if field not in shared] for message in messages])
+    if len(own) > _MANY:
+        own[1:] = [[_in_brief(row, len(start)) for row in message] for message in own[1:]]
+    return common, own
 
 
 def _list_of_messages(row: Row) -> list[str] | None:
@@ -56,16 +64,24 @@ def _shared(messages: list[list[tuple[_Field, Row]]]) -> set[_Field]:
     return {field for field, count in counts.items() if count == len(messages)} - kept
 
 
-def _for_all(row: Row, depth: int) -> Row:
-    number = steps_of(row.steps)[depth]
-    return replace(row, path=row.path.replace(*((f"[{number}]", "[*]") if "[" in row.path else (number, "*")), 1))
+def _under(row: Row, steps: list[str]) -> Row:
+    """With another path. The name of a mail's header stays after it."""
+    path = "".join(f"[{step}]" if step.isdigit() or step == "*" else f".{step}" for step in steps).removeprefix(".")
+    return replace(row, path=path + row.path.removeprefix(path_name(row.steps)))
+
+
+def _in_brief(row: Row, depth: int) -> Row:
+    """The short fields of a message share one line."""
+    fits = len(row.text) <= _BRIEF and "\n" not in row.text and not (row.is_html or row.decoded)
+    brief = fits and row.place in ("head", "text", "file", "other")
+    return replace(_under(row, steps_of(row.steps)[depth + 1 :]), place="brief") if brief else row
 
 
 def _without_repeats(messages: list[list[Row]]) -> list[list[Row]]:
     first: dict[str, int] = {}
 
     def once(row: Row, number: int) -> Row:
-        if len(row.text) < _WORTH_A_REFERENCE or row.place in ("head", "encoded"):
+        if len(row.text) <= _BRIEF or row.place in ("head", "encoded"):
             return row
         earlier = first.setdefault(row.text, number)
         return row if earlier == number else replace(row, text="", is_html=False, same_as=earlier)

@@ -23,7 +23,10 @@ _MARK = "\ufffc"
 """Holds the place of a mark while the text is laid out. It is itself invisible, so the text has none of its own."""
 _RIGHT_TO_LEFT = r"[\p{bc=R}\p{bc=AL}\p{bc=AN}]"
 _WORD = rf"{_RIGHT_TO_LEFT}(?:{_RIGHT_TO_LEFT}|[\p{{M}}\u200c])*+"
-_PHRASE = regex.compile(rf"({_WORD}(?:(?:[,\u060c]? |[\"']){_WORD})*+)")
+_IN_A_HOST, _BEFORE_A_HOST = r"(?<=(?:@|//)[^\s/]{0,253})", r"(?=[^\s@]{0,64}@)"
+# Words are joined into a phrase, which reads from the right, unless one of them is part of an address or a host.
+_NEXT_WORD = rf"(?:[,\u060c]? |[\"'])(?!{_BEFORE_A_HOST}){_WORD}"
+_PHRASE = regex.compile(rf"({_WORD}(?:{_IN_A_HOST}|(?:{_NEXT_WORD})*+))")
 _RIGHT_LETTER, _LEFT_LETTER = regex.compile(r"[\p{bc=R}\p{bc=AL}]"), regex.compile(r"\p{bc=L}")
 # A word with @, ://, or a dot or slash beside a Latin letter, less a Hebrew preposition or a bracket before it.
 _ADDRESS = regex.compile(
