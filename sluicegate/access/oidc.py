@@ -21,6 +21,7 @@ from secrets_broker.token_endpoint import Client, error_code
 from sluicegate.access.oidc_settings import OidcSettings
 from sluicegate.actors import Actor, Proof, person
 from sluicegate.enforcer import OwnTraffic
+from sluicegate.policy.models.secrets import SafeUrl
 
 CALLBACK = "/console/login/oidc/callback"
 ALGORITHMS = ("RS256", "PS256", "ES256", "EdDSA")
@@ -39,10 +40,10 @@ class NoRole(Exception):
 
 class _Metadata(BaseModel):
     issuer: str
-    authorization_endpoint: str
-    token_endpoint: str
-    jwks_uri: str
-    userinfo_endpoint: str | None = None
+    authorization_endpoint: SafeUrl
+    token_endpoint: SafeUrl
+    jwks_uri: SafeUrl
+    userinfo_endpoint: SafeUrl | None = None
     scopes_supported: list[str] | None = None
     token_endpoint_auth_methods_supported: list[str] | None = None
     authorization_response_iss_parameter_supported: bool = False
@@ -57,7 +58,8 @@ class Oidc:
 
     def __init__(self, settings: OidcSettings, traffic: OwnTraffic) -> None:
         self.settings = settings
-        self._outbound = traffic.outbound_for([settings.issuer])
+        self._outbound = traffic.outbound_for
+        """The provider is trusted, so each URL that it names counts as named by the operator, and may be private."""
         self._known: tuple[_Metadata, float] | None = None
 
     async def begin(self, attempt: str) -> str:
@@ -100,11 +102,9 @@ class Oidc:
         try:
             found = _Metadata(**await self._get(f"{issuer}/.well-known/openid-configuration", "its configuration"))
         except ValidationError:
-            raise Unavailable(f"{issuer} has no OpenID Connect configuration; check issuer") from None
+            raise Unavailable(f"{issuer} has no OpenID Connect configuration with https endpoints; check issuer") from None
         if found.issuer.rstrip("/") != issuer:
             raise Unavailable(f"the provider calls itself {found.issuer[:200]!a}; if that is right, make it the issuer")
-        if not found.authorization_endpoint.startswith(("https://", f"{issuer}/")):
-            raise Unavailable("the provider's sign-in page isn't https")
         self._known = found, time.monotonic() + _METADATA_SECONDS
         return found
 
@@ -122,7 +122,7 @@ class Oidc:
             "redirect_uri": self.settings.console + CALLBACK,
         }
         client = Client(self.settings.client_id, self.settings.secret(), basic)
-        status, tokens = await client.post(self._outbound, provider.token_endpoint, form)
+        status, tokens = await client.post(self._outbound([provider.token_endpoint]), provider.token_endpoint, form)
         if status != 200 or not isinstance(tokens.get("id_token"), str):
             raise Unavailable(f"the provider gave no ID token, and answered {status}{error_code(tokens)}")
         return tokens
@@ -178,7 +178,7 @@ class Oidc:
         raise NoRole(Actor(name, proof=Proof.OIDC), cause)
 
     async def _get(self, url: str, what: str, headers: Mapping[str, str] | None = None) -> dict[str, Any]:
-        status, fields = await self._outbound.call("GET", url, headers or {})
+        status, fields = await self._outbound([url]).call("GET", url, headers or {})
         if status != 200:
             raise Unavailable(f"the provider answered {status} when asked for {what}")
         return fields
