@@ -102,7 +102,9 @@ class Oidc:
         try:
             found = _Metadata(**await self._get(f"{issuer}/.well-known/openid-configuration", "its configuration"))
         except ValidationError:
-            raise Unavailable(f"{issuer} has no OpenID Connect configuration with https endpoints; check issuer") from None
+            raise Unavailable(
+                f"{issuer} has no OpenID Connect configuration with https endpoints; check issuer"
+            ) from None
         if found.issuer.rstrip("/") != issuer:
             raise Unavailable(f"the provider calls itself {found.issuer[:200]!a}; if that is right, make it the issuer")
         self._known = found, time.monotonic() + _METADATA_SECONDS

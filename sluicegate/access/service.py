@@ -2,6 +2,7 @@
 
 import hmac
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from session_tagging import fingerprint, new_token
@@ -43,6 +44,9 @@ class Access:
         self.tokens = Tokens(documents, self._journal)
         self.failures = Failures(self._journal)
         self.oidc = Oidc(read_settings(settings.oidc), enforcer.own_traffic) if settings.oidc else None
+        source = self.oidc.settings.client_secret if self.oidc else None
+        self.files = [Path(each) for each in (settings.oidc, source.file if source else None) if each]
+        """Those that decide who may sign in, which no server may read or change."""
 
     async def holder_of(self, secret: str, client: str | None) -> Actor:
         """Raises BadToken. admin.token needs no store, so `status` works with it while the store is down."""

@@ -19,7 +19,7 @@ from sluicegate.admin.console.repeats import Repeats
 from sluicegate.admin.deps import AsciiJSON
 from sluicegate.admin.metrics import Metrics
 from sluicegate.admin.request_checks import RequestChecks
-from sluicegate.admin.roles import admin_unless_stated
+from sluicegate.admin.roles import admin_unless_stated, roles_stated
 from sluicegate.errors import OperatorError
 from sluicegate.instance import Instance
 from sluicegate.store import StoreError
@@ -49,6 +49,8 @@ def build_app(instance: Instance) -> FastAPI:
     for found in pkgutil.iter_modules(routes.__path__):
         module = import_module(f"{routes.__name__}.{found.name}")
         if router := getattr(module, "router", None):
+            for route in router.routes:
+                route.openapi_extra = {"x-roles": list(roles_stated(route.dependant))}
             app.include_router(router, dependencies=[Depends(admin_unless_stated)])
         if router := getattr(module, "open_router", None):
             app.include_router(router)

@@ -48,7 +48,7 @@ logger = logging.getLogger(__name__)
 async def serve(instance: Instance) -> AsyncIterator[dict[str, Address]]:
     enforcer, settings = instance.enforcer, instance.settings
     assert settings.mcp is not None
-    pool = Pool(enforcer)
+    pool = Pool(enforcer, filter(None, [*instance.access.files, settings.tls_key or settings.tls_cert]))
     await _check_sandbox(enforcer, pool)
     await _check_containers(enforcer, pool)
     forwarder = Forwarder(enforcer, pool)

@@ -2,10 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
+from pathlib import Path
 
 from session_tagging import SESSION_HEADER, Session
 from sluicegate.enforcer import Enforcer
@@ -46,8 +47,10 @@ class _Slot:
 
 
 class Pool:
-    def __init__(self, enforcer: Enforcer) -> None:
+    def __init__(self, enforcer: Enforcer, hidden: Iterable[Path] = ()) -> None:
+        """`hidden` are the instance's own files, beyond those that the rules name, that no server may see."""
         self._enforcer = enforcer
+        self._hidden = {path.absolute() for path in hidden}
         self._current: dict[tuple[str, str | None], _Slot] = {}
         self._running: set[_Slot] = set()
         self._legacy: dict[str, bool] = {}
@@ -156,7 +159,8 @@ class Pool:
         return HttpLink(mcp, enforcer.own_traffic, login, named)
 
     def _off_limits(self, policy: Policy) -> OffLimits:
-        return OffLimits.of(policy.rules, self._enforcer.settings.rules, self._enforcer.settings.state)
+        found = OffLimits.of(policy.rules, self._enforcer.settings.rules, self._enforcer.settings.state)
+        return replace(found, hidden=found.hidden | self._hidden)
 
     def _all_recipes(self, policy: Policy) -> dict[str, object]:
         return {

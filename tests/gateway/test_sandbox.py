@@ -59,6 +59,10 @@ def gate(top, shared_upstream):
       two: {{placeholder: two, value: {{env: OWN_KEY}}, session_token: {{file: {top}/project/key-link}}, key_id: id}}
     """
     env = {"HOME": str(top / "home"), "OWN_KEY": "our-own-key-0123456789", "OWN_SETTING": "ours"}
+    (top / "keys/console").write_text("the-consoles-secret")
+    oidc = "{issuer: 'https://a.test', console: 'https://b.test', client_id: b, roles: {viewer: all}, "
+    (top / "keys/oidc.yaml").write_text(oidc + "client_secret: {file: console}}")
+    env["SLUICEGATE_OIDC"] = str(top / "keys/oidc.yaml")
     with gateway(top / "gate", rules, upstream=shared_upstream, env=env) as gate:
         yield gate
 
@@ -87,6 +91,8 @@ def test_promise_5_the_state_the_secrets_and_the_home_are_hidden_inside_a_shared
         "gate/state/admin.token",
         "gate/key",
         "keys/real",
+        "keys/console",
+        "keys/oidc.yaml",
         "project/key-link",
     )
     assert [ask(server, "read", top / path) for path in hidden] == [ABSENT] * len(hidden)

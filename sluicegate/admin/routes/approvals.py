@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field
 
 from sluicegate.actors import Actor
 from sluicegate.admin.deps import AsciiJSON, TheEnforcer
-from sluicegate.admin.roles import Approver, Signed, Viewer, signer
-from sluicegate.admin.routes.sessions import SessionView
+from sluicegate.admin.roles import Approver, Signed, Viewer, ViewerOrHost, signer
+from sluicegate.admin.routes.sessions import SessionView, may_see
 from sluicegate.admin.routes.sessions import view_of as session_view
 from sluicegate.enforcer import Enforcer, delivery_of
 from sluicegate.errors import OperatorError
@@ -105,9 +105,12 @@ async def list_approvals(
 
 
 @router.get("/{id}", response_model=ApprovalDetail)
-async def show_approval(enforcer: TheEnforcer, actor: Viewer, id: str) -> Response:
-    """The whole action, and what tainted its sessions."""
+async def show_approval(enforcer: TheEnforcer, actor: ViewerOrHost, id: str) -> Response:
+    """The whole action, and what tainted its sessions. A host gets only one whose sessions are all its own."""
     approval = await find(enforcer, id)
+    sessions = [await enforcer.store.session(each) for each in approval.sessions]
+    if not all(may_see(actor, session) for session in sessions or [None]):
+        raise HTTPException(404, _UNKNOWN)
     context = [session.model_dump() for session in await sessions_of(enforcer, approval)]
     return AsciiJSON(view_of(approval).model_dump() | {"subject": approval.subject, "context": context})
 

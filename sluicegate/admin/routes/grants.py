@@ -6,10 +6,11 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import BaseModel, Field
 
-from sluicegate.actors import Actor
+from sluicegate.actors import Actor, Role
 from sluicegate.admin.deps import AsciiJSON, TheEnforcer
-from sluicegate.admin.roles import Approver, Signed, Viewer, signer
+from sluicegate.admin.roles import Approver, Signed, ViewerOrHost, signer
 from sluicegate.admin.routes.approvals import find, state_of
+from sluicegate.admin.routes.sessions import seen_by
 from sluicegate.enforcer import Enforcer
 from sluicegate.policy.grants.records import Grant
 from sluicegate.policy.models.base import Duration
@@ -75,11 +76,13 @@ async def grant(enforcer: TheEnforcer, actor: Approver, id: str, granter: Grante
 @router.get("/grants", response_model=list[GrantView])
 async def list_grants(
     enforcer: TheEnforcer,
-    actor: Viewer,
+    actor: ViewerOrHost,
     state: Annotated[Literal["live", "all"], Query(description="Only those that can be used, or all.")] = "live",
     session: str | None = None,
 ) -> Response:
-    """Oldest first."""
+    """Oldest first. A host has to name a session of its own."""
+    if not actor.may(Role.VIEWER):
+        await seen_by(enforcer, actor, session or "")
     found = [each for each in await enforcer.grants.of(session) if state in ("all", each.state(time.time()))]
     views = [await view_of(enforcer, each) for each in found]
     return AsciiJSON([view.model_dump() for view in views if state in ("all", view.state)])

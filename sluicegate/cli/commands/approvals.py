@@ -51,7 +51,7 @@ def _row(approval: dict[str, Any]) -> list[object]:
     if targets := with_queries(approval["targets"], urls):
         action += f" -> {', '.join(targets)}"
     age = span(time.time() - approval["created"])
-    return [approval["id"], approval["state"], age, approval["server"], approval["decided_by"], action]
+    return [approval["id"], approval["state"], age, approval["server"], approval["actor"], action]
 
 
 def _print_one(approval: dict[str, Any]) -> None:
@@ -61,8 +61,8 @@ def _print_one(approval: dict[str, Any]) -> None:
     head += [("expires", timestamp(approval["expires"]))]
     if approval.get("grant") and approval["state"] == "pending":
         head.append(("may grant", f"{approval['grant']} (`sluicegate grant {approval['id']}`)"))
-    if approval["decided_by"]:
-        head.append(("decided", f"{timestamp(approval['decided_at'])} by {approval['decided_by']}"))
+    if approval["actor"]:
+        head.append(("decided", f"{timestamp(approval['decided_at'])} by {approval['actor']}"))
     if approval.get("delivery"):
         head.append(("retry", f"{approval['delivery'].replace('_', ' ')}. {approval['delivery_detail']}"))
     print_fields(head)
