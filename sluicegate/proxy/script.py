@@ -42,6 +42,7 @@ _OPTIONS = {
     "smtps": ("", "Where Sluicegate's SMTP relay listens with implicit TLS, as HOST:PORT."),
     "tls_cert": ("", "A PEM chain with which Sluicegate's admin port and gateway serve TLS."),
     "tls_key": ("", "Its key, unless that is in the same file."),
+    "oidc": ("", "A YAML file that names the console's OpenID Connect provider."),
 }
 _OPTIONAL_LISTENERS = ("mcp", "smtp", "smtps")
 _FLAGS = {"regular": "listen", "transparent": "transparent"}
@@ -139,6 +140,7 @@ class _Resident:
             smtps=smtps,
             connect_to=connect_to,
             tls_cert=Path(options.sluicegate_tls_cert).expanduser() if options.sluicegate_tls_cert else None,
+            oidc=Path(options.sluicegate_oidc).expanduser() if options.sluicegate_oidc else None,
             tls_key=Path(options.sluicegate_tls_key).expanduser() if options.sluicegate_tls_key else None,
             upstream_ca=Path(upstream_ca).expanduser() if upstream_ca else None,
             store=os.environ.get("SLUICEGATE_STORE") or None,  # As an option, mitmweb would show its password.

@@ -102,3 +102,12 @@ def test_a_second_sign_in_leaves_the_first_tabs_buttons_working(gate, page, seco
     assert gate.admin("GET", f"/v1/approvals/{approval}")["actor"] == f"{second} (token)"
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_role("heading")).to_have_text("Sign in")
+
+
+def test_a_long_typed_name_cannot_push_its_mark_out_of_sight(gate, page):
+    approval = waiting(gate)
+    gate.admin("POST", f"/v1/approvals/{approval}/reject", json={"by": "dana (token)" + "_" * 80})
+    with_token(page, holder(gate, "val", "viewer").token, "/console/approvals")
+    byline = page.locator(".byline", has_text="dana (token)_")
+    expect(byline).to_contain_text("(typed)")
+    assert byline.evaluate("line => line.scrollWidth <= line.clientWidth")

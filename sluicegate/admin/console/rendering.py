@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup
 
+from sluicegate.actors import Actor
 from sluicegate.admin.console.marking import marked, prose
 from sluicegate.display import timestamp, visible
 from sluicegate.preview.decoding import decoded_url
@@ -17,6 +18,13 @@ if TYPE_CHECKING:
 def _moment(at: float, style: str = "clock") -> Markup:
     """The page's script rewrites it in the reader's own time zone."""
     return Markup('<time data-at="{}" data-style="{}">{}</time>').format(f"{at:.0f}", style, timestamp(at))
+
+
+def _byline(recorded: str) -> Markup:
+    """For a narrow column. The name may be cut, but never the mark that says what vouches for it."""
+    actor = Actor.parse(recorded := visible(recorded))
+    line = Markup('<small class="byline" title="{}"><span>by {}</span> {}</small>')
+    return line.format(recorded, actor.name, f"({actor.proof})" if actor.proof else "")
 
 
 def _safe(value: Any) -> Any:
@@ -35,7 +43,13 @@ def _templates() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"marked": marked, "prose": prose, "decoded_url": decoded_url, "moment": _moment}
+    templates.filters |= {
+        "marked": marked,
+        "prose": prose,
+        "decoded_url": decoded_url,
+        "moment": _moment,
+        "byline": _byline,
+    }
     return templates
 
 
