@@ -18,11 +18,8 @@ router = APIRouter(prefix="/console")
 
 _FILTERS = ("text", "verdict", "reason", "server", "session", "owner", "target", "actor", "since", "until")
 _STOPPED = "stopped"
-_VERDICTS: dict[str, str] = {
-    _STOPPED: "deny, ask or strip",
-    **{each: each for each in (Verdict.DENY, Verdict.ASK, Verdict.STRIP, Verdict.ALLOW)},
-    Verdict.NOTE: "note (events)",
-}
+"""Stands for deny, ask and strip."""
+_VERDICTS: tuple[str, ...] = (_STOPPED, Verdict.DENY, Verdict.ASK, Verdict.STRIP, Verdict.ALLOW, Verdict.NOTE)
 
 
 def _where(filters: Filters) -> LogFilter:

@@ -72,6 +72,7 @@ async def session(
         timeline=sorted([*events, *labels], key=lambda event: event[:3]),
         earlier=earlier,
         first=first,
+        is_on_record=any(entry.event == "session_made" for _, entry in rows),
         latest=before is None,
         grants=[await grants.view_of(enforcer, each) for each in await enforcer.grants.of(id)],
         account=account,

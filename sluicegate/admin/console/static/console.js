@@ -1,4 +1,5 @@
 import "./deciding.js";
+import "./filters.js";
 import "./queue.js";
 import { start } from "./live.js";
 

@@ -1,5 +1,4 @@
 // Sends a list's search form. Pages give times in the reader's own zone, so a typed time is read in that zone too.
-"use strict";
 
 function withZone(text) {
   const found = /^(\d{4}-\d\d-\d\d)?[ T]*(?:(\d\d?)(:\d\d(?::\d\d)?))?$/i.exec(text);
