@@ -120,7 +120,7 @@ class ClientConnection:
                 self._http2 = Http2Client(self._peer, self._origin, self._refuse_unread)
                 await self._http2.serve()
                 return
-            if not _BEGINS_LIKE_HTTP.match(bytes(self._wire.buffer)):
+            if not _BEGINS_LIKE_HTTP.match(self._wire.buffer):
                 raise not_http()
             head = read_request(await read_head(self._wire, limits.HEAD_SECONDS), self._origin)
             if head.request.method == "CONNECT":
@@ -136,7 +136,7 @@ class ClientConnection:
         """Under TLS that has been agreed. Without it, as for gRPC inside a company, the client just begins."""
         if origin.scheme == "https":
             return self._peer.client.alpn == internals.HTTP_2
-        return origin.port != _TLS_PORT and bytes(self._wire.buffer).startswith(PREFACE)
+        return origin.port != _TLS_PORT and self._wire.buffer.startswith(PREFACE)
 
     async def _connect(self, head: Head) -> bool:
         peer, request = self._peer, head.request
@@ -181,7 +181,7 @@ class ClientConnection:
                 if self._origin and self._speaks_http2(self._origin):
                     await self._serve()  # Each of its requests is judged, and refused for the same reason.
                     return
-                if not _BEGINS_LIKE_HTTP.match(bytes(self._wire.buffer)):
+                if not _BEGINS_LIKE_HTTP.match(self._wire.buffer):
                     return
                 head = read_request(await read_head(self._wire, limits.HEAD_SECONDS), self._origin)
             reply = Http1Stream(self._peer, replace(head, closes=True))
@@ -232,7 +232,7 @@ class ClientConnection:
     async def _reads_hello(self) -> bool:
         """Whether the client begins with TLS. The hello stays in the buffer, and its name is noted."""
         wire, deadline = self._wire, self._wire.after(limits.HEAD_SECONDS)
-        if not bytes(wire.buffer).startswith(_TLS_HANDSHAKE):
+        if not wire.buffer.startswith(_TLS_HANDSHAKE):
             return False
         try:
             while (hello := internals.parse_client_hello(bytes(wire.buffer))) is None:

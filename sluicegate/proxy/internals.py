@@ -1,15 +1,14 @@
 """Every use of what mitmproxy doesn't document. tests/proxy/test_internals.py fails when a release moves one."""
 
 import asyncio
+import os
 import re
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from h11._receivebuffer import ReceiveBuffer
 from mitmproxy import connection
 from mitmproxy.master import Master
 from mitmproxy.proxy.context import Context
@@ -28,7 +27,6 @@ from sluicegate.certificates import DAY
 
 __all__ = [
     "ErrorHook",
-    "ReceiveBuffer",
     "RequestHeadersHook",
     "RequestHook",
     "ResponseHeadersHook",
@@ -80,7 +78,7 @@ def _renew_certificates(master: Master) -> None:
     """mitmproxy keeps what it has issued for ever. It starts afresh each day, and when the CA is replaced."""
     config = addon_named(master, "tlsconfig")
     with suppress(OSError, ValueError):  # The instance reports a CA that can't be read.
-        file = Path(master.options.confdir, "mitmproxy-ca.pem").expanduser().stat()
+        file = os.stat(os.path.expanduser(f"{master.options.confdir}/mitmproxy-ca.pem"))
         stamp = (file.st_ino, file.st_mtime_ns, time.time() // DAY)
         if _ISSUING_SINCE.get(master) != stamp:
             config.configure({"confdir"})

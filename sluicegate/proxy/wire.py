@@ -14,7 +14,7 @@ from typing import cast
 from OpenSSL import SSL
 
 from sluicegate.proxy import limits
-from sluicegate.proxy.internals import ReceiveBuffer
+from sluicegate.proxy.receive_buffer import ReceiveBuffer
 
 _INBOX = memoryview(bytearray(limits.PIECE_BYTES))
 """Shared by all sockets: the event loop fills it and hands it over in one step."""
@@ -137,12 +137,10 @@ class Wire(asyncio.BufferedProtocol):
         """Whether it is open, with nothing unread. It asks the kernel too, as reading may be paused or behind."""
         if self.ended or self.buffer or self._transport.is_closing():
             return False
-        waiting = select.poll()
-        waiting.register(self._transport.get_extra_info("socket"), select.POLLIN)
-        return not waiting.poll(0)
+        return not self._kernel.poll(0)
 
     def take(self) -> bytes:
-        return bytes(self.buffer.maybe_extract_at_most(len(self.buffer)) or b"")
+        return self.buffer.take(len(self.buffer))
 
     def after(self, seconds: float) -> float:
         return self._loop.time() + seconds
@@ -213,6 +211,9 @@ class Wire(asyncio.BufferedProtocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+        self._kernel = select.poll()
+        if not transport.is_closing():
+            self._kernel.register(transport.get_extra_info("socket"), select.POLLIN)
 
     def get_buffer(self, sizehint: int) -> memoryview:
         return _INBOX

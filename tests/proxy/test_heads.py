@@ -2,12 +2,14 @@
 
 import random
 
+import h11._receivebuffer
 import pytest
 
 from fuzz.heads import TARGETS
 from sluicegate.proxy.http1.fields import CHUNKED, UNTIL_CLOSED
 from sluicegate.proxy.http1.heads import Origin, read_request
 from sluicegate.proxy.http1.response_heads import read_response
+from sluicegate.proxy.receive_buffer import ReceiveBuffer
 from sluicegate.reasons import Reason, Refused
 
 TUNNEL = Origin("https", 443, ("a.example",))
@@ -68,6 +70,18 @@ def test_a_request_that_could_be_read_in_two_ways_is_refused(lines):
     with pytest.raises(Refused) as caught:
         read_request([b"POST / HTTP/1.1", b"Host: a.example", *lines.split(b"\n")], TUNNEL)
     assert caught.value.finding.reason is Reason.AMBIGUOUS_REQUEST
+
+
+def test_the_buffer_cuts_lines_where_h11s_does_however_they_arrive():
+    chance = random.Random(1)
+    ours, theirs = ReceiveBuffer(), h11._receivebuffer.ReceiveBuffer()
+    for _ in range(20_000):
+        arrived = bytes(chance.choices(b"\r\r\n\na", k=chance.randint(0, 3)))
+        ours += arrived
+        theirs += arrived
+        name, *count = chance.choice([("lines",), ("lines",), ("next_line",), ("at_most", 2)])
+        assert getattr(ours, f"maybe_extract_{name}")(*count) == getattr(theirs, f"maybe_extract_{name}")(*count)
+        assert ours == bytes(theirs)
 
 
 def test_a_destination_that_passed_in_one_tunnel_is_checked_again_in_another():

@@ -13,6 +13,7 @@ from sluicegate.proxy import internals
 from sluicegate.proxy.addon import SluicegateAddon
 from sluicegate.proxy.embedding import bare_master
 from sluicegate.proxy.options import UNSAFE_OPTIONS, unsafe_options
+from sluicegate.proxy.receive_buffer import ReceiveBuffer
 from sluicegate.settings import Address, Settings, StateFolder
 from tests.support.proxy import HOST, TcpServer, echo, request
 
@@ -140,7 +141,7 @@ def test_every_unsafe_option_exists(with_master):
 
 
 def test_a_body_reader_takes_its_own_bytes_and_no_more():
-    buffer, read = internals.ReceiveBuffer(), internals.make_body_reader(None)
+    buffer, read = ReceiveBuffer(), internals.make_body_reader(None)
     buffer += b"2\r\nok\r\n0\r\n\r\nnext"
     assert (read(buffer).data, type(read(buffer)), bytes(buffer)) == (b"ok", h11.EndOfMessage, b"next")
 

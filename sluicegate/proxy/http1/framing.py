@@ -1,5 +1,7 @@
 """HTTP/1.1 on a wire. Every head and chunk is written afresh, so a peer never sees framing that another wrote."""
 
+from typing import Any, cast
+
 import h11
 
 from secrets_broker.http import Headers, values_of
@@ -21,7 +23,7 @@ async def read_head(wire: Wire, seconds: float) -> list[bytes]:
         elif before - len(wire.buffer) > limits.HEAD_BYTES:
             raise WireError(wire, Fault.OVERSIZED)
         elif lines:
-            return list(map(bytes, lines))
+            return lines
 
 
 def head_bytes(first_line: str, headers: Headers) -> bytes:
@@ -68,16 +70,16 @@ class Body:
             return self._arrived_chunks()
         if self._left == UNTIL_CLOSED:
             return self._wire.take()
-        piece = self._wire.buffer.maybe_extract_at_most(self._left) or b""
+        piece = self._wire.buffer.take(self._left)
         self._left -= len(piece)
         self.done = not self._left
-        return bytes(piece)
+        return piece
 
     def _arrived_chunks(self) -> bytes:
         assert self._next is not None
         pieces = []
         try:
-            while not self.done and (event := self._next(self._wire.buffer)):
+            while not self.done and (event := self._next(cast(Any, self._wire.buffer))):
                 if isinstance(event, h11.Data):
                     pieces.append(event.data)
                 else:

@@ -92,7 +92,7 @@ class Connection:
         try:
             await self.flush()
             while await wire.ready(limits.NEVER):
-                self.receive(bytes(wire.buffer.maybe_extract_at_most(_SLICE) or b""))
+                self.receive(wire.buffer.take(_SLICE))
                 await self.flush()
                 if wire.buffer:
                     await asyncio.sleep(0)
