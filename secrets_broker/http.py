@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
+from secrets_broker.immutable import immutable
+
 type Headers = tuple[tuple[str, str], ...]
 """Names and values in wire order and letter case. Bytes map to text as Latin-1, which loses nothing."""
 
@@ -47,7 +49,7 @@ def replacing(headers: Headers, name: str, value: str) -> Headers:
     return tuple([(key, value if key.lower() == lower else old) for key, old in headers])
 
 
-@dataclass(frozen=True, slots=True, repr=False)
+@immutable
 class Request:
     method: str
     scheme: str

@@ -4,10 +4,10 @@ import time
 from dataclasses import dataclass, field
 from ipaddress import ip_address
 
+from secrets_broker.immutable import immutable
 from session_tagging import Candidates, attribute
 from sluicegate.enforcer.calls import Calls, Lane, lane_of
 from sluicegate.enforcer.workloads import Workload, Workloads
-from sluicegate.immutable import immutable
 from sluicegate.policy.actions import Context
 from sluicegate.policy.open_call import OpenCall
 from sluicegate.policy.policy import Policy

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from ipaddress import ip_address
 
-from sluicegate.immutable import immutable
+from secrets_broker.immutable import immutable
 from sluicegate.policy.models.network import UpstreamProxy
 from sluicegate.policy.patterns.hosts import patterns_for
 from sluicegate.policy.policy import Place, Policy

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from secrets_broker.decoding import can_decode
 from secrets_broker.http import Headers, replacing, values_of, without
+from secrets_broker.immutable import immutable
 from sluicegate.reasons import Reason, Refused
 
 _NO_CODING = ("", "identity", "chunked", "none", "utf-8")
@@ -15,11 +16,15 @@ _BYTE_RANGE = re.compile(r"\bbytes[\s=]*\d", re.IGNORECASE)
 _OF_THE_ENCODED_BODY = ("content-encoding", "transfer-encoding", "content-md5", "content-digest", "digest")
 
 
-@dataclass(frozen=True, slots=True, repr=False)
+@immutable
 class ResponseHead:
     status: int
     phrase: str
     headers: Headers
+
+    def __repr__(self) -> str:
+        # Until it is released, its phrase and its headers may hold a real secret.
+        return f"<ResponseHead {self.status}>"
 
     def text(self) -> bytes:
         lines = [self.phrase, *[f"{name}: {value}" for name, value in self.headers], ""]

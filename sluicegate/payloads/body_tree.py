@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from secrets_broker.http import Request
-from sluicegate.immutable import immutable
+from secrets_broker.immutable import immutable
 from sluicegate.payloads import forms, strict_json
 from sluicegate.payloads.encodings import check_charset, content, from_base64, media_type, to_base64, with_content
 from sluicegate.payloads.field_names import overlap

@@ -4,7 +4,7 @@ from collections.abc import Callable, Set
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from sluicegate.immutable import immutable
+from secrets_broker.immutable import immutable
 
 
 class Kind(StrEnum):
@@ -15,7 +15,7 @@ class Kind(StrEnum):
     """A channel, an account or any other name, compared exactly."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Target:
     kind: Kind
     value: str

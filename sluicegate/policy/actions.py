@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from secrets_broker.http import Request
+from secrets_broker.immutable import immutable
 from session_tagging import Candidates
-from sluicegate.immutable import immutable
 from sluicegate.payloads.messages import Envelope
 from sluicegate.policy.grants.records import Grant
 from sluicegate.policy.models.labels import Effect

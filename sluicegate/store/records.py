@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Literal
 
+from secrets_broker.immutable import immutable
 from session_tagging import Label
 from sluicegate.actors import Actor, Proof
-from sluicegate.immutable import immutable
 from sluicegate.reasons import Finding
 
 

@@ -246,7 +246,7 @@ class Credential(Fields):
     def names_a_field(self) -> bool:
         return bool(self.header or self.query or self.body or self.path)
 
-    @property
+    @cached_property
     def reads_body(self) -> bool:
         return bool(self.body or self.refuse.body or self.sigv4)
 
@@ -255,7 +255,7 @@ class Credential(Fields):
         has_way = secret.key_id or secret.oauth or self.basic_user or self.prefix
         return bool(self.needs_key_id or self.key_id_after) and not has_way
 
-    @property
+    @cached_property
     def takes_cookies(self) -> bool:
         return "cookie" not in self.layout.watched_headers
 
