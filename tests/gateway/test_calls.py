@@ -48,6 +48,7 @@ RULES = f"""
               - {{when: {{$.value: {{one_of: [ours]}}}}, effect: read_only, output: trusted, private: true}}
               - {{effect: read_only, output: untrusted, private: false}}
             write: {{effect: internal_write, output: trusted, when_gated: ask, require: {{$.value: {{max: 10}}}}}}
+            trusted: {{effect: internal_write, output: trusted, when_gated: ask}}
             send: {{output: trusted, targets: [$.value], ungated: [corp.example]}}
           prompts:
             greet: {{effect: read_only}}
@@ -263,13 +264,20 @@ def test_when_require_and_targets(gate):
     assert (reason("send", "ann@corp.example"), reason("send", "eve@evil.example")) == (None, "session_tainted")
 
 
-@pytest.mark.parametrize(("do", "delivery"), [("echo", "delivered"), ("error", "failed")])
-def test_an_approved_call_passes_once(gate, do, delivery):
-    session, arguments = gate.session(tainted=True), {"do": do, "value": 1}
-    asked = call(gate, session, "rich", "write", arguments)
+@pytest.mark.parametrize(
+    ("do", "value", "delivery"),
+    [
+        ("echo", "Done.", "delivered"),
+        ("error", "No.", "failed"),
+        ("result", {"content": [], "isError": True}, "failed"),
+    ],
+)
+def test_an_approved_call_passes_once(gate, do, value, delivery):
+    session, arguments = gate.session(tainted=True), {"do": do, "value": value}
+    asked = call(gate, session, "rich", "trusted", arguments)
     approval = f"/v1/approvals/{asked.meta['sluicegate/refusal']['approval']}"
     gate.admin("POST", f"{approval}/approve", json={"by": "ann"})
-    again = [reason_of(call(gate, session, "rich", "write", arguments)) for _ in range(2)]
+    again = [reason_of(call(gate, session, "rich", "trusted", arguments)) for _ in range(2)]
     assert [reason_of(asked), *again] == ["approval_required", None, "approval_required"]
     assert gate.admin("GET", approval)["delivery"] == delivery
 

@@ -72,6 +72,9 @@ def test_only_what_the_user_allows_runs_though_the_host_would_have_allowed_it_al
     assert len(asked) == 3 and f'Reaches: `"{file}"`' in asked[2]["decision_reason"]
     assert approvers(log) == ["the host's user (permission prompt)"]
     assert [row["action"] for row in log if row["gate"] == "prompted"] == ["Bash", "Bash", "Write"]
+    with host.network.entered():
+        approvals = host.gate.admin("GET", "/v1/approvals", params={"state": "all", "limit": 3})
+    assert [each["delivery"] for each in approvals] == [None, None, "delivered"]
 
 
 def test_a_call_at_the_gateway_is_put_to_the_user(host):
