@@ -8,6 +8,7 @@ import subprocess
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import h2.config
@@ -127,8 +128,8 @@ class Way:
         """Seconds, over all its threads."""
         return time.clock_gettime((~self.pid << 3) | 2) if self.pid else 0  # As clock_getcpuclockid(3) computes it.
 
-    async def connect(self, http2):
-        port = self.site.http2_port if http2 else self.site.port
+    async def connect(self, http2=False, http2_host=False):
+        port = self.site.http2_port if http2 or http2_host else self.site.port
         reader, writer = await asyncio.open_connection("127.0.0.1", self.proxy or port)
         if self.proxy:
             writer.write(b"CONNECT localhost:%d HTTP/1.1\r\nHost: localhost:%d\r\n\r\n" % (port, port))
@@ -219,20 +220,24 @@ class Round:
     latencies: list[float]
 
 
-async def measure(way, requests, at_once=1, *, reconnect=False, http2=False):
-    """`at_once` is a number of connections, or over HTTP/2 of streams in one connection."""
+async def measure(way, requests, at_once=1, *, reconnect=False, http2=False, http2_host=False):
+    """`at_once` is a number of connections, or over HTTP/2 of streams in one connection.
+
+    With `http2_host`, the client speaks HTTP/1.1 to a host that offers both versions.
+    """
 
     async def sending(client):
         for _ in range(requests // at_once):
             began = time.perf_counter()
             if reconnect:
                 client.close()
-                client = await way.connect(http2)
+                client = await connect()
             await way.send(client)
             latencies.append(time.perf_counter() - began)
         return client
 
-    clients = [await way.connect(True)] * at_once if http2 else [await way.connect(False) for _ in range(at_once)]
+    connect = partial(way.connect, http2, http2_host)
+    clients = [await connect()] * at_once if http2 else [await connect() for _ in range(at_once)]
     await asyncio.gather(*map(way.send, clients))
     latencies, cpu, began = [], way.cpu(), time.perf_counter()
     clients = await asyncio.gather(*map(sending, clients))

@@ -25,6 +25,7 @@ LOADS = {
     "1 connection": {"requests": 512},
     "64 connections": {"requests": 1024, "at_once": 64},
     "new connections": {"requests": 50, "reconnect": True},
+    "HTTP/1.1, host offers 2": {"requests": 256, "http2_host": True},
     "HTTP/2, 1 stream": {"requests": 256, "http2": True},
     "HTTP/2, 64 streams": {"requests": 512, "at_once": 64, "http2": True},
 }
