@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from secrets_broker.http import values_of
+from sluicegate.enforcer.response_heads import ResponseHead
 from sluicegate.reasons import Finding
 from sluicegate.store.records import Approval, ApprovalState, Delivery
 
@@ -18,7 +20,10 @@ def delivery_of(approval: Approval) -> Delivery | None:
     return None
 
 
-def after_status(status: int) -> Delivery:
+def after_head(head: ResponseHead) -> Delivery:
+    status = head.status
+    if status == 200 and "".join(values_of(head.headers, "content-type")).lower().startswith("application/grpc"):
+        return Delivery("unknown", "It reached a gRPC service, whose own status isn't on record.")
     if status < 300:
         return Delivery("delivered", f"The service answered {status}.")
     if 400 <= status < 500:

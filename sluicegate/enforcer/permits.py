@@ -9,7 +9,7 @@ from urllib.parse import urljoin
 from secrets_broker.http import Headers, Request, values_of
 from sluicegate.enforcer.callers import Agent, Caller
 from sluicegate.enforcer.charges import Charges
-from sluicegate.enforcer.deliveries import after_failure, after_result, after_status, after_text
+from sluicegate.enforcer.deliveries import after_failure, after_head, after_result, after_text
 from sluicegate.enforcer.dialing import Dial
 from sluicegate.enforcer.exposure import Upload
 from sluicegate.enforcer.judged import Judged
@@ -189,7 +189,7 @@ class Permit:
         """What a response says of an approval's delivery, and whether the call may repeat a send or be redirected."""
         self._switched = head.status == _SWITCHING_PROTOCOLS
         if self._charges.awaits_delivery:
-            await self._charges.note_delivery(after_status(head.status))
+            await self._charges.note_delivery(after_head(head))
         call, action = self._judged.call, self._judged.action
         if head.status in _NOT_CARRIED_OUT:
             self._charges.give_back_targets()

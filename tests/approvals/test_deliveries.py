@@ -17,6 +17,7 @@ def hang_up(handler):
         ((422, {}, {}), "failed", "reached the service, which answered 422"),
         ((302, {"Location": "/"}, {}), "unknown", "answered 302"),
         ((504, {}, {}), "unknown", "answered 504, and may have acted"),
+        ((200, {"Content-Type": "application/grpc"}, b""), "unknown", "gRPC"),
         (hang_up, "unknown", "may have been carried out"),
     ],
 )
