@@ -68,12 +68,13 @@ class Access:
     async def sign_in(self, actor: Actor, old_cookie: str, client: str | None, **facts: Any) -> str:
         """The browser's new cookie. If the same person was signed in there, the forms in their other tabs stay good."""
         old = await self.login_of(old_cookie)
-        text, details = f"{actor} signed in to the console as {actor.role}", {"role": actor.role, **facts}
-        if old and old.actor != actor:
+        csrf = old.csrf if old and str(old.actor) == str(actor) else None
+        if csrf is None:
             await self.sign_out(old_cookie, client)
+        text, details = f"{actor} signed in to the console as {actor.role}", {"role": actor.role, **facts}
         await self._journal.note(text, actor=actor, event="console_signed_in", client=client, details=details)
         await self._logins.take(old_cookie)
-        return await self._logins.issue(actor, old.csrf if old and old.actor == actor else new_token("sgc"))
+        return await self._logins.issue(actor, csrf or new_token("sgc"))
 
     async def sign_out(self, cookie: str, client: str | None) -> None:
         if actor := await self._logins.take(cookie):

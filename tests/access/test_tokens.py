@@ -98,6 +98,16 @@ def test_a_link_gives_no_more_than_its_token(gate):
     ]
 
 
+def test_a_second_sign_in_ends_the_first_and_keeps_its_forms_only_for_the_same_person(gate):
+    browser = holder(gate, "dana", "approver")
+    browser.sign_in()
+    first, csrf = browser.cookies.get_dict(), browser.csrf()
+    browser.sign_in(token=holder(gate, "dana", "approver").token)
+    assert browser.csrf() == csrf and Caller(gate).get("/console", cookies=first).status_code == 303
+    browser.sign_in(token=operator(gate).token, name="dana")
+    assert browser.csrf() != csrf
+
+
 def test_an_admin_signs_someone_out(gate):
     lea, bob = holder(gate, "lea", "viewer"), holder(gate, "bob", "viewer")
     lea.sign_in(), bob.sign_in()
