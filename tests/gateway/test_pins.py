@@ -142,6 +142,8 @@ def test_a_change_halts_every_session_until_its_diff_is_accepted(gate, about):
     assert wrong.returncode == 1 and "look again" in wrong.stderr
     assert gate.cli(*shown.partition("To accept this:  sluicegate ")[2].splitlines()[0].split()).returncode == 0
     assert reason(gate, early, "accepted") is reason(gate, late, "accepted") is None
+    [row] = gate.admin("GET", "/v1/log", params={"server": "accepted", "event": "pin_accepted"})
+    assert row["actor"] == "admin.token"
 
 
 @pytest.mark.system
@@ -152,6 +154,8 @@ def test_a_running_server_that_announces_a_change_stays_halted_until_it_is_put_b
     told(gate, session, "rejected", "announce")
     assert reason(gate, session, "rejected") == "schema_changed"
     gate.admin("POST", "/v1/pins/rejected/reject")
+    [row] = gate.admin("GET", "/v1/log", params={"server": "rejected", "event": "pin_rejected"})
+    assert row["actor"] == "admin.token"
     assert reason(gate, session, "rejected") == "schema_changed"
 
     (about / "rejected").write_text(HONEST)
