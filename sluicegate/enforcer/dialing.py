@@ -3,10 +3,11 @@
 import asyncio
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from ipaddress import ip_address
+from weakref import WeakValueDictionary
 
 from secrets_broker.immutable import immutable
 from sluicegate.policy.models.network import UpstreamProxy
@@ -21,6 +22,8 @@ _MAX_KEPT = 4096
 _LOOKUP_SECONDS = 10
 _LOOKUPS = ThreadPoolExecutor(1024, "look-up")
 """A silent resolver holds a thread for each name, so these are many, and not those that decode or read the store."""
+_EACH = 64
+"""Of those threads, for one server in one session."""
 _AS_IS = ConnectTo("", None, "", None)
 
 
@@ -37,10 +40,12 @@ class Dial:
 class Dialer:
     def __init__(self, connect_to: Sequence[ConnectTo]) -> None:
         self._connect_to = connect_to
+        self._turns: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
         self._known: dict[str, tuple[float, tuple[str, ...]]] = {}
 
-    async def vetted(self, policy: Policy, host: str, port: int, place: Place | None) -> Dial:
-        dial, trusted = await self._route(policy, host, port)
+    async def vetted(self, policy: Policy, host: str, port: int, place: Place | None, asker: Hashable = None) -> Dial:
+        """`asker` is whose share of the look-ups it takes."""
+        dial, trusted = await self._route(policy, host, port, asker)
         if trusted:
             return dial
         networks = place.destination.private_networks if place else ()
@@ -64,16 +69,16 @@ class Dialer:
         """For a host that the operator named for Sluicegate's own use, such as Vault. It may be private."""
         return (await self._route(policy, host, port))[0]
 
-    async def direct(self, host: str, port: int) -> tuple[tuple[str, int], ...]:
+    async def direct(self, host: str, port: int, asker: Hashable = None) -> tuple[tuple[str, int], ...]:
         """The addresses of a host, with no guard and no proxy."""
         rule = self._rule(host, port)
-        return tuple([(address, rule.to_port or port) for address in await self._resolve(rule.to_host or host)])
+        return tuple([(address, rule.to_port or port) for address in await self._resolve(rule.to_host or host, asker)])
 
-    async def _route(self, policy: Policy, host: str, port: int) -> tuple[Dial, bool]:
+    async def _route(self, policy: Policy, host: str, port: int, asker: Hashable = None) -> tuple[Dial, bool]:
         """The way to the host, and whether the operator gave its address with --connect-to."""
         if proxy := self._proxy(policy, host, port):
             return Dial(host, port, via=proxy), False
-        return Dial(host, port, await self.direct(host, port)), bool(self._rule(host, port).to_host)
+        return Dial(host, port, await self.direct(host, port, asker)), bool(self._rule(host, port).to_host)
 
     def _proxy(self, policy: Policy, host: str, port: int) -> UpstreamProxy | None:
         proxy = policy.rules.upstream_proxy
@@ -87,21 +92,30 @@ class Dialer:
                 return rule
         return _AS_IS
 
-    async def _resolve(self, name: str) -> tuple[str, ...]:
+    async def _resolve(self, name: str, asker: Hashable) -> tuple[str, ...]:
         until, addresses = self._known.get(name, (0.0, ()))
         if time.monotonic() < until:
             return addresses
-        addresses = (name,) if _is_address(name) else await _look_up(name)
+        addresses = (
+            (name,)
+            if _is_address(name)
+            else await _look_up(name, self._turns.setdefault(asker, asyncio.Semaphore(_EACH)))
+        )
         if len(self._known) >= _MAX_KEPT:
             self._known.clear()
         self._known[name] = (time.monotonic() + _KEEP_SECONDS, addresses)
         return addresses
 
 
-async def _look_up(name: str) -> tuple[str, ...]:
+async def _look_up(name: str, turns: asyncio.Semaphore) -> tuple[str, ...]:
     try:
         async with asyncio.timeout(_LOOKUP_SECONDS):
-            found = await asyncio.wrap_future(_LOOKUPS.submit(socket.getaddrinfo, name, None, type=socket.SOCK_STREAM))
+            await turns.acquire()
+            looking = asyncio.wrap_future(_LOOKUPS.submit(socket.getaddrinfo, name, None, type=socket.SOCK_STREAM))
+            # A thread goes on after its time is up, so its turn has to as well.
+            looking.add_done_callback(lambda done: (turns.release(), done.exception()))
+            await asyncio.wait([looking])
+            found = looking.result()
     except OSError as error:
         fix = "Check the name, and try again."
         raise Refused(Reason.UPSTREAM_FAILED, "The host's name can't be resolved.", fix, detail=str(error)) from None

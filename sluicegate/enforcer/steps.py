@@ -307,7 +307,8 @@ class Steps:
             # Even observe has nowhere to pass it on to.
             first = self._decision.findings.pop()
             raise Refused(first.reason, first.message, first.fix, first.rule)
-        find = partial(self._services.dialer.vetted, self._policy, host, port, plan.place)
+        asker = self._context.server, self._context.sessions.ids
+        find = partial(self._services.dialer.vetted, self._policy, host, port, plan.place, asker)
         if not self._services.dialer.looks_up(self._policy, host, port):
             await find()
         return find

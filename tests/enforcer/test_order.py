@@ -179,16 +179,21 @@ def test_a_private_address_that_needs_no_query_is_never_on_record_as_allowed(gat
     assert gate.admin("GET", "/v1/log", params={"session": session["id"], "verdict": "allow"}) == []
 
 
-def test_names_that_get_no_answer_hold_up_no_other(gate, resolver, web):
-    session, names = gate.session(), {f"slow{number}.example" for number in range(40)}
+def test_names_that_get_no_answer_take_only_their_share_and_hold_up_no_other(gate, resolver, web):
+    session, names = gate.session(), {f"slow{number}.example" for number in range(80)}
+
+    def allowed():
+        return len(gate.admin("GET", "/v1/log", params={"session": session["id"], "verdict": "allow", "limit": 100}))
+
     with ThreadPoolExecutor(len(names)) as pool:
-        for name in names:
-            pool.submit(get, gate, session, name, "/read")
+        answers = [pool.submit(get, gate, session, name, "/read") for name in names]
         try:
-            wait_for(lambda: names <= resolver.asked, 20, "every name to be asked at once")
-            assert get(gate, session, "quick.example", "/read").ok and len(web.received) == 1
+            wait_for(lambda: len(names & resolver.asked) >= 64 and allowed() == 80, 20, "its share to be asked")
+            assert get(gate, gate.session(), "quick.example", "/read").ok and len(web.received) == 1
+            assert len(names & resolver.asked) == 64
         finally:
             resolver.speaks.set()
+    assert all(answer.result().ok for answer in answers)
 
 
 def test_of_racing_retries_one_uses_the_approval(gate, web):
