@@ -101,7 +101,7 @@ def is_deeper(value: Any, levels: int) -> bool:
 
 def check_values(data: bytes, most: int = MAX_VALUES) -> None:
     """Counts values by the signs outside strings, before a parse could spend gigabytes on them."""
-    items, values, in_string, escaped = 0, 0, False, False
+    items, values, nested, in_string, escaped = 0, 0, 0, False, False
     for piece in pieces(data):
         if escaped or b"\\" in piece:
             piece = piece[escaped:].replace(b"\\\\", b"").replace(b'\\"', b"")
@@ -110,9 +110,12 @@ def check_values(data: bytes, most: int = MAX_VALUES) -> None:
         outside = b"".join(spans[in_string::2])
         in_string ^= len(spans) % 2 == 0
         items += outside.count(b",")
+        nested += outside.count(b"[") + outside.count(b"{")
         values += len(spans) // 2 + len(outside) - len(outside.translate(None, b"[{.eE"))
         if values > most or items > MAX_ITEMS:
             raise too_large(f"{most:,} JSON values, or {MAX_ITEMS:,} where they are integers")
+        if nested > MAX_VALUES:
+            raise too_large(f"{MAX_VALUES:,} JSON lists and objects")
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -152,11 +152,15 @@ def test_large_structured_content_that_the_revision_does_not_allow_is_left_out(g
 
 
 @pytest.mark.parametrize(
-    ("server", "key", "count"),
-    [("stdio", b"structuredContent", MAX_VALUES), ("json", b"_meta", MAX_BESIDE_BULK), ("events", b"x", MAX_VALUES)],
+    ("server", "key", "value", "count"),
+    [
+        ("stdio", b"structuredContent", b'"",', MAX_VALUES),
+        ("events", b"structuredContent", b"[],", 1_000_000),
+        ("json", b"_meta", b"1,", MAX_BESIDE_BULK),
+    ],
 )
-def test_a_result_with_too_many_values_fails_its_call_and_not_the_next(gate, tmp_path, server, key, count):
-    session, result = gate.session(), b'{"content": [], "%b": {"a": [%b[]]}}' % (key, b"[]," * count)
+def test_a_result_with_too_many_values_fails_its_call_and_not_the_next(gate, tmp_path, server, key, value, count):
+    session, result = gate.session(), b'{"content": [], "%b": {"a": [%b[]]}}' % (key, value * count)
     answer = printed(gate, tmp_path, server, result, session)
     assert reason_of(answer) == "upstream_failed"
     assert "too many JSON values" in story_of(gate, answer)
@@ -165,7 +169,7 @@ def test_a_result_with_too_many_values_fails_its_call_and_not_the_next(gate, tmp
 
 @pytest.mark.parametrize(("key", "count"), [(b"arguments", MAX_VALUES), (b"_meta", MAX_BESIDE_BULK)])
 def test_a_request_with_too_many_values_is_refused(gate, upstream, key, count):
-    params = b'{"name": "trusted", "%b": {"a": [%b[]]}}' % (key, b"[]," * count)
+    params = b'{"name": "trusted", "%b": {"a": [%b[]]}}' % (key, b'"",' * count)
     body = b'{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": %b}' % params
     response = post(gate, gate.session(), "json", None, content=body)
     assert (response.status_code, response.json()["error"]["data"]["reason"]) == (413, "too_large")
