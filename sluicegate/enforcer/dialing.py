@@ -113,7 +113,8 @@ async def _look_up(name: str, turns: asyncio.Semaphore) -> tuple[str, ...]:
             await turns.acquire()
             looking = asyncio.wrap_future(_LOOKUPS.submit(socket.getaddrinfo, name, None, type=socket.SOCK_STREAM))
             # A thread goes on after its time is up, so its turn has to as well.
-            looking.add_done_callback(lambda done: (turns.release(), done.exception()))
+            looking.add_done_callback(lambda _: turns.release())
+            looking.add_done_callback(asyncio.Future.exception)  # Or a late failure would be logged.
             await asyncio.wait([looking])
             found = looking.result()
     except OSError as error:
