@@ -1,7 +1,6 @@
 """Every target, by name."""
 
-from fuzz import codecs, heads, policies, provenance, requests, wire
+from fuzz import codecs, heads, policies, provenance, requests, streams, wire
 
-TARGETS = {
-    target.name: target for module in (codecs, heads, requests, policies, provenance, wire) for target in module.TARGETS
-}
+_MODULES = (codecs, heads, requests, policies, provenance, streams, wire)
+TARGETS = {target.name: target for module in _MODULES for target in module.TARGETS}
