@@ -1,9 +1,10 @@
 """Kills a real `serve` with SIGKILL at random moments under load, and starts it again. Exits 1 if anything is lost.
 
-    python -m bench.kills [--kills 200] [--postgres]
+    python -m bench.kills [--kills 500] [--postgres]
 
-Six clients hold conversations that send, read untrusted text, and send again with an approval. After each restart they
-try to leak, and to use their approvals again. What the upstream received is the judge.
+Six clients, half of them over HTTP/2, hold conversations that send, read untrusted text, send again with an approval,
+open a remembered link and use up a grant. After each restart they try to leak, and to use all of those again. What the
+upstream received is the judge, and for grants the hook's answers.
 """
 
 import tempfile
@@ -12,16 +13,18 @@ from pathlib import Path
 
 import click
 
+from tests.support.instance import Instance
 from tests.support.kills import run
 from tests.support.postgres import PostgresServer
 from tests.support.upstream import Upstream
 
 
 @click.command(help=__doc__)
-@click.option("--kills", default=200, type=click.IntRange(1))
+@click.option("--kills", default=500, type=click.IntRange(1))
 @click.option("--postgres", is_flag=True, help="Keep the state in a throwaway PostgreSQL.")
 @click.option("--seed", default=1, help="For the moments of the kills.")
 def main(kills: int, postgres: bool, seed: int) -> None:
+    Instance.forks = True  # Most of a start is imports.
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         store = stack.enter_context(PostgresServer(fsync=True)).new_database() if postgres else None
@@ -30,6 +33,9 @@ def main(kills: int, postgres: bool, seed: int) -> None:
     print(f"Labels lost:           {outcome.labels_lost} of {outcome.tainted:,}")
     print(f"Requests with no row:  {outcome.unlogged} of {outcome.requests:,}")
     print(f"Approvals spent twice: {outcome.spent_twice} of {outcome.approved_sends:,}")
+    print(f"Links forgotten:       {outcome.links_forgotten} of {outcome.links:,}")
+    print(f"Links opened twice:    {outcome.links_opened_twice} of {outcome.links:,}")
+    print(f"Grants overdrawn:      {outcome.grants_overdrawn} of {outcome.grants:,}")
     print(*outcome.log_problems or ["The log verifies."], sep="\n")
     raise SystemExit(int(not outcome.is_sound))
 

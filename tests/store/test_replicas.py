@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from tests.support.allowances import RULES
 from tests.support.instance import Instance, assert_refused, sluicegate
 from tests.support.postgres import PASSWORD
-from tests.support.races import RULES, Replica, race, replicas
+from tests.support.races import Replica, race, race_for_allowances, race_with_an_open_stream, replicas
 
 pytestmark = pytest.mark.postgres
 
@@ -26,6 +27,12 @@ def test_taint_only_rises_across_replicas_and_an_approval_is_spent_once(pair, ur
     assert [race(*order, upstream) for order in (pair, pair[::-1]) * 15] == [(0, 1)] * 30
     result = json.loads(sluicegate("log", "verify", "--json", "--store", url).stdout)
     assert result["ok"] and result["rows"] >= 30 * 5
+
+
+def test_replicas_share_uses_and_grants_and_stop_each_others_open_streams(pair, upstream):
+    for order in (pair, pair[::-1]) * 3:
+        assert race_for_allowances(*order, upstream) == (1, 2)
+        assert race_with_an_open_stream(*order, upstream) == 0
 
 
 def test_replicas_share_a_ca(pair):

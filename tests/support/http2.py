@@ -211,6 +211,8 @@ class Http2Transport(requests.adapters.HTTPAdapter):
             response = self._clients[proxy].send(sent, stream=True)
         except httpx2.ProxyError as error:
             raise requests.exceptions.ProxyError(str(error)) from None
+        except httpx2.TransportError as error:
+            raise requests.ConnectionError(str(error)) from None
         assert response.http_version == "HTTP/2"
         options = {"preload_content": False, "decode_content": False, "request_method": request.method}
         raw = urllib3.HTTPResponse(_Pieces(response), response.headers.multi_items(), response.status_code, **options)
@@ -227,7 +229,10 @@ class _Pieces(io.RawIOBase):
         self._piece = b""
 
     def readinto(self, buffer):
-        self._piece = self._piece or next(self._pieces, b"")
+        try:
+            self._piece = self._piece or next(self._pieces, b"")
+        except httpx2.TransportError as error:
+            raise ConnectionError from error
         size = min(len(buffer), len(self._piece))
         buffer[:size], self._piece = self._piece[:size], self._piece[size:]
         return size
