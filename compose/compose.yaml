@@ -68,6 +68,7 @@ services:
       AWS_CA_BUNDLE: /etc/sluicegate/ca.pem
       HTTPLIB2_CA_CERTS: /etc/sluicegate/ca.pem
       DENO_CERT: /etc/sluicegate/ca.pem
+      GRPC_DEFAULT_SSL_ROOTS_FILE_PATH: /etc/sluicegate/ca.pem
     network_mode: service:fetcher-fence
     volumes:
     - type: volume
@@ -136,6 +137,7 @@ services:
       AWS_CA_BUNDLE: /etc/sluicegate/ca.pem
       HTTPLIB2_CA_CERTS: /etc/sluicegate/ca.pem
       DENO_CERT: /etc/sluicegate/ca.pem
+      GRPC_DEFAULT_SSL_ROOTS_FILE_PATH: /etc/sluicegate/ca.pem
       POSTMARK_TOKEN: postmark-placeholder
       MAIL_FROM: agent@corp.example
     network_mode: service:mailer-fence

@@ -18,6 +18,7 @@ services:
       GIT_SSL_CAINFO: *ca
       AWS_CA_BUNDLE: *ca
       HTTPLIB2_CA_CERTS: *ca
+      GRPC_DEFAULT_SSL_ROOTS_FILE_PATH: *ca
     init: true
     pids_limit: 512
     mem_limit: 1g

@@ -153,10 +153,6 @@ class ClientConnection:
             await reply.refuse(opened, None)
             await reply.end()
             return not reply.closes
-        if reply.flow_copy:
-            await reply.flow_copy.judged(opened[0].entry)
-            await reply.flow_copy.answered(200, "Connection established", ())
-            await reply.end()
         await self._wire.send(_ESTABLISHED)
         await self._relay(*opened)
         return False

@@ -60,7 +60,7 @@ class Entry:
     read_as: str | None = None
     """Where the rules looked for `targets`."""
     left_out: tuple[str, ...] = ()
-    """What the gate saw and `action` and `targets` don't show: query, second_reading, grouping, method or length."""
+    """What the gate saw and the row doesn't show: query, second_reading, grouping, method, length or messages."""
     follows: str | None = None
     """The entry that had allowed this action, before it failed or was withdrawn."""
     grant: str | None = None
