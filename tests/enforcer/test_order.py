@@ -230,7 +230,7 @@ def test_only_a_read_is_sent_again_when_a_reused_connection_drops(gate, web, pat
     approval = approve(gate, session, "drops.example") if tainted else None
     with gate.client(session) as client:
         assert client.get("http://drops.example/read").ok
-        web.reset()
+        web.received.clear()
         web.reply = writes(b"", close=True)
         assert reason(client.get(f"http://drops.example{path}")) == "upstream_failed"
     assert len(web.received) == deliveries

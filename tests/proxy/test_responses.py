@@ -4,6 +4,7 @@ import gzip
 import http.client
 import queue
 import zlib
+from contextlib import suppress
 from unittest import mock
 
 import pytest
@@ -129,8 +130,10 @@ def test_promise_3_a_session_that_is_bound_during_a_response_is_labelled(gate, r
 )
 def test_a_stream_that_is_cut_short_does_not_look_whole(raw, upstream, head):
     upstream.reply = writes(head, close=True)
-    with pytest.raises((http.client.HTTPException, OSError)):
-        raw.tunnel().ask(request())
+    with suppress(http.client.HTTPException, OSError):
+        # Over HTTP/2 its end may arrive with its head, before anything has been passed on.
+        assert raw.tunnel().ask(request()).refused == "upstream_failed"
+    assert len(upstream.received) == 1
 
 
 def test_an_upstream_can_not_pose_as_sluicegate(raw, upstream):
