@@ -12,6 +12,7 @@ from sluicegate.proxy import limits
 from sluicegate.proxy.upstream_connection import UpstreamConnection
 
 _MOST_HOSTS = 1024
+_ASK_AGAIN_SECONDS = 600
 _SESSION_SECONDS = 3600
 """A session that is resumed shows no certificate, so one is checked afresh this often."""
 
@@ -27,6 +28,7 @@ class UpstreamPool:
         self._keys: dict[UpstreamConnection, Hashable] = {}
         """Oldest first."""
         self._sessions: dict[Hashable, tuple[SSL.Session, float]] = {}
+        self._takes_http1: dict[Hashable, tuple[bool, float]] = {}
 
     def take(self, key: Hashable, seconds: float) -> UpstreamConnection | None:
         """The newest one, if it has rested for at most that long. A host may be about to close an older one."""
@@ -59,10 +61,15 @@ class UpstreamPool:
 
     def keep_session(self, key: Hashable, tls: SSL.Connection, checked: float) -> None:
         if session := tls.get_session():
-            self._sessions.pop(key, None)
-            if len(self._sessions) >= _MOST_HOSTS:
-                del self._sessions[next(iter(self._sessions))]
-            self._sessions[key] = session, checked
+            _put(self._sessions, key, (session, checked))
+
+    def takes_http1(self, key: Hashable) -> bool | None:
+        """For a host that picks HTTP/2 if it may. None if it is time to ask."""
+        taken, asked = self._takes_http1.get(key, (None, 0.0))
+        return taken if taken or time.monotonic() - asked < _ASK_AGAIN_SECONDS else None
+
+    def note_http1(self, key: Hashable, *, taken: bool) -> None:
+        _put(self._takes_http1, key, (taken, time.monotonic()))
 
     def close(self) -> None:
         for connection in list(self._keys):
@@ -77,3 +84,10 @@ class UpstreamPool:
         self._idle[key].pop(connection).timer.cancel()
         if not self._idle[key]:
             del self._idle[key]
+
+
+def _put[V](recent: dict[Hashable, V], key: Hashable, value: V) -> None:
+    recent.pop(key, None)
+    if len(recent) >= _MOST_HOSTS:
+        del recent[next(iter(recent))]
+    recent[key] = value

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Hashable
+from typing import NamedTuple
 
 from OpenSSL import SSL
 
@@ -14,11 +15,21 @@ from sluicegate.proxy.http2.upstream import Http2Connection
 from sluicegate.proxy.internals import HTTP_1, HTTP_2, tls_for_upstream
 from sluicegate.proxy.peer import Peer
 from sluicegate.proxy.upstream_connection import UpstreamConnection
+from sluicegate.proxy.wire import Wire
+from sluicegate.reasons import Refused
 
 _RECENT_SECONDS = 1
 """Shorter than the time for which servers commonly keep an idle connection."""
 _LOGS_IN_THE_CONNECTION = ("ntlm ", "negotiate ")
 _TAKE_A_BODY = ("POST", "PUT", "PATCH")
+
+
+class _Secured(NamedTuple):
+    wire: Wire
+    tls: SSL.Connection
+    protocol: bytes
+    checked: float
+    """When the host's certificate was last checked."""
 
 
 class UpstreamLease:
@@ -55,17 +66,20 @@ class UpstreamLease:
         """Raises Refused. By then nothing of the request has left, and the permit has been told so."""
         self.release()
         dial = await permit.dial()
-        way, peer = _way(permit, dial, request), self._peer
+        way = _way(permit, dial, request)
         try:
-            with aborted_on_failure(wire := await connect(peer, dial)):
-                speaks_http2 = is_grpc(request.headers)
-                if request.scheme == "https":
-                    offers = (HTTP_1,) if http1 or is_websocket(request.headers) else (HTTP_2, HTTP_1)
-                    tls = tls_for_upstream(peer.master, peer.client, dial.host, offers)
-                    key = _with_own_credential(way, permit, request)
-                    offered = self._pool.resume(key, tls)
-                    await secure(wire, tls)
-                    self._new_session, speaks_http2 = (key, tls, offered), tls.get_alpn_proto_negotiated() == HTTP_2
+            if request.scheme == "https":
+                key = _with_own_credential(way, permit, request)
+                if http1 or is_websocket(request.headers):
+                    secured = await self._secured(dial, key, HTTP_1)
+                elif self._peer.client.alpn == HTTP_2 or is_grpc(request.headers):
+                    secured = await self._secured(dial, key, HTTP_2, HTTP_1)
+                else:
+                    secured = await self._rather_http1(dial, key)
+                wire, speaks_http2 = secured.wire, secured.protocol == HTTP_2
+                self._new_session = key, secured.tls, secured.checked
+            else:
+                wire, speaks_http2 = await connect(self._peer, dial), is_grpc(request.headers)
         except BaseException:
             permit.undelivered()
             raise
@@ -90,6 +104,40 @@ class UpstreamLease:
             self._connection.close()
         self._connection = self._last = self._new_session = None
         self._is_private = False
+
+    async def _rather_http1(self, dial: Dial, key: Hashable) -> _Secured:
+        """HTTP/2 costs half as much again, and hosts pick it when they are offered both.
+
+        A host that speaks only HTTP/2 may answer an offer of HTTP/1.1 with silence, as an old host answers any offer.
+        So only one that has picked HTTP/2 is asked whether it takes HTTP/1.1 too.
+        """
+        if self._pool.takes_http1(key) and (secured := await self._if_http1(dial, key)):
+            return secured
+        first = await self._secured(dial, key, HTTP_2, HTTP_1)
+        if first.protocol == HTTP_2 and self._pool.takes_http1(key) is None:
+            with aborted_on_failure(first.wire):
+                if secured := await self._if_http1(dial, key):
+                    first.wire.abort()
+                    return secured
+        return first
+
+    async def _if_http1(self, dial: Dial, key: Hashable) -> _Secured | None:
+        try:
+            secured = await self._secured(dial, key, HTTP_1)
+        except Refused:
+            secured = None
+        if secured and secured.protocol != HTTP_1:
+            secured.wire.abort()
+            secured = None
+        self._pool.note_http1(key, taken=secured is not None)
+        return secured
+
+    async def _secured(self, dial: Dial, key: Hashable, *offers: bytes) -> _Secured:
+        with aborted_on_failure(wire := await connect(self._peer, dial)):
+            tls = tls_for_upstream(self._peer.master, self._peer.client, dial.host, offers)
+            checked = self._pool.resume(key, tls)
+            await secure(wire, tls)
+        return _Secured(wire, tls, tls.get_alpn_proto_negotiated(), checked)
 
     def _use(
         self, connection: UpstreamConnection, way: Hashable, permit: Permit, request: Request

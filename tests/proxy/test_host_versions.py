@@ -1,0 +1,44 @@
+"""Which version a host is spoken to in, when it offers more than one."""
+
+from contextlib import suppress
+from socketserver import TCPServer
+
+from tests.support.instance import wait_for
+from tests.support.proxy import HOST, Raw, new_gate, request
+from tests.support.upstream import Upstream
+
+
+class Chooser(Upstream):
+    """It picks the first of `protocols` that it is offered, and answers only in HTTP/1.1."""
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.protocols, self.picked = ["h2", "http/1.1"], []
+
+    def finish_request(self, request, client_address):
+        context = self.authority._context((HOST,))
+        context.set_alpn_protocols(self.protocols)
+        with suppress(OSError), context.wrap_socket(request, server_side=True) as connection:
+            self.picked.append(connection.selected_alpn_protocol())
+            if connection.selected_alpn_protocol() != "h2":
+                TCPServer.finish_request(self, connection, client_address)
+
+
+def test_a_client_of_http1_gets_http1_from_a_host_that_would_pick_http2(tmp_path):
+    def ask():
+        with Raw(gate) as raw:
+            return raw.tunnel().ask(request()).status
+
+    def picked(count):
+        wait_for(lambda: len(host.picked) >= count)
+        taken, host.picked = sorted(host.picked, key=str), []
+        return taken
+
+    with Chooser(tmp_path / "host") as host, new_gate(tmp_path / "gate", upstream=host) as gate:
+        host.reply = lambda received: (200, {"Connection": "close"}, b"")
+        assert (ask(), picked(2)) == (200, ["h2", "http/1.1"])
+        assert (ask(), picked(1)) == (200, ["http/1.1"])
+        host.protocols = []
+        assert (ask(), picked(2)) == (200, [None, None])
+        assert (ask(), picked(1)) == (200, [None])
+        assert len(host.received) == 4
