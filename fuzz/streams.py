@@ -60,17 +60,22 @@ def _fields(data):
     [
         _joined([*_REQUEST, ("content-length", "0"), ("te", "trailers"), ("host", "a.example"), ("x", "é")]),
         _joined([*_REQUEST, ("content-type", "application/grpc"), ("expect", "100-continue")]),
+        _joined([(":status", "200"), ("content-length", "2"), ("x", "a b")]),
         _joined([(":status", "200"), ("content-length", "2"), ("x", "a\r\nb")]),
     ]
 )
 def http2_heads(data):
     """Sent on as HTTP/1.1, a head is one whole message to h11, for the connection's host and with no added field."""
     fields = _fields(data)
-    with suppress(ValueError):
-        answer = response_head(fields, "GET")
+    if fields[0][0] == b":status":
+        try:
+            answer = response_head(fields, "GET")
+        except ValueError:
+            return
         assert len(answer.headers) <= len(fields) and not values_of(answer.headers, "transfer-encoding")
         if answer.headers:
             assert head_bytes("HTTP/1.1 200 OK", answer.headers).count(b"\r\n\r\n") == 1
+        return
     head = request_head(fields, None if len(data) % 2 else 0, _ORIGIN)
     request, sent = head.request, dict(fields)
     assert (request.host, request.port, request.method.encode()) == ("a.example", 443, sent[b":method"])
