@@ -18,6 +18,7 @@ from typing import Any
 
 from secrets_broker.http import Request, Response, values_of
 from session_tagging import Candidates, Label, new_id
+from session_tagging.tokens import without_tokens
 from sluicegate.enforcer.approval_subject import subject_of
 from sluicegate.enforcer.callers import Agent, Attribution, Caller
 from sluicegate.enforcer.charges import Charges
@@ -398,7 +399,7 @@ class Steps:
             tuple(decision.findings),
             plan.parts[0].origin if plan.parts else None,
             logged_targets(plan),
-            tuple([target.value for target in plan.removed]),
+            tuple([without_tokens(target.value) for target in plan.removed]),
             decision.effect.value if plan.parts else None,
             decision.tainted,
             decision.private,

@@ -1,8 +1,9 @@
-"""Keeps secrets and terminal escapes out of what the process prints, whichever library prints it."""
+"""Keeps secrets, tokens and terminal escapes out of what the process prints, whichever library prints it."""
 
 import logging
 from collections.abc import Callable
 
+from session_tagging.tokens import without_tokens
 from sluicegate.display import visible
 
 
@@ -13,7 +14,7 @@ class _Scrubbing(logging.Formatter):
         self._masked = masked
 
     def format(self, record: logging.LogRecord) -> str:
-        return visible(self._masked(self._inner.format(record)), keep="\n")
+        return visible(without_tokens(self._masked(self._inner.format(record))), keep="\n")
 
 
 def scrub_log_output(masked: Callable[[str], str]) -> None:
