@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from secrets_broker.scrubbing import Scrubber
-from sluicegate.actors import Actor
+from sluicegate.actors import INSTANCE, Actor
 from sluicegate.enforcer.journal import Journal
 from sluicegate.enforcer.release import masked
 from sluicegate.enforcer.surfaces import Surface, diff, locked_image, read_lock
@@ -192,7 +192,8 @@ class Pins:
             raise _halted(policy, server, "The server's lock file is damaged.", str(error)) from None
 
     async def _note(self, text: str, event: str, server: str, surface: Surface, by: Actor | None = None) -> None:
-        await self._journal.note(text, server=server, actor=by, event=event, details={"digest": surface.digest})
+        details = {"digest": surface.digest}
+        await self._journal.note(text, server=server, actor=by or INSTANCE, event=event, details=details)
 
     async def _change(self, policy: Policy, server: str) -> tuple[Standing, Surface]:
         standing = await self.standing(policy, server)

@@ -1,5 +1,6 @@
 """Makes and ends sessions."""
 
+import asyncio
 import time
 from collections.abc import Mapping, Sequence
 
@@ -20,6 +21,8 @@ class Sessions:
         self._rules = rules
         self._journal = journal
         self._labels = labels
+        self._expired: Session | None = None
+        """Taken from the store, and still without its row."""
 
     async def create(
         self,
@@ -84,6 +87,16 @@ class Sessions:
         if await self._store.end_session(session_id, time.time()):
             await self._journal.note("session ended", sessions=[session_id], actor=actor, event="session_ended")
         return await self._store.session(session_id)
+
+    async def note_expired(self) -> None:
+        """Writes a row for each session that has run out since the last call, here or at another replica."""
+        while session := self._expired or await self._store.take_expired(time.time()):
+            self._expired, details = session, {"expires": session.expires}
+            await self._journal.note(
+                "session expired", sessions=[session.id], actor=INSTANCE, event="session_expired", details=details
+            )
+            self._expired = None
+            await asyncio.sleep(0)
 
     def before_label(self, listener: Listener) -> None:
         self._labels.listeners.append(listener)

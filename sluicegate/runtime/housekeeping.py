@@ -15,6 +15,7 @@ from sluicegate.store import Documents, Store, StoreError
 
 _WATCH_SECONDS = 0.5
 _AUTHORITY_SECONDS = 2
+_EXPIRY_SECONDS = 1
 _PRUNE_SECONDS = 3600
 
 logger = logging.getLogger(__name__)
@@ -71,6 +72,13 @@ async def watch_authority(authority: Authority) -> None:
             logger.log(logging.ERROR if authority.expired else logging.WARNING, "%s", problem)
         said = (problem, time.time() // DAY)
         await asyncio.sleep(_AUTHORITY_SECONDS)
+
+
+async def watch_sessions(enforcer: Enforcer) -> None:
+    while True:
+        with suppress(StoreError):
+            await enforcer.sessions.note_expired()
+        await asyncio.sleep(_EXPIRY_SECONDS)
 
 
 async def keep_log_pruned(enforcer: Enforcer, store: Store) -> None:

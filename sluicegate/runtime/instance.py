@@ -21,7 +21,7 @@ from sluicegate.listener_tls import ListenerTls
 from sluicegate.policy.load.placement import placed
 from sluicegate.runtime.decision_output import printing_decisions
 from sluicegate.runtime.hosted import survey_hosted
-from sluicegate.runtime.housekeeping import keep_log_pruned, watch_authority, watch_rules
+from sluicegate.runtime.housekeeping import keep_log_pruned, watch_authority, watch_rules, watch_sessions
 from sluicegate.runtime.preflight import check_listeners, check_upstream_ca, prepare_state
 from sluicegate.settings import Address, Settings
 from sluicegate.store import open_store
@@ -98,8 +98,9 @@ async def running(
         for serve in adapters_for(settings) if adapters is None else adapters:
             bound = await stack.enter_async_context(serve(instance))
             enforcer.listeners |= {name: Address(*address[:2]) for name, address in bound.items()}
-        for chore in (watch_rules(instance, store), keep_log_pruned(enforcer, store)) if watch else ():
-            stack.callback(asyncio.create_task(chore).cancel)
+        if watch:
+            for chore in (watch_rules(instance, store), watch_sessions(enforcer), keep_log_pruned(enforcer, store)):
+                stack.callback(asyncio.create_task(chore).cancel)
         stack.callback(asyncio.create_task(watch_authority(instance.authority)).cancel)
         instance.hooks.publish()
         enforcer.ready = True

@@ -161,6 +161,10 @@ class Store(StoreReader, Documents):
         """Its unused approvals expire with it. True for exactly one caller."""
 
     @abstractmethod
+    async def take_expired(self, now: float) -> Session | None:
+        """The next session that expired before anyone ended it. Each is given to exactly one caller."""
+
+    @abstractmethod
     async def add_sources(self, sources: Sequence[tuple[str, Source]]) -> None:
         """Adds each source to the session with that id, flushed to disk so that it survives a power cut."""
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -27,6 +28,9 @@ from sluicegate.store.records import (
 _SESSIONS = "SELECT id, token, created, ended, body, sources FROM sessions"
 _DELIVERY = "delivery"
 """The kind of the documents that are named after an approval."""
+_EXPIRY = "session expiry"
+"""The kind of the documents whose names are a session's `_second` of expiry, and then its id."""
+_SECOND_DIGITS = 12
 _PROGRESS = (
     "state, decided_by, decided_at, expires, "
     f"(SELECT documents.body FROM documents WHERE kind = '{_DELIVERY}' AND name = approvals.id)"
@@ -48,6 +52,11 @@ def _where(conditions: dict[str, object]) -> tuple[str, list[object]]:
 
 def _key(text: str | None) -> str | None:
     return None if text is None else key(text)
+
+
+def _second(at: float) -> str:
+    """Rounded up, as text that sorts by time."""
+    return f"{math.ceil(min(at, 10**_SECOND_DIGITS - 1)):0{_SECOND_DIGITS}}"
 
 
 def _marks(values: Sequence[object]) -> str:
@@ -92,6 +101,8 @@ class SqlStore(Store):
             )
             for server in set(session.binds if session.ended is None else ()):
                 await query("INSERT INTO bindings VALUES (?, ?)", key(server), key(session.id))
+            due = _second(session.expires) + key(session.id)
+            await query("INSERT INTO documents VALUES (?, ?, 'true')", _EXPIRY, due)
 
     async def _sessions(self, clause: str, *args: object) -> tuple[Session, ...]:
         return tuple(codec.load_session(*row) for row in await self.database.query(f"{_SESSIONS} {clause}", *args))
@@ -168,6 +179,18 @@ class SqlStore(Store):
             its_own = f"{self.database.position}(sessions, ?) > 0"
             await query(f"UPDATE approvals SET expires = ? WHERE {unused} AND {its_own}", at, at, _member(session_id))
         return bool(ended)
+
+    async def take_expired(self, now: float) -> Session | None:
+        first = "SELECT name FROM documents WHERE kind = ? AND name < ? ORDER BY name LIMIT 1"
+        take = "DELETE FROM documents WHERE kind = ? AND name = ? RETURNING name"
+        while due := await self.database.query(first, _EXPIRY, _second(now)):
+            name = due[0][0]
+            session = await self._session("id", codec.unkey(name[_SECOND_DIGITS:]))
+            is_taken = await self.database.query(take, _EXPIRY, name)
+            if is_taken and session and (session.ended is None or session.ended >= session.expires):
+                return session
+            await asyncio.sleep(0)
+        return None
 
     async def add_sources(self, sources: Sequence[tuple[str, Source]]) -> None:
         if not sources:

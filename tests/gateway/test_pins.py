@@ -142,6 +142,8 @@ def test_a_change_halts_every_session_until_its_diff_is_accepted(gate, about):
     assert wrong.returncode == 1 and "look again" in wrong.stderr
     assert gate.cli(*shown.partition("To accept this:  sluicegate ")[2].splitlines()[0].split()).returncode == 0
     assert reason(gate, early, "accepted") is reason(gate, late, "accepted") is None
+    own = gate.admin("GET", "/v1/log", params={"server": "accepted", "actor": "sluicegate"})
+    assert [row["event"] for row in own] == ["pin_made", "pin_changed"]
     [row] = gate.admin("GET", "/v1/log", params={"server": "accepted", "event": "pin_accepted"})
     assert row["actor"] == "admin.token"
 

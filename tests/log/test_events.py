@@ -81,3 +81,13 @@ def test_a_reload_says_what_changed_and_so_does_an_edit_between_runs(gate):
     (row,) = wait_for(lambda: rows(gate, event="rules_replaced"))
     assert row["details"] == {"rules": first, "previous": weaker}
     assert gate.admin("GET", "/v1/log/verify")["ok"]
+
+
+@pytest.mark.slow
+def test_a_session_that_runs_out_gets_a_row(gate):
+    gate.write_rules(RULES + "sessions: {expires: 0.1s}\n")
+    session = gate.session(owner="Cy")
+    gate.write_rules(RULES)
+    (row,) = wait_for(lambda: rows(gate, event="session_expired", owner="Cy"))
+    assert (row["actor"], row["sessions"]) == ("sluicegate", [session["id"]])
+    assert row["details"] == {"expires": session["expires"]}

@@ -42,6 +42,17 @@ async def test_ending_unbinds_a_session_and_keeps_its_labels(store):
     assert await views(store) == [replace(made, ended=150.0)] * 4
 
 
+async def test_each_session_that_ran_out_is_taken_once(store):
+    for name, expires in {"a": 99.5, "b": 200.0, "ended": 200.0, "late": 200.0, "c": 1000.0, "d": 1e300}.items():
+        await store.add_session(session(name, expires=expires), name)
+    await store.end_session("ses_ended", 150.0)
+    await store.end_session("ses_late", 250.0)
+    assert await store.take_expired(99.4) is None
+    taken = await asyncio.gather(*(store.take_expired(999.0) for _ in range(5)))
+    assert sorted(each.id for each in taken if each) == ["ses_a", "ses_b", "ses_late"]
+    assert [await store.take_expired(2e9) for _ in range(2)] == [session("c", expires=1000.0), None]
+
+
 async def test_no_label_is_lost_to_a_race(store):
     for name in "ab":
         await store.add_session(session(name), name)
