@@ -99,7 +99,7 @@ async def test_labels_and_spending_are_flushed_to_disk(store):
     store.database._connection.set_trace_callback(statements.append)
     await store.add_sources([("ses_a", TAINT)])
     await store.spend_approval("apr_a", 150.0)
-    control = [text.split()[-1] for text in statements if not text.startswith("UPDATE")]
+    control = [text.split()[-1] for text in statements if not text.startswith(("UPDATE", "DELETE"))]
     assert control == ["FULL", "IMMEDIATE", "COMMIT", "NORMAL"] * 2
 
 
