@@ -121,7 +121,6 @@ def test_a_host_sees_and_ends_only_the_sessions_that_it_made(gate):
         assert (bot.get(path).status_code, bot.post(f"{path}/end").status_code) == (404, 404)
         assert bot.get("/v1/grants", params={"session": session["id"]}).status_code == 404
         assert gate.show(session)["state"] == "live"
-    assert bot.get("/v1/grants").status_code == 404
     assert bot.get("/v1/grants", params={"session": own["id"]}).json() == []
 
     approval = f"/v1/approvals/{waiting(gate, own)}"
@@ -172,6 +171,8 @@ def test_a_tokens_name_stands_and_a_typed_one_is_marked(gate):
 def test_a_grant_names_who_gave_it_and_who_took_it_back(gate):
     approval, start = grantable(gate, "one"), mark(gate)
     grant = holder(gate, "dana", "approver").post(f"/v1/approvals/{approval}/grant").json()
+    assert grant in operator(gate).get("/v1/grants").json()
+    assert holder(gate, "stranger", "host").get("/v1/grants").json() == []
     revoked = operator(gate).post(f"/v1/grants/{grant['id']}/revoke", json={"by": "Ann"}).json()
     assert (revoked["by"], revoked["revoked_by"]) == ("dana (token)", "Ann (typed)")
     assert events(gate, start, "grant_") == [("grant_given", "dana", "token"), ("grant_revoked", "Ann", "typed")]

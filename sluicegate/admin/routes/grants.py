@@ -10,7 +10,7 @@ from sluicegate.actors import Actor, Role
 from sluicegate.admin.deps import AsciiJSON, TheEnforcer
 from sluicegate.admin.roles import Approver, Signed, ViewerOrHost, signer
 from sluicegate.admin.routes.approvals import find, state_of
-from sluicegate.admin.routes.sessions import seen_by
+from sluicegate.admin.routes.sessions import may_see, seen_by
 from sluicegate.enforcer import Enforcer
 from sluicegate.policy.grants.records import Grant
 from sluicegate.policy.models.base import Duration
@@ -80,10 +80,14 @@ async def list_grants(
     state: Annotated[Literal["live", "all"], Query(description="Only those that can be used, or all.")] = "live",
     session: str | None = None,
 ) -> Response:
-    """Oldest first. A host has to name a session of its own."""
-    if not actor.may(Role.VIEWER):
-        await seen_by(enforcer, actor, session or "")
-    found = [each for each in await enforcer.grants.of(session) if state in ("all", each.state(time.time()))]
+    """Oldest first. A host gets those of the sessions that it made."""
+    if session is not None and not actor.may(Role.VIEWER):
+        await seen_by(enforcer, actor, session)
+    found = [
+        each
+        for each in await enforcer.grants.of(session)
+        if state in ("all", each.state(time.time())) and may_see(actor, await enforcer.store.session(each.session))
+    ]
     views = [await view_of(enforcer, each) for each in found]
     return AsciiJSON([view.model_dump() for view in views if state in ("all", view.state)])
 
