@@ -93,12 +93,22 @@ def query_fields(request: Request) -> list[Field]:
 
 def read_body(request: Request) -> Any:
     """The body as JSON-like data, or None. Keys that some server would take for the same key are refused."""
+    return with_distinct_keys(read_body_as_spelled(request))
+
+
+def with_distinct_keys(body: Any) -> Any:
+    if not isinstance(body, Form):
+        for mapping in strict_json.objects(body):
+            folded(mapping)
+    return body
+
+
+def read_body_as_spelled(request: Request) -> Any:
+    """In JSON, two keys of an object may differ by letter case alone."""
     document = read_document(request, _WITH_FIELDS)
     if document.encoding is None:
         return None
     if document.encoding is Encoding.JSON:
-        for mapping in strict_json.objects(document.tree):
-            folded(mapping)
         return document.tree
     values: dict[str, list[str]] = {}
     fields = forms.from_names(document.tree)

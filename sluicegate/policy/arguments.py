@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from secrets_broker.http import Headers, Request, has_type, is_grpc, is_websocket
-from sluicegate.payloads import body_field, read_body, read_query
+from sluicegate.payloads import body_field, read_query
+from sluicegate.payloads.body_tree import read_body_as_spelled, with_distinct_keys
 from sluicegate.payloads.overrides import is_untyped_form, stray_field
 from sluicegate.policy.models.repositories import Repositories
 from sluicegate.policy.patterns.paths import SESSION_PREFIX, readings
@@ -49,7 +50,12 @@ class Arguments:
     @cached_property
     def body(self) -> Any:
         """The request's body, or the call's arguments."""
-        return self._call if self.request is None else read_body(whole(self.request))
+        return self.body_as_spelled if self.request is None else with_distinct_keys(self.body_as_spelled)
+
+    @cached_property
+    def body_as_spelled(self) -> Any:
+        """For a shape, which no key fits in another spelling than its own. Beneath `any`, both id and ID may stand."""
+        return self._call if self.request is None else read_body_as_spelled(whole(self.request))
 
     @cached_property
     def query(self) -> Sequence[tuple[str, str]]:

@@ -51,9 +51,10 @@ def applies(conditions: Conditions, arguments: Arguments, sessions: Candidates, 
 def _judge(
     selector: str, condition: Condition, arguments: Arguments, sessions: Candidates, now: float, *, chooses: bool
 ) -> str | None:
-    found = find(selector, arguments)
     if condition.fits is not None:
-        return None if condition.shape(found.values) else "doesn't have the shape that the rules give"
+        shaped = arguments.body_as_spelled if selector == "$" else find(selector, arguments).values
+        return None if condition.shape(shaped) else "doesn't have the shape that the rules give"
+    found = find(selector, arguments)
     values, in_body = flat(found.values), selector.startswith("$")
     if not condition.on_value:
         if in_body and not condition.text and any(map(_spells_nothing, values)):

@@ -15,7 +15,7 @@ def check_selector(text: str) -> str:
         json_path(text)
     elif source == "github" and name not in facts.FACTS:
         raise ValueError(f"{text!r} isn't known; write one of {', '.join(f'github.{fact}' for fact in facts.FACTS)}")
-    elif text != "path" and not (source in ("query", "path", "header", "github") and name):
+    elif text not in ("path", "query") and not (source in ("query", "path", "header", "github") and name):
         # $.body.a would find nothing, and so always pass as absent.
         field = name if name and source in ("body", "json", "form", "args", "arguments", "params", "headers") else text
         raise ValueError(
@@ -38,6 +38,8 @@ def find(text: str, arguments: Arguments) -> Found:
     source, _, name = text.partition(".")
     if source == "github":
         return Found(facts.fact(name, arguments))
+    if text == "query":
+        return Found([{key: value} for key, value in arguments.query])
     if source == "path":
         return Found(arguments.path_values(name))
     return Found(_header(name.lower(), arguments) if source == "header" else _query(name, arguments))

@@ -35,7 +35,7 @@ class _UnloggedArguments(Arguments):
         raise CannotJudge("a when or a require reads arguments, which aren't logged")
 
     @cached_property
-    def body(self) -> Any:
+    def body_as_spelled(self) -> Any:
         self._missing()
 
     @cached_property

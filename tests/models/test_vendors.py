@@ -40,6 +40,8 @@ ANSWER = {
 }
 EVENT = {"type": "message_stop", "candidates": [{"content": {"parts": [{"text": "message_stop"}]}}]}
 MESSAGES = "https://api.anthropic.com/v1/messages"
+RESPONSES, CHAT = "https://api.openai.com/v1/responses", "https://api.openai.com/v1/chat/completions"
+GENERATE = "https://generativelanguage.googleapis.com/v1beta/models/m:generateContent"
 LOGIN = {"x-api-key": "anthropic-model-placeholder"}
 
 
@@ -54,6 +56,15 @@ def answer(received):
 def gate(tmp_path_factory, shared_upstream):
     with Instance(tmp_path_factory.mktemp("models"), json.dumps(RULES), upstream=shared_upstream, env=KEYS) as running:
         yield running
+
+
+def post(client, url, body):
+    vendor = {"api.anthropic.com": "anthropic", "api.openai.com": "openai"}.get(url.split("/")[2], "gemini")
+    return client.post(url, json=body, headers={"Authorization": f"Bearer {vendor}-model-placeholder"})
+
+
+def turn(*blocks):
+    return {"model": "m", "messages": [{"role": "assistant", "content": blocks}]}
 
 
 @pytest.mark.system
@@ -105,6 +116,49 @@ def test_an_earlier_result_of_the_vendors_tool_cannot_name_a_url_to_fetch(gate, 
     client = gate.client(gate.session(tainted=True))
     assert_refused(ask(USE), "session_tainted", upstream)
     assert ask({"type": "base64", "media_type": "application/pdf", "data": "AAAA"}).ok
+
+
+@pytest.mark.parametrize(
+    ("url", "body"),
+    [
+        (f"{GENERATE}?cachedContent=cachedContents/a", {}),
+        (f"{GENERATE}?alt=sse&tools.googleSearch=", None),
+        (f"{GENERATE}?$ct=application/json%2Bprotobuf", [None, None, None, None, [[None, None, None, []]]]),
+        (GENERATE, {"tools": [], "Tools": [{"googleSearch": {}}]}),
+        (f"{MESSAGES}?container=a", {}),
+        (f"{CHAT}?web_search_options=", {}),
+        (RESPONSES, {"input": [{"content": [{"type": "input_image", "image_url": USE["url"]}]}, {"summary": []}]}),
+        (RESPONSES, {"input": [{"role": "user", "content": [{"file_data": "//outside.example/"}]}]}),
+        (RESPONSES, {"input": "Hello", "tools": [{"type": "web_search"}]}),
+    ],
+)
+def test_what_the_preset_does_not_know_meets_the_gate(gate, upstream, url, body):
+    assert_refused(post(gate.client(gate.session(tainted=True)), url, body), "session_tainted", upstream)
+
+
+@pytest.mark.parametrize(
+    ("url", "body"),
+    [
+        (MESSAGES, turn({"type": "tool_use", "id": "t", "name": "run", "input": {"-a": 1, "-A": 2}})),
+        (MESSAGES, turn({"type": "fallback", "from": {"model": "a"}, "to": {"model": "b"}})),
+        (MESSAGES, turn({"type": "compaction", "content": "a", "tool_changes": None}) | {"container": None}),
+        (GENERATE, {"contents": [{"parts": [{"functionResponse": {"response": {"no_proxy": 1, "NO_PROXY": 1}}}]}]}),
+        (f"{GENERATE}?%24alt=json%3Benum-encoding%3Dint", {"tools": [{"computerUse": {}}]}),
+        (CHAT, {"model": "m", "web_search_options": None}),
+        (RESPONSES, {"input": [{"type": "compaction", "encrypted_content": "a", "created_by": "b"}]}),
+        (RESPONSES, {"input": [{"type": "additional_tools", "tools": [{"type": "function", "name": "f"}]}]}),
+    ],
+)
+def test_an_ordinary_call_passes_in_a_tainted_session(gate, upstream, url, body):
+    assert post(gate.client(gate.session(tainted=True)), url, body).ok
+    assert [json.loads(each.body) for each in upstream.received] == [json.loads(json.dumps(body))]
+
+
+def test_a_vendors_tool_cannot_be_stored_for_a_later_call(gate, upstream):
+    client, search = gate.client(gate.session()), [{"type": "web_search"}]
+    stored = {"input": [{"type": "additional_tools", "role": "developer", "tools": search}]}
+    assert_refused(post(client, RESPONSES, stored), "argument_not_allowed", upstream)
+    assert post(client, RESPONSES, {"input": [{"role": "user", "content": "[]"}], "tools": search}).ok
 
 
 def test_a_reply_is_passed_on_event_by_event(gate, upstream):

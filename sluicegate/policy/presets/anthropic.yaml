@@ -5,7 +5,7 @@ errors:
   body: {type: error, error: {type: permission_error, message: "{message}"}}
 
 # A request that only asks the model. Not in it: the vendor's own tools, mcp_servers, container, and any source that
-# is a URL.
+# is a URL. A field whose shape is "" may be there only if it is null or empty.
 x-text: &text {type: text, text: plain, "cache_control citations parsed_output": any}
 x-image: &image
   type: image
@@ -21,6 +21,8 @@ x-model-only: &model-only
   model max_tokens stream temperature top_k top_p stop_sequences service_tier speed inference_geo: plain
   metadata thinking tool_choice output_config output_format context_management compaction cache_control: any
   billing_policy diagnostics fallbacks fallback_credit_token: any
+  server_timeout_minutes: plain
+  container mcp_servers: ""
   system: [plain, *text]
   tools:
     # These are run by the caller.
@@ -38,7 +40,11 @@ x-model-only: &model-only
       - *image
       - *document
       - *search-result
-      - {type: thinking|redacted_thinking|compaction, "thinking signature data content encrypted_content": plain, cache_control: any}
+      - type: thinking|redacted_thinking|compaction
+        thinking signature data content encrypted_content: plain
+        cache_control: any
+        tool_changes: ""
+      - {type: fallback, "from to": {model: plain}, trigger: any}
       - {type: tool_use, "id name toolset_name": plain, "input caller cache_control": any}
       - type: tool_result
         tool_use_id is_error status toolset_name: plain
@@ -66,7 +72,7 @@ x-model-only: &model-only
 routes:
   - methods: [POST]
     path: &messages [/v1/messages, /v1/messages/count_tokens]
-    when: {$: {fits: *model-only}}
+    when: {$: {fits: *model-only}, query: {fits: {beta: plain}}}
     effect: read_only
     output: trusted
     private: false

@@ -4,7 +4,7 @@ credential: {header: [x-goog-api-key, Authorization], query: key}
 errors:
   body: {error: {code: 403, message: "{message}", status: PERMISSION_DENIED}}
 
-# A request that only asks the model. Not in it: any tool but the caller's functions, cachedContent, which may have
+# A request that only asks the model. Not in it: any tool that the vendor runs, cachedContent, which may have
 # tools of its own, and a file that is given by a URL outside the Files API. The API takes each field in two spellings.
 x-inline: &inline {"data mimeType mime_type displayName display_name": plain}
 x-file: &file
@@ -17,6 +17,7 @@ x-content: &content
     inlineData inline_data: *inline
     fileData file_data: *file
     functionCall function_call videoMetadata video_metadata mediaResolution media_resolution: any
+    partMetadata part_metadata: any
     functionResponse function_response:
       id name scheduling willContinue will_continue: plain
       response: any
@@ -27,7 +28,7 @@ x-generate: &generate
   model store serviceTier service_tier: plain
   contents systemInstruction system_instruction: *content
   generationConfig generation_config safetySettings safety_settings labels: any
-  tools: {"functionDeclarations function_declarations": any}
+  tools: {"functionDeclarations function_declarations computerUse computer_use": any} # These are run by the caller.
   toolConfig tool_config: {"functionCallingConfig function_calling_config": any}
 x-embed: &embed
   model title taskType task_type outputDimensionality output_dimensionality: plain
@@ -54,6 +55,8 @@ routes:
       - /v1/models/*:batchEmbedContents
     when:
       $: {fits: [*generate, *embed, {"generateContentRequest generate_content_request": *generate}, {requests: *embed}]}
+      # Google's APIs also take fields from the query, and with $ct they read the body in another format.
+      query: {fits: {"alt $alt key prettyPrint": plain}}
     effect: read_only
     output: trusted
     private: false
