@@ -110,7 +110,7 @@ class Exchange:
                 return outcome
             if (size or 0) > MAX_BODY:
                 raise body_too_large()
-        body = b"" if size == 0 else await (self._whole_call() if self._is_grpc else self._whole_body())
+        body = b"" if self._body.done else await (self._whole_call() if self._is_grpc else self._whole_body())
         request = Request(
             request.method, request.scheme, request.host, request.port, request.target, request.headers, body
         )
@@ -163,17 +163,18 @@ class Exchange:
             raise too_busy(OUT_OF_MEMORY)
         # The host may close an idle connection just as a request sets out. Clients count on a GET getting past that.
         can_repeat = request.method in _REPEATABLE and request.body == b"" and permit.repeatable
-        reused, http1 = await lease.reuse(permit, request, can_repeat=can_repeat), False
+        reused = await lease.reuse(permit, request, can_repeat=can_repeat)
         for upstream in (reused, None):
             try:
-                return await self._ask(permit, request, upstream or await lease.open(permit, request, http1=http1))
+                return await self._ask(permit, request, upstream or await lease.open(permit, request))
             except WireError as error:
                 if not (upstream and can_repeat and error.fault is Fault.CLOSED):
                     raise
             except Unprocessed as unprocessed:
+                if unprocessed.needs_http1:
+                    lease.avoid_http2()
                 if request.body is None:
                     break
-                http1 = unprocessed.needs_http1
         permit.undelivered()
         raise unsent("The host didn't take the request", "Try again.")
 
@@ -223,8 +224,8 @@ class Exchange:
 
     async def _release(self, permit: Permit, head: ResponseHead, body: Body) -> None:
         client = self._client
-        if body.size != 0 and is_grpc(head.headers) and not values_of(head.headers, "content-encoding"):
-            released, _ = await permit.release_http(head.decoded(None), b"")
+        if body.size != 0 and is_grpc(head.headers):
+            released, _ = await permit.release_http(grpc.head_of_messages(head), b"")
             await client.stream(released, self._messages(body, head.headers).released(permit))
             await client.finish(await _trailers(permit, body))
         elif self._is_held_whole(head, body):

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from secrets_broker.decoding import Decoder, can_decode
 from secrets_broker.errors import Undecodable
 from secrets_broker.http import Headers, Response, values_of
-from sluicegate.enforcer import Permit, Refusal
+from sluicegate.enforcer import Permit, Refusal, ResponseHead
 from sluicegate.proxy import limits
 from sluicegate.proxy.bodies import Body
 from sluicegate.proxy.faults import message_too_large
@@ -37,6 +37,14 @@ def status_of(refusal: Refusal) -> Headers:
 
 def refusal_response(refusal: Refusal) -> Response:
     return Response(200, (("content-type", "application/grpc"), *status_of(refusal)), b"")
+
+
+def head_of_messages(head: ResponseHead) -> ResponseHead:
+    """A message inside a compressed body could be compressed again, and hide a secret."""
+    if head.coding(strict=True):
+        message = "The request was sent, but its gRPC response is compressed as a whole, so it can't be checked."
+        raise Refused(Reason.UNKNOWN_ENCODING, message, "Leave Accept-Encoding out of a gRPC call.")
+    return head.decoded(None)
 
 
 class Messages:

@@ -29,6 +29,7 @@ class UpstreamPool:
         """Oldest first."""
         self._sessions: dict[Hashable, tuple[SSL.Session, float]] = {}
         self._takes_http1: dict[Hashable, tuple[bool, float]] = {}
+        self._needs_http1_until: dict[Hashable, float] = {}
 
     def take(self, key: Hashable, seconds: float) -> UpstreamConnection | None:
         """The newest one, if it has rested for at most that long. A host may be about to close an older one."""
@@ -70,6 +71,12 @@ class UpstreamPool:
 
     def note_http1(self, key: Hashable, *, taken: bool) -> None:
         _put(self._takes_http1, key, (taken, time.monotonic()))
+
+    def needs_http1(self, way: Hashable) -> bool:
+        return time.monotonic() < self._needs_http1_until.get(way, 0.0)
+
+    def note_need_of_http1(self, way: Hashable) -> None:
+        _put(self._needs_http1_until, way, time.monotonic() + _ASK_AGAIN_SECONDS)
 
     def close(self) -> None:
         for connection in list(self._keys):

@@ -43,7 +43,12 @@ class UpstreamLease:
         self._last: tuple[Permit, Request] | None = None
         self._new_session: tuple[Hashable, SSL.Connection, float] | None = None
         self._rests_since: float | None = None
-        self._is_private = False
+        self._is_private = self._has_logged_in = False
+
+    @property
+    def holds_a_login(self) -> bool:
+        """Its connection is at rest, and the host takes whatever comes on it for that user's."""
+        return self._has_logged_in and self._rests_since is not None
 
     async def reuse(self, permit: Permit, request: Request, *, can_repeat: bool) -> UpstreamConnection | None:
         """A request that can't be sent again keeps off a connection that the host is likely to close. Raises Refused.
@@ -62,7 +67,7 @@ class UpstreamLease:
         kept = self._pool.take(_with_own_credential(way, permit, request), seconds)
         return kept and self._use(kept, way, permit, request)
 
-    async def open(self, permit: Permit, request: Request, *, http1: bool = False) -> UpstreamConnection:
+    async def open(self, permit: Permit, request: Request) -> UpstreamConnection:
         """Raises Refused. By then nothing of the request has left, and the permit has been told so."""
         self.release()
         dial = await permit.dial()
@@ -70,7 +75,7 @@ class UpstreamLease:
         try:
             if request.scheme == "https":
                 key = _with_own_credential(way, permit, request)
-                if http1 or is_websocket(request.headers):
+                if self._pool.needs_http1(way) or is_websocket(request.headers):
                     secured = await self._secured(dial, key, HTTP_1)
                 elif self._peer.client.alpn == HTTP_2 or is_grpc(request.headers):
                     secured = await self._secured(dial, key, HTTP_2, HTTP_1)
@@ -84,6 +89,10 @@ class UpstreamLease:
             permit.undelivered()
             raise
         return self._use((Http2Connection if speaks_http2 else Http1Connection)(wire), way, permit, request)
+
+    def avoid_http2(self) -> None:
+        """The host has asked for HTTP/1.1. Later requests get that at once, as one that streams can't be sent again."""
+        self._pool.note_need_of_http1(self._way)
 
     def rest(self) -> None:
         """The request has been sent in full, and its response read to the end."""
@@ -103,7 +112,7 @@ class UpstreamLease:
         if self._connection:
             self._connection.close()
         self._connection = self._last = self._new_session = None
-        self._is_private = False
+        self._is_private = self._has_logged_in = False
 
     async def _rather_http1(self, dial: Dial, key: Hashable) -> _Secured:
         """HTTP/2 costs half as much again, and hosts pick it when they are offered both.
@@ -146,7 +155,8 @@ class UpstreamLease:
         # A host that doesn't expect a body may take it for the start of the next request, which would be another's.
         self._is_private |= request.body != b"" and request.method not in _TAKE_A_BODY
         for value in values_of(request.headers, "authorization"):
-            self._is_private |= value.lower().startswith(_LOGS_IN_THE_CONNECTION)
+            if value.lower().startswith(_LOGS_IN_THE_CONNECTION):
+                self._is_private = self._has_logged_in = True
         return connection
 
 

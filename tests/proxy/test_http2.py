@@ -1,11 +1,13 @@
 """HTTP/2 from a client and to a host. The guard tests that don't turn on the version import `version` instead."""
 
+import gzip
 import json
 import subprocess
 import threading
 
 import pytest
 from h2.errors import ErrorCodes
+from h2.settings import SettingCodes
 
 from tests.support.http2 import Client, Http2Upstream
 from tests.support.instance import wait_for
@@ -101,6 +103,8 @@ def test_promise_1_each_stream_is_judged_by_itself(gate, client, upstream):
         ([("transfer-encoding", "chunked")], {}, "ambiguous_request"),
         ([("connection", "upgrade"), ("upgrade", "websocket")], {}, "ambiguous_request"),
         ([("content-length", "5")], {}, "malformed_body"),
+        ([("content-length", "five")], {}, "ambiguous_request"),
+        ([("content-length", "0"), ("content-length", "5")], {}, "ambiguous_request"),
         ([], {"method": "CONNECT", "scheme": None, "path": None}, "protocol_not_allowed"),
     ],
 )
@@ -109,6 +113,42 @@ def test_promise_4_a_head_with_two_readings_costs_only_its_stream(client, upstre
     assert client.ask(pseudo.pop("path", "/open"), *fields, **pseudo).refused == reason
     assert (upstream.connections, upstream.received) == (0, [])
     assert client.ask().status == 200
+
+
+@pytest.mark.parametrize("stated", [0, 4, 6])
+def test_promise_4_a_body_of_another_length_costs_only_its_stream(client, upstream, stated):
+    number = client.open("/open", ("content-length", str(stated)), method="POST", end=False)
+    client.send(number, b"hello", end=True)
+    assert (client.response(number).refused, upstream.received) == ("malformed_body", [])
+    assert client.ask().status == 200
+
+
+def test_a_client_that_gives_up_a_refused_upload_keeps_its_connection(client, upstream):
+    number = client.open("/unlisted", ("content-length", str(MB)), method="PUT", end=False)
+    assert (client.response(number).refused, upstream.received) == ("route_not_allowed", [])
+    client.send(number, b"", end=True)
+    assert client.ask().status == 200
+
+
+@pytest.mark.parametrize("stated", ["0", "4", "6", "five"])
+def test_a_response_of_another_length_is_refused(raw, far, stated):
+    far.serve_stream = answers(("content-length", stated), body=b"hello")
+    assert raw.tunnel(VAULT).ask(request("/", host=VAULT)).refused == "upstream_failed"
+
+
+@pytest.mark.parametrize(("allowed", "used"), [([1 << 30], 4096), ([0, 0], 0)])
+def test_a_client_can_shrink_the_table_of_sent_headers_but_not_grow_it(client, upstream, allowed, used):
+    for size in allowed:
+        client.h2.update_settings({SettingCodes.HEADER_TABLE_SIZE: size})
+    assert (client.ask().status, client.h2.decoder.header_table_size) == (200, used)
+
+
+def test_a_login_for_the_connection_holds_for_the_clients_later_streams_alone(gate, client, upstream):
+    for fields in ([("authorization", "NTLM one")], [("authorization", "NTLM three")], []):
+        assert client.ask("/open", *fields).status == 200
+    assert upstream.connections == 1
+    with Raw(gate) as other:
+        assert (over_http2(other).ask().status, upstream.connections) == (200, 2)
 
 
 @pytest.mark.parametrize("method", ["POST", "GET"])
@@ -164,6 +204,19 @@ def test_promise_5_trailers_are_masked_and_cant_speak_for_sluicegate(raw, far):
     assert dict(far.streams[0].fields)["authorization"] == SECRET
     assert (response.body, response.trailers) == (b"*" * len(SECRET), {"x-echo": "*" * len(SECRET)})
     assert SECRET not in str(response.fields)
+
+
+@pytest.mark.parametrize("coding", ["identity", "gzip"])
+def test_promise_5_a_content_encoding_doesnt_get_a_compressed_grpc_message_past_the_masking(raw, far, coding):
+    packed = gzip.compress(SECRET.encode() + bytes(100))
+    body = b"\1" + len(packed).to_bytes(4) + packed
+    head = ("content-type", "application/grpc"), ("grpc-encoding", "gzip"), ("content-encoding", coding)
+    far.serve_stream = answers(*head, body=gzip.compress(body) if coding == "gzip" else body)
+    response = over_http2(raw, VAULT).ask("/")
+    if coding == "gzip":
+        assert response.refused == "unknown_encoding"
+    else:
+        assert response.body[5:] == b"*" * len(SECRET) + bytes(100)
 
 
 def test_a_hosts_head_cant_split_a_response_in_http_1(raw, far):

@@ -39,6 +39,8 @@ class Http2Client:
         self._resets: deque[float] = deque(maxlen=limits.RESETS + 1)
         self._idle: asyncio.Timeout | None = None
         self._has_said_goodbye = False
+        self._logged_in: UpstreamLease | None = None
+        """A connection to the host that a login is bound to waits here for the next stream."""
 
     async def serve(self) -> None:
         """Raises WireError or Refused for a fault of the whole connection, once the client has been told."""
@@ -55,6 +57,8 @@ class Http2Client:
         finally:
             self._idle = None
             self._say_goodbye()
+            if self._logged_in:
+                self._logged_in.release()
             for task in self._tasks:
                 task.cancel()
             if self._tasks:
@@ -118,7 +122,7 @@ class Http2Client:
 
     async def _answer(self, stream: Stream) -> None:
         peer = self._peer
-        seat, lease = Share(peer.shared.seats, peer.caller.owner), UpstreamLease(peer)
+        seat = Share(peer.shared.seats, peer.caller.owner)
         try:
             head = request_head(stream.fields or [], len(stream.unread) if stream.ended else None, self._origin)
             # Each stream may need a connection to the host, so it counts as a connection.
@@ -127,11 +131,15 @@ class Http2Client:
         except Refused as refused:
             await Http2Stream(peer, None, stream).refuse(await self._refuse_unread(refused), None)
             return
+        lease, self._logged_in = self._logged_in or UpstreamLease(peer), None
         try:
             await Exchange(peer, lease, Http2Stream(peer, head, stream)).run()
         finally:
             seat.release()
-            lease.release()
+            if lease.holds_a_login and not (self._logged_in or self._has_said_goodbye):
+                self._logged_in = lease
+            else:
+                lease.release()
 
     async def _flush(self) -> None:
         with suppress(WireError):

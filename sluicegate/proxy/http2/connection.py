@@ -11,10 +11,11 @@ from typing import Any
 import hpack
 from h2 import events
 from h2.config import H2Configuration
-from h2.connection import ConnectionInputs, H2Connection, H2ConnectionStateMachine
+from h2.connection import AllowedStreamIDs, ConnectionInputs, H2Connection, H2ConnectionStateMachine
 from h2.errors import ErrorCodes
 from h2.exceptions import DenialOfServiceError, ProtocolError
 from h2.settings import SettingCodes, Settings
+from h2.stream import H2Stream
 
 from secrets_broker.http import Headers
 from sluicegate.proxy import limits
@@ -45,6 +46,17 @@ class _Decoder(hpack.Decoder):
 
 
 class _Encoder(hpack.Encoder):
+    @property
+    def header_table_size(self) -> int:
+        return self.header_table.maxsize
+
+    @header_table_size.setter
+    def header_table_size(self, value: int) -> None:
+        """It only shrinks. A peer may allow 4 GB, and every header that is sent would be kept and searched."""
+        if value < self.header_table.maxsize:
+            self.header_table.maxsize = value
+            self.table_size_changes = [value]
+
     def encode(self, headers: Any, huffman: bool = False) -> bytes:
         """Huffman coding costs more time than the few bytes are worth."""
         return super().encode(headers, huffman=False)
@@ -71,6 +83,12 @@ class _Protocol(H2Connection):
 
     def clear_outbound_data_buffer(self) -> None:
         """h2 calls this at a GOAWAY."""
+
+    def _begin_new_stream(self, stream_id: int, allowed_ids: AllowedStreamIDs) -> H2Stream:
+        """`Stream` checks the length. h2 would end the connection, as when a client gives up a refused upload."""
+        stream = super()._begin_new_stream(stream_id, allowed_ids)
+        stream._initialize_content_length = lambda headers: None  # type: ignore[method-assign]  # noqa: SLF001
+        return stream
 
 
 class Connection:
@@ -111,8 +129,16 @@ class Connection:
             raise WireError(self.wire, Fault.OVERSIZED) from None
         except (ProtocolError, ValueError):
             raise WireError(self.wire, Fault.GARBLED) from None
+        widening = None
         for event in arrived:
-            self._take(event)
+            match event:
+                case events.RemoteSettingsChanged() | events.WindowUpdated(stream_id=0):
+                    widening = event
+                case _:
+                    self._take(event)
+        if widening:  # Once for all of them, since there may be hundreds.
+            for stream in self.streams.values():
+                stream.take(widening)
 
     async def flush(self) -> None:
         """A task that is cancelled here loses nothing: the next one sends the rest."""
@@ -135,9 +161,6 @@ class Connection:
                     if not self._on_request and stream.id > (event.last_stream_id or 0):
                         needs_http1 = event.error_code == ErrorCodes.HTTP_1_1_REQUIRED
                         stream.lose(Fault.CLOSED, event.error_code if needs_http1 else ErrorCodes.REFUSED_STREAM)
-            case events.RemoteSettingsChanged() | events.WindowUpdated(stream_id=0):
-                for stream in self.streams.values():
-                    stream.take(event)
             case _:
                 if known := self.streams.get(getattr(event, "stream_id", 0)):
                     known.take(event)
