@@ -69,6 +69,16 @@ services:
       HTTPLIB2_CA_CERTS: /etc/sluicegate/ca.pem
       DENO_CERT: /etc/sluicegate/ca.pem
       GRPC_DEFAULT_SSL_ROOTS_FILE_PATH: /etc/sluicegate/ca.pem
+      HTTP_PROXY: ''
+      http_proxy: ''
+      HTTPS_PROXY: ''
+      https_proxy: ''
+      FTP_PROXY: ''
+      ftp_proxy: ''
+      ALL_PROXY: ''
+      all_proxy: ''
+      NO_PROXY: ''
+      no_proxy: ''
     network_mode: service:fetcher-fence
     volumes:
     - type: volume
@@ -138,6 +148,16 @@ services:
       HTTPLIB2_CA_CERTS: /etc/sluicegate/ca.pem
       DENO_CERT: /etc/sluicegate/ca.pem
       GRPC_DEFAULT_SSL_ROOTS_FILE_PATH: /etc/sluicegate/ca.pem
+      HTTP_PROXY: ''
+      http_proxy: ''
+      HTTPS_PROXY: ''
+      https_proxy: ''
+      FTP_PROXY: ''
+      ftp_proxy: ''
+      ALL_PROXY: ''
+      all_proxy: ''
+      NO_PROXY: ''
+      no_proxy: ''
       POSTMARK_TOKEN: postmark-placeholder
       MAIL_FROM: agent@corp.example
     network_mode: service:mailer-fence

@@ -19,6 +19,17 @@ services:
       AWS_CA_BUNDLE: *ca
       HTTPLIB2_CA_CERTS: *ca
       GRPC_DEFAULT_SSL_ROOTS_FILE_PATH: *ca
+      # Docker would fill these in from ~/.docker/config.json, with the proxy's login.
+      HTTP_PROXY: ""
+      http_proxy: ""
+      HTTPS_PROXY: ""
+      https_proxy: ""
+      FTP_PROXY: ""
+      ftp_proxy: ""
+      ALL_PROXY: ""
+      all_proxy: ""
+      NO_PROXY: ""
+      no_proxy: ""
     init: true
     pids_limit: 512
     mem_limit: 1g

@@ -4,7 +4,7 @@ import io
 import json
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -15,6 +15,9 @@ from sluicegate.deploy import bridge_files
 from sluicegate.deploy.addresses import network_of, place, sluicegate_beside
 from sluicegate.enforcer.pins import locked_image
 from sluicegate.errors import OperatorError
+from sluicegate.gateway.containers.arguments import PROXIES
+from sluicegate.gateway.containers.mounts import way_around
+from sluicegate.gateway.sandbox.mounts import OffLimits
 from sluicegate.gateway.sandbox.provided import ca_variables
 from sluicegate.policy.load.placement import BRIDGE_PORT, KEYS, read_placement, with_each_source
 from sluicegate.policy.models.containers import Mount
@@ -22,6 +25,7 @@ from sluicegate.policy.models.processes import REAL_SECRET
 from sluicegate.policy.models.rules import Rules
 from sluicegate.policy.models.secrets import Source
 from sluicegate.policy.models.servers import Server
+from sluicegate.settings import StateFolder
 
 STACK, PLACEMENT = "compose.yaml", "placement.json"
 NOTICE = "# `sluicegate compose` wrote this from the rules. Change those and run it again, or add an override file.\n"
@@ -31,7 +35,8 @@ _RESERVED = ("sluicegate", "bridge", "outside", "default", "store", "stand-ins")
 _RULES = "/etc/sluicegate/rules"
 _CA_FOLDER = "/etc/sluicegate"
 _CONFINED = {"cap_drop": ["ALL"], "security_opt": ["no-new-privileges"]}
-_OF_THE_HOST = ("/run", "/var/run", "/var/lib/docker", "/proc", "/sys", "/dev")
+_STORE_SECRET = "postgres"
+_VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _CPU_PERIOD = 100_000
 
 type Service = dict[str, Any]
@@ -46,6 +51,10 @@ class Options:
     """Sluicegate's own."""
     checkout: Path | None
     """Where that image is built from, if the stack is to build it."""
+
+    @property
+    def rules_folder(self) -> Path:
+        return self.rules if self.rules.is_dir() else self.rules.parent
 
 
 def stack_files(rules: Rules, options: Options) -> dict[str, str]:
@@ -79,6 +88,7 @@ class _Stack:
         self._secret_variables: list[str] = []
         for name, secret in rules.secrets.items():
             with_each_source(secret, name, self._note_source)
+        self._off_limits = _off_limits(rules, options)
 
     def document(self) -> dict[str, Any]:
         services = {"sluicegate": self._sluicegate()}
@@ -109,6 +119,9 @@ class _Stack:
             raise OperatorError(
                 f"{server.origin}: {name} runs by a command, which a stack can't start; give it an image"
             )
+        if server.mcp and server.mcp.lock and not server.mcp.lock.is_relative_to(self._options.rules_folder):
+            fix = "move it there, and name it by a relative path"
+            raise OperatorError(f"{server.origin}: the stack sees the lock file only in the rules' folder; {fix}")
 
     def _note_source(self, name: str, source: Source) -> Source:
         if source.command:
@@ -116,16 +129,21 @@ class _Stack:
                 f"{source.origin}: Sluicegate's container can't run this command; use env, file or vault"
             )
         if source.env:
+            if not _VARIABLE.fullmatch(source.env):
+                fix = "use letters, digits and _ in its name"
+                raise OperatorError(f"{source.origin}: compose can't pass on the variable {source.env!r}; {fix}")
             self._secret_variables.append(source.env)
-        elif source.file and (path := PurePosixPath(source.file)).parent == KEYS:
-            self._secret_files[path.name] = self._options.out / "secrets" / path.name
         elif source.file:
-            self._secret_files[name] = Path(source.file)
+            path = Path(source.file)
+            if PurePosixPath(path).parent == KEYS:
+                name, path = path.name, self._options.out / "secrets" / path.name
+            if name == _STORE_SECRET or self._secret_files.setdefault(name, path) != path:
+                other = "its database's password" if name == _STORE_SECRET else "another file"
+                raise OperatorError(f"{source.origin}: the stack needs the name {name} for {other}; rename the secret")
         return source
 
     def _sluicegate(self) -> Service:
-        options, outside = self._options, self._options.addresses[2]
-        folder = options.rules if options.rules.is_dir() else options.rules.parent
+        options, outside, folder = self._options, self._options.addresses[2], self._options.rules_folder
         # These listen on the outside network only, where the host's published ports arrive.
         variables: dict[str, str | None] = {f"SLUICEGATE_{name}": f"{outside}:{port}" for name, port in _PORTS.items()}
         variables["SLUICEGATE_RULES"] = _literal(str(_RULES / options.rules.relative_to(folder)))
@@ -196,7 +214,7 @@ class _Stack:
     def _server(self, name: str, server: Server) -> Service:
         runs = server.runs
         mounts = [self._mount(mount) for mount in runs.all_mounts]
-        variables = {"HOME": "/tmp", **ca_variables(f"{_CA_FOLDER}/ca.pem")}
+        variables = {"HOME": "/tmp", **ca_variables(f"{_CA_FOLDER}/ca.pem"), **dict.fromkeys(PROXIES, "")}
         chosen = {
             "entrypoint": [self._word(server, word) for word in runs.entrypoint],
             "command": [self._word(server, word) for word in runs.args],
@@ -253,25 +271,28 @@ class _Stack:
             return {"type": "volume", "source": _volume(mount), "target": target, "read_only": not mount.writable}
         if mount.source is None:
             return {"type": "tmpfs", "target": target, "tmpfs": {"mode": 0o1777}}
-        if self._leads_around(mount.source.resolve(), writable=mount.writable):
-            fix = "mount nothing of the engine, no secret, and neither the rules nor the stack writable"
-            raise OperatorError(
-                f"{mount.origin or mount.source}: this mount would let the server around Sluicegate; {fix}"
-            )
+        if fault := way_around(mount.source, mount.writable, self._off_limits):
+            raise OperatorError(f"{mount.origin or mount.source}: this mount would be a way around Sluicegate: {fault}")
         return _bind(self._path(mount.source), target) | {"read_only": not mount.writable}
-
-    def _leads_around(self, source: Path, *, writable: bool) -> bool:
-        settings = (self._options.rules, self._options.out / STACK) if writable else ()
-        kept = [path.resolve() for path in (*map(Path, _OF_THE_HOST), *self._secret_files.values(), *settings)]
-        return source.suffix == ".sock" or any(
-            path.is_relative_to(source) or source.is_relative_to(path) for path in kept
-        )
 
     def _path(self, path: Path) -> str:
         """Relative to the stack, so that the files are the same on every machine that has the project."""
         shared = os.path.commonpath([path, self._options.out])
         relative = os.path.relpath(path, self._options.out)
         return _literal(str(path) if shared == "/" else relative if relative.startswith("..") else f"./{relative}")
+
+
+def _off_limits(rules: Rules, options: Options) -> OffLimits:
+    """As under `serve`, and what compose reads: .env has the secrets' variables."""
+    out, usual = options.out, OffLimits.of(rules, options.rules, StateFolder(options.rules_folder / ".sluicegate"))
+    built = [options.checkout / name for name in ("sluicegate", "compose/bin")] if options.checkout else []
+    mounts = [mount for server in rules.servers.values() for mount in server.runs.all_mounts]
+    return replace(
+        usual,
+        hidden=usual.hidden | {out / ".env", out / "secrets"},
+        read_only=usual.read_only | {*built, out / STACK, out / PLACEMENT, out / "compose.override.yaml"},
+        writable=frozenset(mount.source for mount in mounts if mount.source and mount.writable),
+    )
 
 
 def _add_bridge(service: Service, port: int | None) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sluicegate.deploy import bridge_files
-from sluicegate.deploy.pod_rules import BRIDGE, LOGINS_KEY, key_of, keys_for, lock_name, require_fit_for_pod
+from sluicegate.deploy.pod_rules import BRIDGE, LOGINS_KEY, OWN_KEYS, key_of, keys_for, lock_name, require_fit_for_pod
 from sluicegate.enforcer.pins import locked_image
 from sluicegate.errors import OperatorError
 from sluicegate.gateway.interception import PROXY
@@ -32,6 +32,8 @@ def values(path: Path) -> Values:
     sources = [source for secret in rules.secrets.values() for source in secret.sources() if key_of(source)]
     keys = {source.env or str(source.file): str(key_of(source)) for source in sources}
     _require_distinct("secrets' sources", keys, keys.__getitem__)
+    if own := next((source for source in sources if key_of(source) in OWN_KEYS), None):
+        raise OperatorError(f"{own.origin}: the key {key_of(own)} is Sluicegate's own; rename that file or variable")
     servers = []
     for name, server in rules.servers.items():
         try:

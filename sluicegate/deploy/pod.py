@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from sluicegate.deploy import bridge_files
-from sluicegate.deploy.pod_rules import KEYS, LOGINS_KEY, for_console, for_sidecar
+from sluicegate.deploy.pod_rules import ADMIN_TOKEN, KEYS, LOGINS_KEY, for_console, for_sidecar
 from sluicegate.enforcer import Enforcer, LiveRules
 from sluicegate.errors import OperatorError
 from sluicegate.files import write_whole
@@ -26,14 +26,13 @@ from sluicegate.settings import Address, Settings
 
 _RESOLVER = Address("127.0.0.1", 15053)
 _SHARED = Path(bridge_files.MOUNTED)
-_ADMIN_TOKEN = "admin-token"
 
 
 def console(settings: Settings) -> AbstractAsyncContextManager[Enforcer]:
     """It carries no traffic, and so reads none of the rules' secrets."""
     _require_store(settings)
-    if not _copy_key(_ADMIN_TOKEN, settings.state.admin_token):
-        raise OperatorError(f"The console has no token; add the key {_ADMIN_TOKEN} to the chart's Secret")
+    if not _copy_key(ADMIN_TOKEN, settings.state.admin_token):
+        raise OperatorError(f"The console has no token; add the key {ADMIN_TOKEN} to the chart's Secret")
     rules = LiveRules(settings.rules, partial(for_console, folder=settings.rules), reads_secrets=False)
     return running(settings, [adapter("admin")], rules, watch=True)
 

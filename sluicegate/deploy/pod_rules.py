@@ -14,6 +14,9 @@ KEYS = Path("/run/keys")
 """Where a pod has the keys that it is given of the chart's Secret."""
 LOGINS_KEY = "logins-key"
 """With it, the login to a hosted server outlasts a pod."""
+ADMIN_TOKEN = "admin-token"
+OWN_KEYS = ("postgres-url", ADMIN_TOKEN, LOGINS_KEY, "oidc-secret")
+"""The keys of that Secret which are Sluicegate's, and no server's."""
 BRIDGE = Address("127.0.0.1", 15083)
 
 

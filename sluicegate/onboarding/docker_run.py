@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from sluicegate.gateway.sandbox.mounts import MACHINE
+from sluicegate.gateway.containers.mounts import holds_temporary_folder, machine_paths
 from sluicegate.onboarding import LeftOut
+from sluicegate.onboarding.keys import names_a_key
 from sluicegate.policy.models.images import Image
 
 _SHORT = {"-i": "--interactive", "-t": "--tty", "-q": "--quiet", "-l": "--label", "-e": "--env", "-v": "--volume"}
@@ -19,7 +20,7 @@ _WITHOUT_EFFECT = ("--name", "--label", "--pull", "--platform", "--cap-drop", "-
 _KEYS = {"--user": "user", "--workdir": "workdir", "--memory": "memory", "--cpus": "cpus", "--pids-limit": "pids"}
 _READ = (
     *("--env", "--env-file", "--volume", "--mount", "--tmpfs"),
-    *("--entrypoint", "--network", "--net", "--security-opt"),
+    *("--entrypoint", "--network", "--net", "--security-opt", "--add-host"),
 )
 _WHY_NOT = {
     "--privileged": "gives it the whole machine, and so a way around Sluicegate",
@@ -31,6 +32,7 @@ _WHY_NOT = {
 }
 _MOUNT_FIELDS = {"src": "source", "dst": "target", "destination": "target", "ro": "readonly"}
 _MOUNT_OPTIONS = {"ro", "rw", "z", "Z", "cached", "delegated", "consistent"}
+_LOGIN_FOLDERS = {".aws", ".azure", ".gnupg", ".kube", ".netrc", ".ssh", "gcloud"}
 _THIS_MACHINE = re.compile(r"\bhost\.(docker|containers)\.internal\b")
 
 
@@ -46,6 +48,8 @@ class ContainerRun:
     """As the config spells them, keys and all."""
     mcp: dict[str, Any] = field(default_factory=dict)
     """Its other keys in the rules."""
+    offline: bool = False
+    """It had no network, and so is given no destination."""
     notes: list[str] = field(default_factory=list)
 
     @classmethod
@@ -57,12 +61,13 @@ class ContainerRun:
         if rest[:1] != ["run"]:
             engine = Path(words[0]).name
             raise LeftOut(f"only a container that Sluicegate starts can be confined; write it as {engine} run IMAGE")
-        run, rest, files, named = cls(), rest[1:], list[str](), list[str]()
+        run, rest, files, named, env_files = cls(), rest[1:], list[str](), list[str](), list[Path]()
         for flag, value in _flags(rest):
             if flag == "--env":
                 named.append(value)
             elif flag == "--env-file":
-                lines = (cwd / os.path.expanduser(expand(value))).read_text(encoding="utf-8-sig").splitlines()
+                env_files.append((cwd / os.path.expanduser(expand(value))).resolve())
+                lines = env_files[-1].read_text(encoding="utf-8-sig").splitlines()
                 files += [line for line in map(str.lstrip, lines) if line and not line.startswith("#")]
             elif flag not in _WITHOUT_EFFECT:
                 run._take(flag, expand(value), cwd)
@@ -75,6 +80,7 @@ class ContainerRun:
             run.image, run.arguments = str(Image.parse(expand(rest[0]))), rest[1:]
         except (IndexError, ValueError):
             raise LeftOut("no image follows its flags; write it as run FLAGS NAME:TAG") from None
+        run.notes += _readable_keys(run.mcp.get("mounts", ()), env_files)
         return run
 
     def _take(self, flag: str, value: str, cwd: Path) -> None:
@@ -90,6 +96,11 @@ class ContainerRun:
                     f"{flag} {value} would let it go around Sluicegate; remove the flag, "
                     "and name what it needs there as a destination"
                 )
+            self.offline = value == "none"
+        elif flag == "--add-host":
+            # By now host.docker.internal reads localhost.
+            if not re.fullmatch(r"localhost[:=]host-gateway", value):
+                raise LeftOut("its --add-host can't be kept; remove the flag, and name that host as a destination")
         elif flag == "--security-opt":
             if not re.fullmatch(r"no-new-privileges([:=]true)?", value):
                 raise LeftOut("its --security-opt may loosen its confinement; remove the flag")
@@ -116,6 +127,15 @@ def _flags(words: list[str]) -> Iterator[tuple[str, str]]:
             why = _WHY_NOT.get(flag, "isn't a flag that Sluicegate knows to be harmless")
             raise LeftOut(f"{flag.split()[0]} {why}; remove the flag if the server works without it")
         yield flag, value if equals or not words else words.pop(0)
+
+
+def _readable_keys(mounts: Sequence[Mapping[str, Any]], env_files: Sequence[Path]) -> Iterator[str]:
+    """A placeholder is no use if the real key is in a mount."""
+    for source in (Path(each["source"]) for each in mounts if "source" in each):
+        within = [path for path in env_files if path.is_relative_to(source.resolve()) and path != source / ".env"]
+        yield from (f"it can read {path}; move any key out of there" for path in within)
+        if names_a_key(source.name) or not _LOGIN_FOLDERS.isdisjoint(source.parts):
+            yield f"its mount {source} seems to hold a key, which it can read; see docs/how-to/secrets.md"
 
 
 def _volume(text: str) -> tuple[str, str, bool]:
@@ -148,12 +168,14 @@ def _in_the_rules(source: str, target: str, writable: bool, cwd: Path) -> dict[s
     origin = {"volume": source}
     if source.startswith(("/", "~", ".")):
         path = Path(os.path.normpath(cwd / os.path.expanduser(source)))
-        real, own = Path(os.path.realpath(path)), (*map(Path, MACHINE), Path.home() / ".docker")
+        real = Path(os.path.realpath(path))
         if ".sock" in (path.suffix, Path(target).suffix) or real.is_socket():
             raise LeftOut(f"it mounts the socket {path}, and an engine's gives it the whole machine; remove the mount")
-        if any(real.is_relative_to(each) or each.is_relative_to(real) for each in own):
+        if any(real.is_relative_to(each) or each.is_relative_to(real) for each in machine_paths()):
             raise LeftOut(
                 f"it mounts {path}, which may lead to a device or an engine's socket; mount a narrower folder"
             )
+        if holds_temporary_folder(real):
+            raise LeftOut(f"it mounts {path}, where the gateway keeps other containers' files; mount a folder below it")
         origin = {"source": str(path)}
     return origin | {"target": target} | ({"writable": True} if writable else {})

@@ -209,7 +209,7 @@ def _container(shown: str, name: str, run: ContainerRun, scrubber: Scrubber) -> 
     _refuse_real_secrets([*settings.arguments, *env.values()])
     # Another entry point is another program.
     preset = None if "entrypoint" in run.mcp else preset_of([f"image:{Image.parse(run.image).repository}"])
-    destinations = destinations_of(preset, settings, scrubber)
+    destinations = () if run.offline else destinations_of(preset, settings, scrubber)
     draft = Draft(shown, name, {}, scrubber.keys, preset, destinations, run.notes, image=run.image)
     if known := draft.known:
         settings.arguments += [word for word in known.args if not settings.has_flag(word)]

@@ -1,6 +1,7 @@
 """What is refused before any engine is asked to run something."""
 
 import socket
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -25,11 +26,13 @@ secrets:
 
 @pytest.fixture
 def check(tmp_path, monkeypatch):
-    for name in ("rules", "state/public", "keys", "locks", "changing/inner", "plain", "engine"):
+    for name in ("rules", "state/public", "keys", "locks", "changing/inner", "plain", "engine", "t/t", ".rd"):
         (tmp_path / name).mkdir(parents=True)
     (tmp_path / "to-state").symlink_to("state")
     (tmp_path / "changing/link").symlink_to("../plain")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "t/t"))
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind("socket")
 
@@ -54,6 +57,8 @@ def check(tmp_path, monkeypatch):
         ("rules/rules.yaml", False, "the rules"),
         ("engine", False, "the engine's"),
         ("/run", False, "the engine's"),
+        (".rd", False, "the engine's"),
+        ("t", False, "other containers' sockets"),
         ("socket", False, "a socket"),
         ("locks", True, "obeys"),
         (Path(__file__).parents[2] / "sluicegate/gateway", True, "obeys"),

@@ -238,9 +238,23 @@ def test_a_locked_image_runs_its_digest_and_is_intercepted_from_its_first_instru
     assert gate.admin("GET", "/v1/pins/shell/export") == lock
 
 
-def test_an_image_that_speaks_http_is_reached_on_its_own_loopback(gate):
+def test_an_image_that_speaks_http_is_reached_on_its_own_loopback(gate, machine):
     result = posted(gate, "web", "test_simple_text")
     assert "simple text" in result, story(gate, result)
+    kept = list(Path(machine.env["TMPDIR"]).glob("sluicegate-*/*"))
+    assert kept and not any(map(Path.is_socket, kept))
+
+
+def test_a_volume_that_stands_for_a_folder_is_held_to_the_rules_for_that_folder(gate, machine):
+    options = ["--opt=type=none", "--opt=o=bind", f"--opt=device={gate.state.path}"]
+    machine.engine("volume", "create", *options, "alias")
+    (rules := machine.own("aliased") / "rules.yaml").write_text(
+        "version: 1\nservers: {s: {image: 'puppet:1', mcp: {mounts: [{volume: new, target: /n}, "
+        "{volume: alias, target: /a}]}}}"
+    )
+    done = machine.run(*SLUICEGATE, "doctor", "s", "--json", "--rules", rules, "--state", gate.state.path)
+    machine.engine("volume", "rm", "alias")
+    assert "can't be mounted, as it overlaps the state folder" in done.stdout, done.stderr
 
 
 def test_what_cannot_start_is_said_in_one_line(gate, machine):

@@ -142,14 +142,44 @@ def test_a_volume_cannot_be_the_one_that_holds_the_state(compose):
         ("a: {image: 'a:1', container: {env: {A: '${secret:postmark}'}}}", "only from a variable"),
         *(
             (f"a: {{image: 'a:1', container: {{mounts: [{{target: /data, {mount}}}]}}}}", "around Sluicegate")
-            for mount in ("source: keys", "source: /", "source: /var/run/docker.sock", "source: stack, writable: true")
+            for mount in (
+                *("source: keys", "source: /", "source: /var/run/docker.sock", "source: ~/.docker/run"),
+                *("source: stack", "source: stack/secrets/postgres", "source: .sluicegate"),
+                *(f"source: stack/{name}, writable: true" for name in ("placement.json", "compose.override.yaml")),
+                "source: work/inner}, {target: /work, source: work, writable: true",
+            )
         ),
+        ("a: {image: 'a:1', mcp: {lock: ../a.json}}", "only in the rules' folder"),
     ],
 )
 def test_what_a_stack_cannot_run_gets_one_line_that_says_what_to_do(compose, server, words):
     done = compose(with_server(server))
     assert done.exit_code == 1 and words in done.output and len(done.output.splitlines()) == 1
     assert not Path("stack").exists()
+
+
+@pytest.mark.parametrize(
+    ("secret", "words"),
+    [
+        ("other: {placeholder: other, value: {file: /run/keys/postmark}}", "the name postmark for another file"),
+        ("postgres: {placeholder: other, value: {file: keys/shop}}", "its database's password"),
+        ("other: {placeholder: other, value: {env: HOSTED-KEY}}", "use letters, digits and _"),
+    ],
+)
+def test_a_secret_that_would_get_another_value_in_the_stack_is_refused(compose, secret, words):
+    done = compose(f"{RULES}  {secret}\n")
+    assert done.exit_code == 1 and words in done.output
+
+
+def test_a_server_is_not_given_the_proxy_of_dockers_own_settings(compose):
+    compose()
+    variables = stack()["services"]["mail"]["environment"]
+    assert variables["HTTPS_PROXY"] == variables["all_proxy"] == ""
+
+
+def test_a_folder_beside_the_stack_may_be_mounted_before_it_exists(compose):
+    compose(with_server("a: {image: 'a:1', container: {mounts: [{source: stack/data, target: /d, writable: true}]}}"))
+    assert stack()["services"]["a"]["volumes"][1]["source"] == "./data"
 
 
 def test_a_stack_that_was_written_by_hand_is_not_overwritten(compose):

@@ -98,6 +98,8 @@ def test_a_sidecar_reads_nested_sources_from_its_keys_and_its_lock_from_the_conf
             "secrets: {a: {placeholder: a, value: {file: a/key}}, b: {placeholder: b, value: {file: b/key}}}",
             "rename one",
         ),
+        ("secrets: {shop: {placeholder: a, value: {file: keys/postgres-url}}}", "is Sluicegate's own"),
+        ("secrets: {crm: {placeholder: a, value: {env: admin-token}}}", "is Sluicegate's own"),
         ("#" * 1_000_000, "1 MB"),
     ],
     ids=lambda text: text[-30:],

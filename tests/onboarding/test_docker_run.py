@@ -1,6 +1,7 @@
 """`init` on `docker run` entries, with no engine at hand. tests/containers runs it with one."""
 
 import json
+import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -78,8 +79,21 @@ def test_variables_volumes_and_limits_come_across(init, tmp_path):
     ]
 
 
+@pytest.mark.parametrize(("network", "destinations"), [("none", 0), ("bridge", 1)])
+def test_a_server_that_had_no_network_is_given_none(init, network, destinations):
+    assert len(init(f"run --network {network} mcp/fetch").server.may_reach) == destinations
+
+
+def test_a_key_that_stays_readable_in_a_mount_is_named(init, tmp_path):
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/vars").write_text(f"CRM_TOKEN={KEY}")
+    said = init(f"run --env-file {tmp_path}/app/vars -v {tmp_path}/app:/app -v {tmp_path}/.aws:/aws:ro a").output
+    assert f"it can read {tmp_path}/app/vars" in said and f"{tmp_path}/.aws seems to hold a key" in said
+
+
 def test_a_database_on_the_host_becomes_a_destination(init):
-    made = init(f"run -i mcp/postgres postgresql://app:{KEY}@host.docker.internal:5433/shop")
+    flags = "-i --add-host=host.docker.internal:host-gateway"
+    made = init(f"run {flags} mcp/postgres postgresql://app:{KEY}@host.docker.internal:5433/shop")
     assert made.server.mcp.args == ("postgresql://app@localhost:5433/shop",)
     assert made.server.mcp.env == {"PGPASSWORD": "${secret:s}"}
     assert made.rules.destinations[made.server.may_reach[0]].tcp.host == "localhost"
@@ -95,6 +109,10 @@ def test_a_database_on_the_host_becomes_a_destination(init):
         ("run --mount type=bind,source=/run/user/1000/podman/podman.sock,target=/s a", "mounts the socket"),
         ("run -v /var/run:/host a", "an engine's socket"),
         ("run -v /:/host:ro a", "an engine's socket"),
+        ("run -v /var/lib/docker/volumes:/v:ro a", "an engine's socket"),
+        ("run -v ~/.local/share/containers:/c a", "an engine's socket"),
+        (f"run -v {tempfile.gettempdir()}:/scratch a", "mount a"),
+        ("run --add-host db:10.0.0.1 a", "name that host as a destination"),
         ("run --mount type=volume,dst=/a,volume-opt=device=/ a", "volume-opt"),
         ("run -v /srv:/srv:rshared a", "rshared"),
         ("run --cap-add NET_ADMIN a", "a capability"),

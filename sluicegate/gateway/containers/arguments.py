@@ -21,7 +21,8 @@ _FOR_PODMAN = (
     *("--read-only-tmpfs=false", "--systemd=false", "--uts=private", "--no-hosts"),
     *("--env-host=false", "--http-proxy=false", "--image-volume=ignore", "--log-level=error"),
 )
-_PROXIES = [case(f"{each}_proxy") for each in ("http", "https", "ftp", "all", "no") for case in (str.upper, str.lower)]
+PROXIES = [case(f"{each}_proxy") for each in ("http", "https", "ftp", "all", "no") for case in (str.upper, str.lower)]
+"""Docker gives a container these from ~/.docker/config.json, with the proxy's login."""
 
 
 def confined(engine: Engine, name: str, owner: str) -> list[str]:
@@ -78,9 +79,9 @@ def environment(variables: Mapping[str, str], secret: AbstractSet[str]) -> tuple
     """
     if odd := [name for name in variables if not re.fullmatch(r"[\w.-]+", name, re.ASCII)]:
         raise Unreachable(f"a container can't be given the variable {odd[0]!r}; use letters, digits and _ in its name")
-    shown = {name: value for name, value in variables.items() if name in _PROXIES or re.search(r"[\r\n]", value)}
+    shown = {name: value for name, value in variables.items() if name in PROXIES or re.search(r"[\r\n]", value)}
     if exposed := secret & shown.keys():
         raise Unreachable(f"every user could read the secret in {min(exposed)}; use one line, and no proxy variable")
     lines = "".join(f"{name}={value}\n" for name, value in variables.items() if name not in shown)
-    unset = [f"--env={name}" for name in _PROXIES if name not in shown]
+    unset = [f"--env={name}" for name in PROXIES if name not in shown]
     return lines.encode(), [*unset, *(f"--env={name}={value}" for name, value in shown.items())]

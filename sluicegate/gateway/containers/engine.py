@@ -60,6 +60,14 @@ class Engine:
         whole = image._replace(name=image.repository) if self.is_podman else image
         raise Unreachable(f"{text} isn't on this machine; run {self.name} pull {whole}")
 
+    def folder_behind(self, volume: str) -> Path | None:
+        """The machine's folder or device that a volume was made to stand for, if any."""
+        if volume not in self.ask("volume", "ls", "--quiet").split():
+            return None
+        options = json.loads(self.ask("volume", "inspect", volume))[0].get("Options") or {}
+        is_local = options.get("device", "").startswith("/") and options.get("type") not in ("cifs", "smb3")
+        return Path(options["device"]) if is_local else None
+
 
 def variables() -> dict[str, str]:
     """For the engine's command, which has no use for the secrets among Sluicegate's own."""
@@ -92,13 +100,12 @@ def _described(program: str) -> Engine:
         denied = "permission denied" in str(fault).lower()
         fix = "add this user to the group docker, or use rootless Podman" if denied else "start it"
         raise Unreachable(f"{Path(program).name} doesn't answer ({fault}); {fix}") from None
-    home = Path.home()
     if host := info.get("host"):
         rootless = host["security"]["rootless"]
         limits = () if rootless and host["cgroupVersion"] == "v1" else host["cgroupControllers"] or ()
-        paths = [info["store"]["graphRoot"], info["store"]["runRoot"], home / ".config/containers"]
+        paths = [info["store"]["graphRoot"], info["store"]["runRoot"]]
         return Engine(program, True, rootless, LIMITS.intersection(limits), host["cpus"], frozenset(map(Path, paths)))
-    paths = [info["DockerRootDir"], os.environ.get("DOCKER_CONFIG") or home / ".docker"]
+    paths = [info["DockerRootDir"], os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker"]
     paths.append(_ask(program, "context", "inspect", "--format", "{{.Endpoints.docker.Host}}").removeprefix("unix://"))
     rootless = "name=rootless" in (info["SecurityOptions"] or ())
     limits = frozenset(limit for limit, key in _DOCKER_LIMITS.items() if info.get(key))

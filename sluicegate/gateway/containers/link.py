@@ -147,8 +147,8 @@ class ContainerLink(ProcessLink):
                     self.ended_for = None
                     raise Unreachable(f"it ended without listening on port {port}")
                 await asyncio.sleep(_POLL_SECONDS)
-            self.ended_for, http.unix_socket, http.off_loop = None, str(path), self.off_loop
-            async with forwarded(fence, port, path), http.open() as streams:
+            self.ended_for, http.off_loop = None, self.off_loop
+            async with forwarded(fence, port, path) as http.unix_socket, http.open() as streams:
                 yield streams
         finally:
             discarding.cancel()

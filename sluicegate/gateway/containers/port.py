@@ -1,6 +1,7 @@
 """Leads the gateway's HTTP client to a port in a container's network, which nothing else can reach."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -19,8 +20,8 @@ async def is_listening(fence: Fence, port: int) -> bool:
 
 
 @asynccontextmanager
-async def forwarded(fence: Fence, port: int, path: Path) -> AsyncIterator[None]:
-    """From a Unix socket at `path`."""
+async def forwarded(fence: Fence, port: int, path: Path) -> AsyncIterator[str]:
+    """Yields the address of a Unix socket. It leaves `path` at once, so that no server which sees the folder has it."""
 
     async def carry(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
@@ -31,9 +32,12 @@ async def forwarded(fence: Fence, port: int, path: Path) -> AsyncIterator[None]:
             await asyncio.gather(_copy(reader, requests), _copy(answers, writer))
 
     server = await asyncio.start_unix_server(carry, path)
+    descriptor = os.open(path, os.O_PATH)
+    path.unlink()
     try:
-        yield
+        yield f"/proc/self/fd/{descriptor}"
     finally:
+        os.close(descriptor)
         server.close()
 
 

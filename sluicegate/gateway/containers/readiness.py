@@ -10,6 +10,7 @@ from sluicegate.gateway.containers.leftovers import owner_of
 from sluicegate.gateway.containers.mounts import require_harmless
 from sluicegate.gateway.sandbox.mounts import OffLimits
 from sluicegate.gateway.transports.links import Unreachable
+from sluicegate.policy.models.containers import Mount
 from sluicegate.policy.models.rules import Rules
 from sluicegate.policy.models.servers import Server
 
@@ -33,11 +34,15 @@ async def working_engine() -> Engine:
 
 def ready_image(engine: Engine, server: Server, off_limits: OffLimits) -> LocalImage:
     """It blocks, and raises Unreachable."""
-    require_harmless(server.runs.all_mounts, off_limits, engine.own_paths)
+    require_harmless((_as_mounted(engine, each) for each in server.runs.all_mounts), off_limits, engine.own_paths)
     try:
         return engine.image(locked_image(server))
     except OperatorError as error:
         raise Unreachable(str(error)) from None
+
+
+def _as_mounted(engine: Engine, mount: Mount) -> Mount:
+    return mount.model_copy(update={"source": engine.folder_behind(mount.volume)}) if mount.volume else mount
 
 
 def pinned_image(name: str, server: Server) -> str | None:
