@@ -9,6 +9,7 @@ from itertools import groupby
 from typing import Any
 
 from session_tagging import Session
+from sluicegate.actors import Actor
 from sluicegate.store.codec import dump, entry_fields, key
 from sluicegate.store.records import Entry, LogFilter, SessionFilter
 
@@ -18,6 +19,10 @@ MAX_NEEDLES = 8
 def field(name: str, value: str | None) -> str | None:
     """What a body holds if it has a field with that text. Inside a text, each quote is escaped."""
     return None if value is None else f',"{name}":{dump(value)}'
+
+
+def actor_name(where: LogFilter) -> str | None:
+    return where.actor and Actor.parse(where.actor).name
 
 
 def words(text: str | None) -> list[str]:
@@ -38,7 +43,11 @@ def entry_fits(entry: Entry, where: LogFilter) -> bool:
         part = where.target.strip().lower()
         if not any(part in value.lower() for _, _, value in entry.targets):
             return False
-    if where.actor not in (None, entry.actor) or where.event not in (None, entry.event):
+    if where.actor is not None:
+        wanted = Actor.parse(where.actor)
+        if wanted.name != entry.actor or wanted.proof not in (None, entry.actor_proof):
+            return False
+    if where.event not in (None, entry.event):
         return False
     return not where.text or _holds(entry_fields(entry), where.text)
 

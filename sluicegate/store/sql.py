@@ -239,7 +239,7 @@ class SqlStore(Store):
             f"{self.database.position}(sessions, ?) > 0": _member(where.session),
         }
         in_body = {
-            f"{self.database.position}(body, ?) > 0": search.field("actor", where.actor),
+            f"{self.database.position}(body, ?) > 0": search.field("actor", search.actor_name(where)),
             f"0 < {self.database.position}(body, ?)": search.field("event", where.event),
             **self._holding("body", search.words(where.text) + search.words(where.target)),
         }

@@ -39,6 +39,8 @@ async def test_the_log_is_searched_by_owner_target_actor_event_and_words(store, 
     assert await numbers(store, target="évil.example") == [1]
     assert await numbers(store, target="שלו") == [6]
     assert await numbers(store, actor="ana") == [4]
+    assert await numbers(store, actor="anand") == await numbers(store, actor="anand (typed)") == [5]
+    assert await numbers(store, actor="anand (token)") == []
     assert await numbers(store, event="session_ended") == [5]
     assert await numbers(store, text="ÉVIL") == [1, 3]
     assert await numbers(store, text="web évil") == [3]
