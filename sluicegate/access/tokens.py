@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 from session_tagging import fingerprint, new_id, new_token
-from sluicegate.actors import Actor, Proof, Role
+from sluicegate.actors import ADMIN_TOKEN, HOOK_TOKEN, INSTANCE, Actor, Proof, Role
 from sluicegate.display import timestamp
 from sluicegate.enforcer import Journal
 from sluicegate.store import Documents
@@ -43,6 +43,8 @@ def token_name(name: str) -> str:
         r"(?!(t|sg[a-z])_[0-9a-f]{16})[a-z0-9][a-z0-9_.@+-]{0,99}", name := name.strip(), re.ASCII | re.I
     ):
         raise ValueError("write a name such as dana or dana@corp.example: up to 100 letters, digits and _ . @ + -")
+    if name.lower() in (ADMIN_TOKEN.name, HOOK_TOKEN.name, INSTANCE.name):
+        raise ValueError(f"the log already uses {name.lower()} for another actor; choose another name")
     return name
 
 

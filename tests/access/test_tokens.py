@@ -55,6 +55,7 @@ def test_no_token_link_or_cookie_is_stored(gate):
         ({"name": "ann (oidc)"}, "name: write a name"),
         ({"name": "d\u0430na"}, "name: write a name"),
         ({"name": "t_0123456789abcdef"}, "name: write a name"),
+        ({"name": "Admin.Token"}, "for another actor"),
         ({"role": "root"}, "role: "),
         ({"expires": 0}, "at most 366d"),
         ({"expires": "400d"}, "at most 366d"),
