@@ -1,12 +1,14 @@
 """An action that may go: what to send, where to, and the only ways to release what comes back."""
 
+import time
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urljoin
 
-from secrets_broker.http import Headers, Request, values_of
+from secrets_broker.http import Headers, Request, is_websocket, values_of
+from session_tagging import new_id
 from sluicegate.enforcer.callers import Agent, Caller
 from sluicegate.enforcer.charges import Charges
 from sluicegate.enforcer.deliveries import after_failure, after_head, after_result, after_text
@@ -20,13 +22,12 @@ from sluicegate.enforcer.response_heads import ResponseHead
 from sluicegate.enforcer.services import Services
 from sluicegate.payloads.messages import Envelope
 from sluicegate.policy.actions import Action
-from sluicegate.policy.decide import decide
+from sluicegate.policy.decide import Decision, decide
 from sluicegate.policy.github.links import with_named_pages
 from sluicegate.policy.models.labels import Effect, Labelled
 from sluicegate.reasons import Reason, Refused
-from sluicegate.store.records import Entry
+from sluicegate.store.records import Entry, Verdict
 
-_SWITCHING_PROTOCOLS = 101
 _NOT_CARRIED_OUT = (401, 429)
 _REPEAT_THERE = (307, 308)
 _BROKE_OFF = (Reason.UPSTREAM_FAILED, Reason.TOO_SLOW, Reason.STORE_UNAVAILABLE, Reason.INTERNAL_ERROR)
@@ -69,7 +70,8 @@ class Permit:
         self._charges = judged.charges or Charges(services.store)
         self._find_dial = find_dial
         self._dial: Dial | None = None
-        self._undelivered = self._switched = False
+        self._undelivered = False
+        self._was_observed = entry.observed
         self._release: Release | None = None
         self._upload: Upload | None = None
         self._cause = entry.id if logged else None
@@ -166,7 +168,18 @@ class Permit:
         judged.policy, judged.decision = policy, decision
         judged.call = next((call for call in now.calls if decision.call and call.id == decision.call.id), None)
         judged.alone = len(now.calls) == 1
+        # Between calls, a connection's bytes would only have waited.
+        if decision.findings and all(each.reason is not Reason.NO_OPEN_CALL for each in decision.findings):
+            await self._observe(decision, now.context.sessions.ids)
         return None
+
+    async def _observe(self, decision: Decision, sessions: tuple[str, ...]) -> None:
+        """Records, once, that it would have been broken off."""
+        if not self._was_observed:
+            self._was_observed = True
+            entry = replace(self.entry, id=new_id("d"), at=time.time(), verdict=Verdict.DENY, observed=True, gate=None)
+            entry = replace(entry, sessions=sessions, tainted=decision.tainted, private=decision.private)
+            await self._services.journal.record_refusal(replace(entry, findings=tuple(decision.findings)))
 
     async def fail(self, error: Exception) -> Refusal:
         """Logs that the action failed after it was allowed, and returns the refusal for its caller."""
@@ -182,12 +195,13 @@ class Permit:
 
     def _maybe_sent(self, reason: Reason) -> bool:
         """False if a check stopped something on its way out. On a WebSocket, that goes on after the answer."""
-        has_all_left = self._release is not None and not self._switched and reason is not Reason.SECRET_EXPOSED
+        action = self._judged.action
+        is_socket = isinstance(action, Request) and is_websocket(action.headers)
+        has_all_left = self._release is not None and not is_socket and reason is not Reason.SECRET_EXPOSED
         return not self._undelivered and (has_all_left or reason in _BROKE_OFF)
 
     async def _note(self, head: ResponseHead) -> None:
         """What a response says of an approval's delivery, and whether the call may repeat a send or be redirected."""
-        self._switched = head.status == _SWITCHING_PROTOCOLS
         if self._charges.awaits_delivery:
             await self._charges.note_delivery(after_head(head))
         call, action = self._judged.call, self._judged.action

@@ -1,6 +1,6 @@
 """A WebSocket, once its handshake is through. Each message is held whole, and is framed afresh for the other side.
 
-A ping's data goes no further. A reason for closing is text, so it is treated as a message.
+A ping's data goes no further. A reason for closing, or a code of the application's own, is treated as a message.
 """
 
 import asyncio
@@ -25,6 +25,7 @@ from sluicegate.reasons import Reason, Refused
 
 _FRAME = 128 * 1024
 """A longer message leaves in several frames."""
+_FIRST_OWN_CODE = 3000
 
 
 def acceptance(request: Request, answer: ResponseHead) -> ResponseHead:
@@ -123,9 +124,14 @@ async def relay(peer: Peer, stream: OpenStream, wire: Wire) -> Refusal | None:
     return None
 
 
+def _says_something(event: Event, data: bytes) -> bool:
+    has_own_code = isinstance(event, CloseConnection) and event.code >= _FIRST_OWN_CODE
+    return bool(data) or has_own_code or isinstance(event, Message)
+
+
 async def _outward(stream: OpenStream, client: _Side, upstream: _Side) -> None:
     async for event, data in client.received():
-        if data or isinstance(event, Message):
+        if _says_something(event, data):
             permit = await permit_for_now(stream, client.wire, upstream.wire)
             data = await permit.cleared(data, last=True)
             await still_permitted(permit)
@@ -134,7 +140,7 @@ async def _outward(stream: OpenStream, client: _Side, upstream: _Side) -> None:
 
 async def _inward(stream: OpenStream, upstream: _Side, client: _Side) -> None:
     async for event, data in upstream.received():
-        if data or isinstance(event, Message):
+        if _says_something(event, data):
             data = await (await permit_for_now(stream, client.wire, upstream.wire)).release_text(data)
         await client.pass_on(event, data)
 

@@ -146,15 +146,15 @@ def test_promise_1_a_handshake_is_judged(gate, service, host, path, tainted, rea
     assert (raised.value.response.headers["X-Sluicegate-Reason"], service.handshakes) == (reason, [])
 
 
-@pytest.mark.parametrize("how", ["message", "close"])
-def test_promise_2_the_first_message_in_labels_and_the_next_one_out_is_stopped(gate, service, how):
+@pytest.mark.parametrize("close", [None, (1000, "stolen"), (4321, "")], ids=["message", "reason", "code"])
+def test_promise_2_the_first_message_in_labels_and_the_next_one_out_is_stopped(gate, service, close):
     session = gate.session()
     with opened(gate, "/chat", session) as socket:
         assert not gate.show(session)["tainted"]
         socket.send("twice")
         assert socket.recv(60) == "twice" and gate.show(session)["tainted"]
         assert socket.recv(60) == "twice"
-        socket.send("stolen") if how == "message" else socket.close(1000, "stolen")
+        socket.close(*close) if close else socket.send("stolen")
         code, reason = closing(socket)
     assert code == 1008 and "(session_tainted)" in reason
     assert (service.messages, wait_for(lambda: service.closes)) == (["twice"], [(1001, "")])
@@ -186,11 +186,13 @@ def test_a_socket_isnt_ungated_where_text_has_to_be_checked(gate, service):
 )
 def test_a_message_with_a_real_key_or_past_the_limit_doesnt_leave(gate, service, message, reason):
     with opened(gate, "/echo") as socket:
+        socket.send("hello")
+        assert socket.recv(60) == "hello"
         with pytest.raises(ConnectionClosed) as raised:
             socket.send(message)
             socket.recv(60)
         assert f"({reason})" in raised.value.rcvd.reason
-    assert service.messages == []
+    assert service.messages == ["hello"]
     assert gate.admin("GET", "/v1/log", params={"reason": reason})[-1]["outcome"] == "deny"
 
 
