@@ -20,7 +20,11 @@ destinations:
     secret: key
     credential: {header: Authorization}
     routes:
-      - {path: /demo.Mail/Checked, effect: read_only, require: {$.ok: {one_of: [true]}}}
+      - path: /demo.Mail/Checked
+        effect: read_only
+        output: trusted
+        private: false
+        require: {$.ok: {one_of: [true]}}
       - {path: /demo.Inbox/*, effect: read_only, output: untrusted, private: false}
       - {path: /demo.Mail/*, effect: external_egress, output: trusted, private: false}
       - {path: /demo.Ask/*, effect: external_egress, output: trusted, private: false, when_gated: ask}
