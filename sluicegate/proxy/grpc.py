@@ -47,6 +47,11 @@ def head_of_messages(head: ResponseHead) -> ResponseHead:
     return head.decoded(None)
 
 
+def with_valid_binary(headers: Headers) -> Headers:
+    """A mask's stars aren't base64, and a client would lose the call's status over them. They become zeros."""
+    return tuple([(name, value.replace("*", "A") if name.endswith("-bin") else value) for name, value in headers])
+
+
 class Messages:
     """A `bodies.Body` whose every piece is one whole message. It is inflated, so that secrets can be found in it."""
 

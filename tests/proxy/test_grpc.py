@@ -54,6 +54,7 @@ class Service(grpc.GenericRpcHandler):
             for message in messages:
                 self.messages.append(message)
                 if message == b"fail":
+                    context.set_trailing_metadata([("about-bin", b"<" * n + key.encode() + b">") for n in range(3)])
                     context.abort(grpc.StatusCode.NOT_FOUND, f"no such {key}")
                 elif message == b"key":
                     context.set_compression(grpc.Compression.Gzip)
@@ -200,6 +201,11 @@ def test_promise_5_a_compressed_message_a_trailer_and_a_status_are_masked(servic
     with pytest.raises(grpc.RpcError) as raised:
         call(channel, "/demo.Open/Get", b"fail", KEY)
     assert (raised.value.code(), raised.value.details()) == (grpc.StatusCode.NOT_FOUND, f"no such {MASKED.decode()}")
+    binary = [value for _, value in raised.value.trailing_metadata()]
+    for n, value in enumerate(binary):
+        # The bytes at the key's ends share a character of base64 with their neighbours.
+        assert (value[: n + 7], value[n + 8 : -2], value[-1:]) == (b"<" * n + b"Bearer ", bytes(len(SECRET) - 2), b">")
+    assert len(binary) == 3
 
 
 @pytest.mark.parametrize("compression", [grpc.Compression.NoCompression, grpc.Compression.Gzip])

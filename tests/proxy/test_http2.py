@@ -124,8 +124,9 @@ def test_promise_4_a_body_of_another_length_costs_only_its_stream(client, upstre
 
 
 def test_a_client_that_gives_up_a_refused_upload_keeps_its_connection(client, upstream):
-    number = client.open("/unlisted", ("content-length", str(MB)), method="PUT", end=False)
-    assert (client.response(number).refused, upstream.received) == ("route_not_allowed", [])
+    number = client.open("/unlisted", ("content-length", str(MB)), ("expect", "100-continue"), method="PUT", end=False)
+    response = client.response(number)
+    assert (response.interim, response.refused, upstream.received) == (1, "route_not_allowed", [])
     client.send(number, b"", end=True)
     assert client.ask().status == 200
 

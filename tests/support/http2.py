@@ -57,6 +57,8 @@ class Frames:
             stream = self.streams.setdefault(number, Arrived())
             if isinstance(event, events.RequestReceived | events.ResponseReceived):
                 stream.fields = event.headers
+            elif isinstance(event, events.InformationalResponseReceived):
+                stream.interim += 1
             elif isinstance(event, events.TrailersReceived):
                 stream.trailers = dict(event.headers)
             elif isinstance(event, events.DataReceived):
@@ -85,6 +87,7 @@ class Arrived:
     fields: list = field(default_factory=list)
     body: bytearray = field(default_factory=bytearray)
     trailers: dict = field(default_factory=dict)
+    interim: int = 0
     ended: bool = False
     reset: int | None = None
     is_read: bool = True

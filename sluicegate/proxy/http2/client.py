@@ -156,19 +156,24 @@ class Http2Stream(ClientStream):
 
     async def invite_body(self) -> None:
         if self._waits_to_send:
+            self._waits_to_send = False
             await self._stream.send(_CONTINUE, last=False)
 
+    async def own(self, response: Response, phrase: str | None = None) -> None:
+        await self.invite_body()  # Java 17 would wait for ever, and never show the answer.
+        await super().own(response, phrase)
+
     async def finish(self, trailers: Headers) -> None:
-        await self._stream.send(trailers=well_formed_trailers(trailers), last=True)
+        await self._stream.send(trailers=self._trailers(trailers), last=True)
 
     def _refusal_response(self, refusal: Refusal, request: Request | None) -> tuple[Response, str | None]:
         return grpc.refusal_response(refusal) if self._is_grpc else refusal.response(request), None
 
     async def _send_whole(self, head: ResponseHead, body: bytes, trailers: Headers) -> None:
-        await self._stream.send(_fields(head), body, well_formed_trailers(trailers), last=True)
+        await self._stream.send(self._fields(head), body, self._trailers(trailers), last=True)
 
     async def _send_head(self, head: ResponseHead) -> None:
-        await self._stream.send(_fields(head), last=False)
+        await self._stream.send(self._fields(head), last=False)
 
     async def _send_piece(self, piece: bytes) -> None:
         await self._stream.send(data=piece, last=False)
@@ -179,6 +184,9 @@ class Http2Stream(ClientStream):
         else:
             self._stream.close()
 
+    def _fields(self, head: ResponseHead) -> Headers:
+        headers = grpc.with_valid_binary(head.headers) if self._is_grpc else head.headers
+        return ((":status", str(head.status)), *headers)
 
-def _fields(head: ResponseHead) -> Headers:
-    return ((":status", str(head.status)), *head.headers)
+    def _trailers(self, trailers: Headers) -> Headers:
+        return well_formed_trailers(grpc.with_valid_binary(trailers) if self._is_grpc else trailers)
