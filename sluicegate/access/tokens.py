@@ -14,7 +14,7 @@ from sluicegate.store import Documents
 PREFIX = "sgt"
 _KIND = "named token"
 
-type State = Literal["live", "revoked", "expired"]
+type TokenState = Literal["live", "revoked", "expired"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +29,7 @@ class Token:
     revoked_by: str | None = None
 
     @property
-    def state(self) -> State:
+    def state(self) -> TokenState:
         return "revoked" if self.revoked_by else "live" if time.time() < self.expires else "expired"
 
     @property

@@ -176,3 +176,6 @@ def test_the_api_page_needs_nothing_from_elsewhere(stranger):
     stranger.goto("/docs")
     expect(stranger.get_by_role("heading", name="POST /v1/sessions", exact=True)).to_be_visible()
     expect(stranger.locator("#NewSession")).to_contain_text("It starts tainted")
+    posting = stranger.locator("section", has=stranger.get_by_role("heading", name="POST /v1/sessions", exact=True))
+    expect(posting.locator(".roles")).to_contain_text("host")
+    assert "sluicegate__" not in stranger.inner_text("main")

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from sluicegate.access.tokens import State, Token, token_name
+from sluicegate.access.tokens import Token, TokenState, token_name
 from sluicegate.actors import Role
 from sluicegate.admin.deps import Person, TheAccess
 from sluicegate.admin.roles import Admin, Signed, Viewer, ViewerOrHost, signer
@@ -36,7 +36,7 @@ class TokenView(BaseModel):
     id: str
     name: str
     role: Role
-    state: State
+    state: TokenState
     created: float
     expires: float
     made_by: str
