@@ -163,6 +163,7 @@ def test_init_adds_a_server_and_leaves_the_others_as_they_were(save, tmp_path):
     save("opencode.json", {"mcp": {"crm": crm, "old": crm}})
     made = sluicegate("init", "--add", "crm", "--unconfined")
     assert made.returncode == 0 and "export RESEND_API_KEY_2=" in made.stdout, made.stdout + made.stderr
+    assert "in place of those with the same names in " in made.stdout
     lines = iter(rules.read_text().splitlines())
     assert all(line in lines for line in OLD.splitlines()) and "re_another" not in rules.read_text()
     new = load_policy(rules).rules

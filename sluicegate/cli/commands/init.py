@@ -116,7 +116,7 @@ def command(
         _print_list(f"What {choice.name} rules give up:", _wrapped(choice.gives_up))
     _print_list("Left out of both:", [f"- {name}: {why}" for name, why in made.left_out.items()])
     _print_list("To look at:", [f"- {note}" for note in made.notes()])
-    _print_list("Next:", list(_next_steps(made, host.path, rules, new_config)))
+    _print_list("Next:", list(_next_steps(made, host.path, rules, new_config, add=bool(add))))
 
 
 def _progress(text: str) -> None:
@@ -174,14 +174,15 @@ def _print_list(title: str, lines: Sequence[str]) -> None:
         print_line(f"  {line}")
 
 
-def _next_steps(made: "FirstRules", config: Path, rules: Path, new_config: Path) -> Iterator[str]:
+def _next_steps(made: "FirstRules", config: Path, rules: Path, new_config: Path, *, add: bool) -> Iterator[str]:
     yield f"1. Read {rules}, and see what guards each way out:"
     yield f"     sluicegate trifecta{_typed('rules')}"
     yield "2. Give Sluicegate the real keys, and start it:" if made.variables else "2. Start Sluicegate:"
     for variable, origin in made.variables.items():
         yield f"     export {variable}=...    # {origin}"
     yield f"     sluicegate serve --mcp 127.0.0.1:8082{_typed('rules', 'state', 'upstream_ca')}"
-    yield f"3. Put the servers of {new_config} in place of those in {config}, and restart the host."
+    replaced = "those with the same names" if add else "those"
+    yield f"3. Put the servers of {new_config} in place of {replaced} in {config}, and restart the host."
     yield "4. When a call waits for you, or is refused:"
     yield f"     sluicegate approvals{_typed('state')}"
     yield f"     sluicegate log{_typed('state')}"
