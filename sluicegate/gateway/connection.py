@@ -132,7 +132,7 @@ class Connection:
             return failure
         except MCPError:
             pass  # It has no ping, but it knows the session.
-        return BadAnswer(str(failure))
+        return BadAnswer(str(failure), failure.fix)
 
     async def _started(self) -> Client:
         await self._settled.wait()

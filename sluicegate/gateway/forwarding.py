@@ -110,7 +110,7 @@ class Forwarder:
         except Unreachable as error:
             message = "The server failed during the call."
             fix = "It didn't act, so try again later." if isinstance(error, Forgotten) else _MAY_HAVE_ACTED
-            raise Refused(Reason.UPSTREAM_FAILED, message, fix, detail=str(error)) from None
+            raise Refused(Reason.UPSTREAM_FAILED, message, error.fix or fix, detail=str(error)) from None
         failed = isinstance(answer, ErrorData)
         await permit.answered(None if isinstance(answer, ErrorData) else answer)
         result = await permit.release_json(answer.model_dump(mode="json") if isinstance(answer, ErrorData) else answer)

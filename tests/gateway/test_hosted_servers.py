@@ -98,6 +98,17 @@ def test_a_fault_of_an_sse_server_costs_one_call(gate, upstream, fault):
     assert {each.headers["Authorization"] for each in upstream.received} == {f"Bearer {KEY}"}
 
 
+@pytest.mark.parametrize(("server", "status"), [("scripted", 401), ("keyed", 401), ("keyed", 403), ("keyed", 500)])
+def test_a_key_that_is_refused_during_a_call_is_named(gate, upstream, server, status):
+    def reply(received):
+        return (status, {}, b"") if b"spoil" in received.body else scripted_server.over_http(received)
+
+    upstream.reply = over_sse("/messages", lambda _: (status, {}, b"")) if server == "scripted" else reply
+    spoilt = call(gate, gate.session(), server, "trusted", {"value": "spoil"})
+    assert reason_of(spoilt) == "upstream_failed" and f"HTTP status {status}" in story_of(gate, spoilt)
+    assert ("check secrets.key" in text_of(spoilt)) == (status != 500)
+
+
 def test_an_sse_server_cannot_have_its_messages_posted_elsewhere(gate, upstream):
     upstream.reply = over_sse("https://other.test/messages", None)
     assert "another host" in refusal(gate, "scripted")

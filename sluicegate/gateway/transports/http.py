@@ -15,7 +15,7 @@ from sluicegate.enforcer import OwnTraffic
 from sluicegate.gateway.large_messages.server_side import with_arguments
 from sluicegate.gateway.transports.http_answers import Tolerant
 from sluicegate.gateway.transports.http_login import KEY_REFUSED, HttpLogin, Keys
-from sluicegate.gateway.transports.links import MAX_MESSAGE, HttpFailure, Link, Streams, Unreachable
+from sluicegate.gateway.transports.links import MAX_MESSAGE, Link, Streams, Unreachable
 from sluicegate.gateway.transports.sse import sse_streams
 from sluicegate.payloads.limits import PIECE
 from sluicegate.policy.models.mcp import Mcp
@@ -105,10 +105,10 @@ class HttpLink(Link):
         except SessionNotFoundError:
             raise
         except (MCPError, Unreachable) as error:
-            if exchange.refused or isinstance(error, Unreachable):
+            if exchange.refused or (isinstance(error, Unreachable) and exchange.status not in KEY_REFUSED):
                 raise exchange.refused or error from None
             if exchange.status >= 300 and not (modern and exchange.status in _CARRY_MODERN_ERRORS):
-                raise HttpFailure(exchange.status) from None
+                raise self._login.failure(exchange.status) from None
             if not exchange.readable:
                 raise Unreachable("it answered with neither JSON nor an event stream") from None
             raise
@@ -124,7 +124,7 @@ class HttpLink(Link):
             response.stream = Tolerant(response.stream, content_type, self)
 
     def last_words(self) -> str:
-        return self._login.cause(self._own.status) if self._own.status >= 300 else ""
+        return str(self._login.failure(self._own.status)) if self._own.status >= 300 else ""
 
 
 class _Transport(httpx2.AsyncBaseTransport):

@@ -11,6 +11,7 @@ import httpx2
 from secrets_broker.fields import in_path
 from secrets_broker.outbound import challenge_field
 from sluicegate.enforcer import Logins, OwnTraffic, login_needed
+from sluicegate.gateway.transports.links import HttpFailure
 from sluicegate.policy.models.mcp import REAL_SECRET, Mcp
 from sluicegate.reasons import Refused
 
@@ -73,16 +74,17 @@ class HttpLogin:
             return login_needed(server, self._mcp, message, f"the scopes that it asks for: {wanted}")
         return None
 
-    def cause(self, status: int) -> str:
-        """Why a server that answered with this status can't be used, and what to change if its key may be at fault."""
+    def failure(self, status: int) -> HttpFailure:
+        """For an answer with this status. It says what to change if the server's key may be at fault."""
         mcp, said = self._mcp, f"it answered with HTTP status {status}"
         keys = " and ".join(f"secrets.{name}" for name in sorted({mcp.secret, *mcp.real_secrets} - {None}, key=str))
         if status not in KEY_REFUSED or not keys:
-            return said
+            return HttpFailure(status, said, None)
+        fix = f"It refused the gateway's key, so ask the operator to check {keys}."
         if mcp.secret:
-            return f"{said}; check the key in {keys}"
+            return HttpFailure(status, f"{said}; check the key in {keys}", fix)
         login = f"write that value in mcp.url and run `sluicegate login {self._server}`"
-        return f"{said}; check the key in {keys}, or if it is only an id, {login}"
+        return HttpFailure(status, f"{said}; check the key in {keys}, or if it is only an id, {login}", fix)
 
     def _header(self, user: str | None, key: str) -> dict[str, str]:
         if self._mcp.secret_header:

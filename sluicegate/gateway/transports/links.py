@@ -20,14 +20,19 @@ type Streams = tuple[Any, Any]
 class Unreachable(Exception):
     """The text says why, for the operator. It quotes nothing from a call."""
 
+    def __init__(self, cause: str, fix: str | None = None) -> None:
+        super().__init__(cause)
+        self.fix = fix
+        """What the agent is told to do, if the cause suggests anything."""
+
 
 class BadAnswer(Unreachable):
     """The server has finished with the request, and its process or connection can go on."""
 
 
 class HttpFailure(Unreachable):
-    def __init__(self, status: int) -> None:
-        super().__init__(f"it answered with HTTP status {status}")
+    def __init__(self, status: int, cause: str, fix: str | None) -> None:
+        super().__init__(cause, fix)
         self.status = status
 
 
