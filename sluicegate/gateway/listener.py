@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
@@ -15,7 +16,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from sluicegate.asgi import serving
+from sluicegate.asgi import CONNECTIONS, serving
 from sluicegate.enforcer import Caller, Enforcer
 from sluicegate.enforcer.pins import mcp_of
 from sluicegate.errors import OperatorError
@@ -40,6 +41,8 @@ _LOCAL_ORIGIN = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?|(?
 _STATUS = {Reason.BAD_TOKEN: 401, Reason.UNKNOWN_SERVER: 404, Reason.TOO_LARGE: 413, Reason.RATE_LIMITED: 429}
 _HELD, _HELD_BY_SESSION = 256 << 20, 96 << 20
 """Bytes of the large requests that are open."""
+_OPEN_BY_SESSION = CONNECTIONS // 2
+"""A connection that waits for an answer never makes room for another, so one session mustn't have them all."""
 
 logger = logging.getLogger(__name__)
 
@@ -117,15 +120,21 @@ class _Authenticating:
         self._enforcer = instance.enforcer
         self._inner = inner
         self._memory = Quota(_HELD, _HELD_BY_SESSION)
+        self._open = Quota(sys.maxsize, _OPEN_BY_SESSION)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
         sender = await self._sender(scope, headers)
         if isinstance(sender, Response):
             return await sender(scope, receive, send)
+        owner = sender.session and sender.session.id
+        if not self._open.take(owner, 1):
+            message = f"The session has {_OPEN_BY_SESSION:,} requests open at the gateway."
+            crowded = Refused(Reason.RATE_LIMITED, message, "Try again once some have been answered.")
+            return await (await self._refusal(sender, scope, crowded))(scope, receive, send)
         bulk = AgentBulk(partial(self._enforcer.decoding.run, sender.server))
         scope, send = {**scope, AGENT_REQUEST: sender, AGENT_BULK: bulk}, bulk.sending(send)
-        memory = Share(self._memory, sender.session and sender.session.id)
+        memory = Share(self._memory, owner)
         try:
             if may_be_large(headers):
                 try:
@@ -138,6 +147,7 @@ class _Authenticating:
                 return await self._inner(scope, receive, send)
             return await older_era.pass_on(self._enforcer, sender, self._inner, scope, receive, send)
         finally:
+            self._open.give_back(owner, 1)
             memory.release()
             bulk.clear()
 

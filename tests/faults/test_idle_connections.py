@@ -6,12 +6,16 @@ from http.client import HTTPConnection
 import pytest
 
 from sluicegate.asgi import CONNECTIONS
-from tests.support.agents import gateway
+from tests.support.agents import gateway, post, reasons
+from tests.support.instance import wait_for
 
 RULES = """
 version: 1
 sessions: {gate: never}
-servers: {worker: {addresses: [127.0.0.1], may_reach: [api]}, tools: {mcp: {unsafe_command: ['false']}}}
+servers:
+  worker: {addresses: [127.0.0.1], may_reach: [api]}
+  tools: {mcp: {unsafe_command: ['false']}}
+  stuck: {mcp: {unsafe_command: [sleep, '600'], legacy: true}}
 destinations: {api: {hosts: [api.test], routes: [{methods: [GET]}]}}
 """
 
@@ -56,3 +60,20 @@ def test_requests_whose_body_never_comes_do_not_lock_others_out(gate, port, path
             stack.enter_context(socket.create_connection(gate.address(port), 30)).sendall(head.encode())
         assert is_answered(stack.enter_context(closing(HTTPConnection(*gate.address(port), timeout=30))))
     assert "Traceback" not in gate.output
+
+
+@pytest.mark.slow
+def test_one_sessions_open_calls_do_not_lock_others_out(gate):
+    session, body = gate.session(), '{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "a"}}'
+    request = (
+        f"POST /mcp/stuck HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {session['agent_token']}\r\n"
+        "Accept: application/json, text/event-stream\r\nContent-Type: application/json\r\n"
+        f"MCP-Protocol-Version: 2025-11-25\r\nContent-Length: {len(body)}\r\n\r\n{body}"
+    )
+    with ExitStack() as stack:
+        for _ in range(CONNECTIONS):
+            stack.enter_context(socket.create_connection(gate.address("mcp"), 30)).sendall(request.encode())
+        wait_for(lambda: reasons(gate, "stuck"))
+        assert post(gate, gate.session(), "stuck", "ping").status_code == 200
+        assert set(reasons(gate, "stuck")) == {"rate_limited"}
+    wait_for(lambda: post(gate, session, "stuck", "ping").status_code == 200)
