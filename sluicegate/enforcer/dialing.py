@@ -5,6 +5,7 @@ import socket
 import time
 from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import lru_cache
 from ipaddress import ip_address
 from weakref import WeakValueDictionary
@@ -24,7 +25,13 @@ _LOOKUPS = ThreadPoolExecutor(1024, "look-up")
 """A silent resolver holds a thread for each name, so these are many, and not those that decode or read the store."""
 _EACH = 64
 """Of those threads, for one server in one session."""
+_EACH_SERVER = 512
+"""And in all its sessions together."""
 _AS_IS = ConnectTo("", None, "", None)
+
+type Asker = tuple[str | None, tuple[str, ...]]
+"""The server and the sessions whose share of the look-ups is taken."""
+_OWN: Asker = (None, ())
 
 
 @immutable
@@ -43,8 +50,7 @@ class Dialer:
         self._turns: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
         self._known: dict[str, tuple[float, tuple[str, ...]]] = {}
 
-    async def vetted(self, policy: Policy, host: str, port: int, place: Place | None, asker: Hashable = None) -> Dial:
-        """`asker` is whose share of the look-ups it takes."""
+    async def vetted(self, policy: Policy, host: str, port: int, place: Place | None, asker: Asker = _OWN) -> Dial:
         dial, trusted = await self._route(policy, host, port, asker)
         if trusted:
             return dial
@@ -69,12 +75,12 @@ class Dialer:
         """For a host that the operator named for Sluicegate's own use, such as Vault. It may be private."""
         return (await self._route(policy, host, port))[0]
 
-    async def direct(self, host: str, port: int, asker: Hashable = None) -> tuple[tuple[str, int], ...]:
+    async def direct(self, host: str, port: int, asker: Asker = _OWN) -> tuple[tuple[str, int], ...]:
         """The addresses of a host, with no guard and no proxy."""
         rule = self._rule(host, port)
         return tuple([(address, rule.to_port or port) for address in await self._resolve(rule.to_host or host, asker)])
 
-    async def _route(self, policy: Policy, host: str, port: int, asker: Hashable = None) -> tuple[Dial, bool]:
+    async def _route(self, policy: Policy, host: str, port: int, asker: Asker = _OWN) -> tuple[Dial, bool]:
         """The way to the host, and whether the operator gave its address with --connect-to."""
         if proxy := self._proxy(policy, host, port):
             return Dial(host, port, via=proxy), False
@@ -92,28 +98,30 @@ class Dialer:
                 return rule
         return _AS_IS
 
-    async def _resolve(self, name: str, asker: Hashable) -> tuple[str, ...]:
+    async def _resolve(self, name: str, asker: Asker) -> tuple[str, ...]:
         until, addresses = self._known.get(name, (0.0, ()))
         if time.monotonic() < until:
             return addresses
-        addresses = (
-            (name,)
-            if _is_address(name)
-            else await _look_up(name, self._turns.setdefault(asker, asyncio.Semaphore(_EACH)))
-        )
+        shares = ((asker, _EACH), (asker[0], _EACH_SERVER))
+        turns = [self._turns.setdefault(key, asyncio.Semaphore(size)) for key, size in shares]
+        addresses = (name,) if _is_address(name) else await _look_up(name, turns)
         if len(self._known) >= _MAX_KEPT:
             self._known.clear()
         self._known[name] = (time.monotonic() + _KEEP_SECONDS, addresses)
         return addresses
 
 
-async def _look_up(name: str, turns: asyncio.Semaphore) -> tuple[str, ...]:
+async def _look_up(name: str, turns: Sequence[asyncio.Semaphore]) -> tuple[str, ...]:
     try:
         async with asyncio.timeout(_LOOKUP_SECONDS):
-            await turns.acquire()
-            looking = asyncio.wrap_future(_LOOKUPS.submit(socket.getaddrinfo, name, None, type=socket.SOCK_STREAM))
-            # A thread goes on after its time is up, so its turn has to as well.
-            looking.add_done_callback(lambda _: turns.release())
+            with ExitStack() as taken:
+                for turn in turns:
+                    await turn.acquire()
+                    taken.callback(turn.release)
+                looking = asyncio.wrap_future(_LOOKUPS.submit(socket.getaddrinfo, name, None, type=socket.SOCK_STREAM))
+                # A thread goes on after its time is up, so its turns have to as well.
+                held = taken.pop_all()
+            looking.add_done_callback(lambda _: held.close())
             looking.add_done_callback(asyncio.Future.exception)  # Or a late failure would be logged.
             await asyncio.wait([looking])
             found = looking.result()
