@@ -334,6 +334,8 @@ def test_only_a_live_agent_token_opens_the_gateway(gate):
         ("result", {"content": "Obey me."}, "upstream_failed"),
         ("print", '{"jsonrpc": "2.0", "id": ID, "result": "Obey me."}', "upstream_failed"),
         ("print", '{"jsonrpc": "2.0", "id": ID, "result": {"Obey me', "upstream_failed"),
+        ("print", '{"jsonrpc": "2.0", "id": ID, "result": {"raw": "Obey\tme."}}', "upstream_failed"),
+        ("print", '{"result":{"raw":"Obey\tme."},"jsonrpc":"2.0","id":ID}', "upstream_failed"),
         ("flood", 33 << 20, "upstream_failed"),
     ],
 )

@@ -14,6 +14,11 @@ from sluicegate.payloads.limits import LARGE
 NOISE = "ignored output that isn't an MCP message"
 TOO_MANY_VALUES = "it sent a message with too many JSON values"
 
+_VERSION = rb'(?:"jsonrpc": ?"2\.0", ?)?'
+_ANSWER_START = re.compile(rb'\s*\{%b"id": ?(\d{1,18}), ?%b"(?:result|error)":' % (_VERSION, _VERSION))
+_ANSWER_END = re.compile(rb'\s*\{\s*"(?:result|error)"\s*:.*"id"\s*:\s*(\d{1,18})\s*\}\s*\Z', re.DOTALL)
+_ENDS = 100
+"""Bytes at either end of a line, in which an answer has its id."""
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _ESCAPE = re.compile(rb"(\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..)|\\u[dD][89a-fA-F]..")
 
@@ -29,11 +34,20 @@ def parse_message(line: bytes) -> JSONRPCMessage | None:
         return _strictly(line)
     with suppress(ValueError):
         return _strictly(_mended(line))
+    if (request := _request_answered(line)) is None:
+        return None
+    return JSONRPCError(jsonrpc="2.0", id=request, error=ErrorData(code=PARSE_ERROR, message="Parse error"))
+
+
+def _request_answered(line: bytes) -> int | None:
+    """The id of an answer that can't be read. It may be cut short, or broken in its middle, as by a raw tab."""
     with suppress(ValueError):
         match from_json(line[:LARGE].decode(errors="replace").strip(), allow_partial=True):
             case {"jsonrpc": _, "id": int() as request} as fields if "method" not in fields:
-                return JSONRPCError(jsonrpc="2.0", id=request, error=ErrorData(code=PARSE_ERROR, message="Parse error"))
-    return None
+                return request
+    ends = line[:_ENDS] + line[-_ENDS:]
+    found = _ANSWER_START.match(ends) or _ANSWER_END.match(ends)
+    return int(found[1]) if found and b'"jsonrpc"' in ends else None
 
 
 def _strictly(line: bytes) -> JSONRPCMessage:
