@@ -25,7 +25,8 @@ from sluicegate.policy.start_up import starts_online
 from sluicegate.reasons import Reason, Refused
 
 type Result = dict[str, Any]
-type Request = Callable[[Client, Progress | None], Awaitable[Result]]
+type Request = Callable[[Client, Progress | None, Surface], Awaitable[Result]]
+"""It is also given what the server has listed to that client."""
 
 _MAY_HAVE_ACTED = "It may have acted all the same, so check before you repeat a write or a send."
 _RESTARTED = (
@@ -134,8 +135,9 @@ class Forwarder:
 
             async def request(client: Client) -> Result:
                 self._enforcer.workloads.about_to_call(pending.server, pending.session.id)
+                assert connection.seen is not None
                 async with progress.expected():
-                    result = await pending.request(client, progress)
+                    result = await pending.request(client, progress, connection.seen)
                 await progress.caught_up()
                 return result
 

@@ -30,7 +30,7 @@ from sluicegate.policy.actions import Call
 from sluicegate.reasons import Refused
 
 type Context = ServerRequestContext[Any, Any]
-type Ask = Callable[[Client, Progress | None], Awaitable[BaseModel | Result]]
+type Ask = Callable[[Client, Progress | None, Surface], Awaitable[BaseModel | Result]]
 
 AGENT_REQUEST = "sluicegate.sender"
 """Where the listener leaves the AgentRequest in a request's ASGI scope."""
@@ -133,16 +133,17 @@ class Methods:
 
     async def _get_prompt(self, ctx: Context, params: types.GetPromptRequestParams) -> HandlerResult:
         call = Call(params.name, params.arguments or {}, "prompt")
-        return _answer(await self._forward(ctx, call, lambda client, _: client.get_prompt(call.name, params.arguments)))
+        outcome = await self._forward(ctx, call, lambda client, *_: client.get_prompt(call.name, params.arguments))
+        return _answer(outcome)
 
     async def _read_resource(self, ctx: Context, params: types.ReadResourceRequestParams) -> HandlerResult:
         call = Call("read", {"uri": params.uri}, "resource")
-        return _answer(await self._forward(ctx, call, lambda client, _: client.read_resource(params.uri))) | _UNCACHED
+        return _answer(await self._forward(ctx, call, lambda client, *_: client.read_resource(params.uri))) | _UNCACHED
 
     async def _list_resources(self, ctx: Context, _: Any) -> HandlerResult:
         """Their names come and go, and anyone may have chosen them. So this list isn't pinned, but is a call."""
 
-        async def ask(client: Client, _: Progress | None) -> BaseModel:
+        async def ask(client: Client, *_: object) -> BaseModel:
             return types.ListResourcesResult(resources=await every_page(client.list_resources, "resources"))
 
         await self._offered(ctx, "resourceTemplates")
@@ -151,8 +152,8 @@ class Methods:
     async def _forward(
         self, ctx: Context, call: Call, ask: Ask, hold: bool = True, *, fault: Refused | None = None
     ) -> Result | types.ErrorData | Refusal:
-        async def request(client: Client, progress: Progress | None) -> Result:
-            result = await ask(client, progress)
+        async def request(client: Client, progress: Progress | None, listed: Surface) -> Result:
+            result = await ask(client, progress, listed)
             return result if isinstance(result, dict) else dumped(result)
 
         sender, meta = _sender(ctx), (ctx.params or {}).get("_meta") or {}
@@ -189,10 +190,13 @@ class Methods:
             raise refusal_error(await self._enforcer.refuse(sender.who, "tool", ctx.method, error)) from None
 
 
-async def _ask_tool(name: str, arguments: Arguments, client: Client, progress: Progress | None) -> Result:
+async def _ask_tool(
+    name: str, arguments: Arguments, client: Client, progress: Progress | None, listed: Surface
+) -> Result:
     bulk = ServerBulk(arguments.encoded)
+    outline = bulk.outline(arguments.values, name, listed.content["tools"])
     with bulk.in_use():
-        rest = await client.call_tool(name, bulk.outline(arguments.values), progress_callback=progress)
+        rest = await client.call_tool(name, outline, progress_callback=progress)
     return bulk.whole(dumped(rest))
 
 

@@ -109,6 +109,11 @@ def test_a_key_that_is_refused_during_a_call_is_named(gate, upstream, server, st
     assert ("check secrets.key" in text_of(spoilt)) == (status != 500)
 
 
+def test_an_sse_server_gets_large_arguments_whole(gate, upstream):
+    upstream.reply, text = over_sse("/messages", None), "Zoë " * 20_000
+    assert told(gate, gate.session(), "scripted", "echo", text) == text
+
+
 def test_an_sse_server_cannot_have_its_messages_posted_elsewhere(gate, upstream):
     upstream.reply = over_sse("https://other.test/messages", None)
     assert "another host" in refusal(gate, "scripted")

@@ -95,7 +95,8 @@ def test_large_arguments_and_a_large_result_arrive_whole(gate, server, mode):
 def test_an_argument_that_a_header_repeats_is_repeated_beside_large_ones(gate, mode):
     async def work(client):
         await client.list_tools()
-        assert not (await client.call_tool("test_custom_headers", {"rows": ROWS, "region": "eu"})).is_error
+        by_id = {str(row["id"]): row for row in ROWS}
+        assert not (await client.call_tool("test_custom_headers", {**by_id, "region": "eu"})).is_error
         return await client.call_tool("echo", {"rows": ROWS})
 
     assert json.loads(text_of(using(gate, gate.session(), "modern", work, mode))) == {"rows": ROWS}

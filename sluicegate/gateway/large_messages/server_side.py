@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from itertools import islice
 from typing import Any
 
 from mcp.client import ClientSession, MCPMessage, SendNext
+from mcp.shared.inbound import x_mcp_header_map
 from mcp_types import CallToolResult
 from pydantic import BaseModel
 
@@ -19,7 +19,6 @@ from sluicegate.reasons import Refused
 
 BULK = ("content", "structuredContent")
 
-_MAX_OUTLINED = 500
 _MAX_HEADER = 8192
 
 # The SDK sends a request, and reads the answer to a POST, in the context of the task that asked.
@@ -44,9 +43,15 @@ class ServerBulk:
             _current.reset(token)
             self.arrived.clear()
 
-    def outline(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """The arguments that the SDK is to see. It copies some into headers."""
-        return arguments if self.arguments is None else {SET_ASIDE: True} | _short_values(arguments)
+    def outline(self, arguments: dict[str, Any], name: str, tools: list[dict[str, Any]]) -> dict[str, Any]:
+        """The arguments that the SDK is to see. It copies some into headers, as the server's `tools` tell it to."""
+        if self.arguments is None:
+            return arguments
+        outline: dict[str, Any] = {SET_ASIDE: True}
+        for tool in tools:
+            for path in x_mcp_header_map(tool["inputSchema"]) if tool["name"] == name else ():
+                _copy_if_short(path, arguments, outline)
+        return outline
 
     def whole(self, rest: dict[str, Any]) -> dict[str, Any]:
         """The SDK may have found the structured content invalid, and have put a notice in its place."""
@@ -56,17 +61,13 @@ class ServerBulk:
         return whole | {"content": [*self.result["content"], *rest["content"]]}
 
 
-def _short_values(arguments: dict[str, Any]) -> dict[str, Any]:
-    outline: dict[str, Any] = {}
-    objects, room = [(arguments, outline)], _MAX_OUTLINED
-    for source, copy in objects:
-        for key, value in islice(source.items(), room):
-            room -= 1
-            if isinstance(value, dict):
-                objects.append((value, copy.setdefault(key, {})))
-            elif large_json.has_at_most([key, value], 3, _MAX_HEADER):
-                copy[key] = value
-    return outline
+def _copy_if_short(path: tuple[str, ...], source: dict[str, Any], copy: dict[str, Any]) -> None:
+    value = source.get(key := path[0])
+    if isinstance(value, dict):
+        if path[1:]:
+            _copy_if_short(path[1:], value, copy.setdefault(key, {}))
+    elif large_json.has_at_most(value, 1, _MAX_HEADER):
+        copy[key] = value
 
 
 def with_arguments(request: bytes) -> bytes:
