@@ -14,14 +14,18 @@ from sluicegate.policy.provenance.texts import texts_in
 _SCHEME = r"(?:(?<![a-z0-9+])[a-z][a-z0-9+]{1,20}+:[/\\]{2}|(?<![a-z])(?:https?|ftp):)"
 _LINK = re.compile(rf"{_SCHEME}[^\s<>\"]++", re.I)
 _WHOLE_LINK = re.compile(rf"{_SCHEME}|[/\\]\s*+[/\\]", re.I)
-_ADDRESS = re.compile(r"(?<![\w.%+-])[\w.%+-]++@[\w-]++(?:\.[\w-]++)++")
+_ADDRESS = re.compile(r"(?<![\w.%+-])[\w.%+-]++@(?!v?\d++\.\d|\dx\.(?:png|jpe?g|webp)\b)[\w-]++(?:\.[\w-]++)++")
+"""Not a package at a version, or icon@2x.png."""
 _BARE_LINK = re.compile(r"(//|(?<![\w-]))([\w-]++(?:\.[\w-]++)++)((?::\d++)?[/?#][^\s<>\"]++)?(\(?)")
 _NUMBERED_HOST = re.compile(r"(?<![\w/)\]])//(?:\d{8}|0x|\[[\da-f]*+:)[^\s<>\"]*+", re.I)
-_NUMBER = re.compile(r"(?<!\d)\d(?:(?:[ .\u2010-\u2013-]|\) ?| \()?\d){7,}+")
+_NUMBER = re.compile(
+    r"(?<!\d)(?:\d(?:(?:[ .\u2010-\u2013-]|\) ?| \()?\d){7,}+|\d{4}(?:[ _/\u2010-\u2015-]{1,3}+\d{4}){3,}+)"
+)
 _YEAR = r"(?:19|20)\d\d"
 _NO_NUMBER = re.compile(
     rf"""(?<!\d)(?<!\d[.-])(?:
         {_YEAR}[.-][01]\d[.-][0-3]\d | [0-3]\d[.-][0-3]\d[.-]{_YEAR} | {_YEAR}[\u2013-]{_YEAR}
+        | {_YEAR}[01]\d[0-3]\dT[0-2]\d[0-5]\d[0-5]\d
         | [0-2]?\d:[0-5]\d(?::[0-5]\d(?:\.\d{{1,9}})?)? | [0-2]\d\.[0-5]\d[\u2013-][0-2]\d\.[0-5]\d
         | \bv\d{{1,4}}(?:\.\d{{1,5}}){{1,3}} | (?:[12]?\d?\d\.){{3}}[12]?\d?\d | \bCVE-{_YEAR}-\d{{4,7}}
         | <(?:[@\#]|!subteam\^)[A-Z][A-Z\d]{{8,12}} | <!date\^\d{{10}}
@@ -34,18 +38,29 @@ _NO_NUMBER = re.compile(
 # Wherever these stand, the value is fetched or followed, however little it looks like a link.
 _TAG = re.compile(r"<[a-z](?![a-z]*+://[^\s>]*+>)", re.I)
 _IN_HTML = re.compile(
-    r"(?<=[\s/\"':])(?:href|src|srcset|background|(?:form)?action|poster|data|ping)\s*+=\s*+"
+    r"(?<=[\s/\"':])(?:href|(?:low|dyn|image)?src(?:set)?|background|(?:form)?action|poster|data|ping|codebase)"
+    r"\s*+=\s*+"
     r"(\"[^\"]*+\"|'[^']*+'|[^\s>]++)",
     re.I,
 )
+_IN_REFRESH = re.compile(r"content\s*+=\s*+[\"']?\s*+[\d.]++\s*+[;,]\s*+(?:url\s*+=)?([^\">]++)", re.I)
 _IN_STYLE = re.compile(r"(?:(?<!\w)url\(|@import\s*+(?!url\()|image-set\()\s*+([^)]{0,2000}+)", re.I)
 _IN_MARKDOWN = re.compile(
-    r"\](?:\(\s*+(?=<?(?:[/\\&]|[a-z]++[:\\&]))|:\s*+(?=<?[/\\]{2}))(<[^<>\n]*+>|(?:[^\s()]|\([^\s()]*+\))++)\)?", re.I
+    r"\](?:\(\s*+(?=<?(?:[/\\&]|[a-z]++[:\\&]))|:\s*+(?=<?[/\\]{2}|<[a-z]++:[^\s<>|]*+[ \t]))"
+    r"(<[^<>\n]*+>|(?:[^\s()]|\([^\s()]*+\))++)\)?",
+    re.I,
 )
-_LINK_FIELD = re.compile(r"(?:ur[li]|href|src|link)$", re.I)
+_LINK_FIELD = re.compile(r"(?:ur[li]|href|src|link|icon)$", re.I)
 _LEADS_NOWHERE = re.compile(
     r"(?:#|cid:|mailto:)[\w.%+@-]*+|data:image/(?:png|gif|jpeg|webp);base64,[\w+/=\r\n]*+|", re.I
 )
+_STANDARD = re.compile(
+    r"http://www\.w3\.org/(?:1999/(?:xhtml|xlink)|2000/svg|TR/(?:REC-html40|html4/(?:loose|strict)\.dtd"
+    r"|xhtml1/DTD/xhtml1-(?:transitional|strict)\.dtd))"
+)
+"""The names of HTML's own document types and namespaces."""
+_INSIDE_A_WORD = re.compile(r"</?(?:[biu]|em|strong|span|font|wbr)(?:[\s/][^<>]*+)?>|<!--[^<>]*+>", re.I)
+_CSS_ESCAPE = re.compile(r"\\(?:([\da-f]{1,6})\s?|(.))", re.I)
 _LABELLED = re.compile(r"<[^\s<>|]++\|(?=[^<>]*+>)|\[[^\[\]|\n]*+\|[^\[\]\n]*+\]|![^\s!|]++\|(?=[\w=, ]*+!)")
 """Slack's <url|label>, and Jira's [label|url] and !url|thumbnail!. Anywhere else, a bar is part of its link."""
 _PUNCTUATION = ".,;:!?'*_~`|\u2019\u201d\u2026\u3002\uff0c"
@@ -92,7 +107,7 @@ def mentions_in(value: Any) -> set[Mention]:
         is_id = _ID_FIELD.fullmatch(key) and _IDS.fullmatch(text)
         shown = _OWN_ADDRESS.sub("", text) if _SENDER.fullmatch(key) else text
         found.update(each for each in _in_field(key, shown) if each.kind == "link" or not is_id)
-    return found
+    return {each for each in found if not _STANDARD.fullmatch(each.text)}
 
 
 def vouched_by(value: Any) -> set[Mention]:
@@ -114,24 +129,28 @@ def _in_field(key: str, text: str) -> Iterator[Mention]:
     """It is read as written, since all of that reaches a link's host, and as shown, since that may become a link."""
     if _LINK_FIELD.search(key) and _WHOLE_LINK.match(text.strip()):
         yield Mention("link", text.strip())
-    shown = text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_UNSEEN)
-    for reading in {text, re.sub(r"\\([:./@])", r"\1", shown)}:
+    shown = _ENTITY.sub(lambda each: each[0] if (found := _unescaped(each[0])).isascii() else found, text)
+    shown = shown if shown.isascii() else unicodedata.normalize("NFKC", shown).translate(_UNSEEN)
+    shown = re.sub(r"\\([:./@])", r"\1", shown)
+    for reading in {text, shown, _INSIDE_A_WORD.sub("", shown)}:
         yield from _in_text(reading)
 
 
 def _in_text(text: str) -> Iterator[Mention]:
     places = [_unescaped(each).strip("<>") for each in _IN_MARKDOWN.findall(text)]
     if tag := _TAG.search(text):
-        places += map(_unescaped, _IN_HTML.findall(text, tag.start()))
-        places += _IN_STYLE.findall(_unescaped(text[tag.start() :]))
+        places += (_unescaped(each) for kind in (_IN_HTML, _IN_REFRESH) for each in kind.findall(text, tag.start()))
+        places += _IN_STYLE.findall(_CSS_ESCAPE.sub(_css_character, _unescaped(text[tag.start() :])))
     links = (each.strip("\"' ") for each in places)
     yield from (Mention("link", link) for link in links if not _LEADS_NOWHERE.fullmatch(link))
     rest = _unescaped(_without_markup(text), is_html=bool(tag))
     for pattern in (_LINK, _NUMBERED_HOST):
         yield from (Mention("link", _trimmed(link)) for link in pattern.findall(rest))
         rest = pattern.sub(_TAKEN, rest)
-    yield from (Mention("address", address.lower().strip("._-")) for address in _ADDRESS.findall(rest))
+    addresses = _ADDRESS.findall(rest)
     rest = _ADDRESS.sub(_TAKEN, rest)
+    addresses += _ADDRESS.findall(unquote(rest)) if "%" in rest else ()
+    yield from (Mention("address", address.lower().strip("._-")) for address in addresses)
     for slashes, name, path, call in (found for each in {rest, unquote(rest)} for found in _BARE_LINK.findall(each)):
         if _is_host(name.strip("_-"), is_url=bool(slashes or _trimmed(path)), is_call=bool(call)):
             yield Mention("link", _trimmed(name.lstrip("_") + path))
@@ -152,6 +171,10 @@ def _unescaped(text: str, *, is_html: bool = True) -> str:
         return found if is_html or not re.search(r'^$|[\s<>"]', found) else entity[0]
 
     return _ENTITY.sub(character, text)
+
+
+def _css_character(escape: re.Match[str]) -> str:
+    return escape[2] or html.unescape(f"&#x{escape[1]};")
 
 
 def _is_host(name: str, *, is_url: bool, is_call: bool) -> bool:

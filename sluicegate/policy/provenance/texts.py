@@ -12,6 +12,8 @@ from sluicegate.policy.provenance.json_text import parsed
 _MAX_LAYERS = 8
 _UNREADABLE = "unreadable://content"
 _BASE64 = re.compile(r"(?:data:[\w/+;=.-]++,)?((?:[\w+/-]{6,}+[\r\n]*+)++[\w+/-]*+={0,2})\s*+", re.ASCII)
+_NOT_BASE64 = re.compile(r"^\s*+data:[^,]{0,200}+,|[^\w+/-]", re.ASCII)
+_FOLDED = re.compile(r"^BEGIN:V(?:CALENDAR|CARD)", re.I | re.M)
 _LONGEST_WORD = 200
 _UTF_16 = (b"\xff\xfe", b"\xfe\xff")
 _PICTURE_OR_ARCHIVE = re.compile(
@@ -62,6 +64,16 @@ def _unpacked(text: str, key: str, layers: int) -> Iterator[tuple[str, str]]:
         yield from texts_in(inner, "" if key in ("", "payload") else _QUOTED + key, layers)
     else:
         yield key, text
+        if "\n" in text and _FOLDED.search(text.removeprefix("\ufeff")):
+            yield key, re.sub(r"\r?\n[ \t]", "", text)
+        # Many decoders skip what isn't base64. Any prose decodes so, and only a whole link shows that it was meant to.
+        if b"://" in (data := _from_loose_base64(text)):
+            yield from texts_in(data, key, layers)
+
+
+def _from_loose_base64(text: str) -> bytes:
+    letters = _NOT_BASE64.sub("", text)
+    return base64.b64decode(letters + "A" * (-len(letters) % 4), altchars=b"-_")
 
 
 def _from_base64(text: str) -> bytes:
