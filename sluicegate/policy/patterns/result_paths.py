@@ -24,14 +24,17 @@ def is_plain(path: str) -> bool:
     return not _STEP.sub("", path[1:])
 
 
-def found_at(steps: Steps, value: Any) -> Iterator[Any]:
-    """The values there, and None wherever the path leads nowhere. An empty list has neither."""
+def found_at(steps: Steps, value: Any, misfit: Any = None) -> Iterator[Any]:
+    """The values there, and None wherever the path leads nowhere. An empty list has neither.
+
+    `misfit` stands for a value on the way that is of another type than the path says.
+    """
     if not steps:
         yield value
     elif steps[0] is EACH and isinstance(value, list):
         for item in value:
-            yield from found_at(steps[1:], item)
+            yield from found_at(steps[1:], item, misfit)
     elif steps[0] is not EACH and isinstance(value, dict):
-        yield from found_at(steps[1:], value.get(steps[0]))
+        yield from found_at(steps[1:], value.get(steps[0]), misfit)
     else:
-        yield None
+        yield misfit if value else None

@@ -48,6 +48,8 @@ class _Place:
 
 
 _UNNAMED = _Place()
+_MISFIT = object()
+"""It is there, and so isn't absent, but it passes no test of an author."""
 
 
 class _Marker:
@@ -65,9 +67,14 @@ class _Marker:
 
 
 class Sieve:
-    """For one result. `words` are the names and fixed texts in the tool's output schema."""
+    """For one result. `words` are the names and fixed texts in the tool's output schema.
 
-    def __init__(self, rule: Authors, context: Context, words: Set[str], hide: Hide) -> None:
+    Without `shows`, nothing is left of a stranger's item, not even its numbers.
+    """
+
+    def __init__(self, rule: Authors, context: Context, words: Set[str], hide: Hide, *, shows: bool = True) -> None:
+        self._shows = shows
+        self._lists = _lists_with_authors(rule)
         self._rule = rule
         self._context = context
         self._words = words
@@ -87,7 +94,9 @@ class Sieve:
 
     def _sift(self, value: Any, place: _Place, marker: Callable[[], str]) -> Any:
         if place.is_item:
-            return value if self._is_trusted(value) else self._sift(value, self._inside, _Marker(self._hide, value))
+            if self._is_trusted(value):
+                return value
+            return self._sift(value, self._inside, _Marker(self._hide, value)) if self._shows else self._hide(value)
         if isinstance(value, dict):
             return self._sift_object(value, place, marker)
         if isinstance(value, list):
@@ -118,9 +127,18 @@ class Sieve:
     def _is_trusted(self, item: Any) -> bool:
         tests = self._rule.trusted_when
         try:
-            return bool(tests) and all(self._holds(test, list(_found(path, item))) for path, test in tests.items())
+            holds = all(self._holds(test, list(_found(path, item))) for path, test in tests.items())
         except Refused:
             return False
+        return bool(tests) and holds and not self._has_anonymous_part(item)
+
+    def _has_anonymous_part(self, item: Any) -> bool:
+        """`absent` lets a ticket have no comments. It doesn't let a comment have no author."""
+        return any(
+            part is not None and all(each is None for steps in authors for each in found_at(steps, part))
+            for parts, authors in self._lists.items()
+            for part in found_at(parts, item)
+        )
 
     def _holds(self, test: AuthorTest, values: list[Any]) -> bool:
         if not values:
@@ -162,9 +180,20 @@ class Sieve:
         )
 
 
+def _lists_with_authors(rule: Authors) -> dict[Steps, list[Steps]]:
+    """For each list in an item, where its members name their authors."""
+    lists: dict[Steps, list[Steps]] = {}
+    for path, test in rule.trusted_when.items():
+        names_author = any(each is not None for each in (test.listed, test.one_of, test.matches))
+        if names_author and is_plain(path) and EACH in (steps := steps_of(path)):
+            end = len(steps) - steps[::-1].index(EACH)
+            lists.setdefault(steps[:end], []).append(steps[end:])
+    return lists
+
+
 def _found(path: str, item: Any) -> Iterator[Any]:
     if is_plain(path):
-        return found_at(steps_of(path), item)
+        return found_at(steps_of(path), item, _MISFIT)
     found = json_path(path).find(item)
     return iter([*found.values, *[None] * found.gaps])
 

@@ -44,7 +44,7 @@ def from_result(remember: Remember, documents: list[Any], chosen: Any) -> list[s
     steps = steps_of(remember.result or remember.links_in or "$")
     found = [value for document in documents for value in found_at(steps, document)]
     echo = _Echo(chosen)
-    targets = _targets(links_in(found) if remember.links_in else found)
+    targets = _targets([link for link in links_in(found) if "://" in link] if remember.links_in else found)
     return as_remembered(exactly(each) for each in targets if not echo.could_be(each.value))
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from sluicegate.policy.actions import Context
 from sluicegate.policy.models.provenance import Authors
@@ -19,12 +19,14 @@ _WRAPPERS = ("result", "content")
 class Sifted:
     """One result, with a marker for each of a stranger's texts. `strangers` has what the markers stand for."""
 
-    def __init__(self, rule: Authors, context: Context, schema: Any, marker: Callable[[int], str]) -> None:
+    def __init__(
+        self, rule: Authors, context: Context, schema: Any, marker: Callable[[int], str], *, shows: bool = True
+    ) -> None:
         self.strangers: list[str] = []
         self._rule = rule
         self._marker = marker
         self._numbers: dict[str, int] = {}
-        self._sieve = Sieve(rule, context, words_in(schema), self.hide)
+        self._sieve = Sieve(rule, context, words_in(schema), self.hide, shows=shows)
 
     def hide(self, value: Any) -> str:
         """The same text gets the same marker, so that a result and its structured copy stay alike."""
@@ -32,6 +34,10 @@ class Sifted:
         if (number := self._numbers.setdefault(text, len(self.strangers))) == len(self.strangers):
             self.strangers.append(text)
         return self._marker(number)
+
+    def of[R: dict[str, Any] | str](self, result: R) -> R:
+        sifted: Any = self.text(result) if isinstance(result, str) else self.message(result)
+        return cast(R, sifted)
 
     def text(self, text: str) -> str:
         """A body, or a block of text. It is returned as it is if no stranger wrote any of it."""

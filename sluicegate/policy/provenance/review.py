@@ -10,6 +10,7 @@ from referencing import Registry
 from sluicegate.policy.actions import Action, Call, Context
 from sluicegate.policy.decide import Decision
 from sluicegate.policy.models.labels import Rule
+from sluicegate.policy.models.provenance import Authors
 from sluicegate.policy.policy import Policy
 from sluicegate.policy.provenance.memory import MENTIONS, Memories, from_result, trusted_mentions
 from sluicegate.policy.provenance.results import Sifted, documents_in
@@ -50,10 +51,17 @@ class Reviewer:
         assert isinstance(rule, Rule)
         trusted: Any = result if rule.output == "trusted" else ""
         if authors is None:
-            return Review(result, memories=self._memories(rule, result, trusted))
+            return Review(result, memories=self._memories(rule, result, trusted, trusted))
         sifted = Sifted(authors, self.context, schema, marker)
-        trusted = sifted.text(result) if isinstance(result, str) else sifted.message(result)
-        memories = self._memories(rule, result, trusted)
+        trusted = sifted.of(result)
+        if isinstance(result, dict) and _could_be_forged(result, authors, sifted):
+            authors = authors.model_copy(update={"trusted_when": {}})
+            sifted = Sifted(authors, self.context, schema, marker)
+            trusted = sifted.of(result)
+        own = trusted
+        if any(each.trusted_only and each.result for each in rule.remember.values()):
+            own = Sifted(authors, self.context, schema, lambda _: "", shows=False).of(result)
+        memories = self._memories(rule, result, trusted, own)
         # A prompt or a resource has no form in which a marker could stand for it.
         can_hide = isinstance(result, str) or "content" in result or "message" in result
         if not sifted.strangers or authors.otherwise == "taint" or not can_hide:
@@ -62,15 +70,23 @@ class Reviewer:
             trusted = sifted.as_one(result)
         return Review(trusted, hidden=sifted.strangers, memories=memories)
 
-    def _memories(self, rule: Rule, whole: Result, trusted: Result) -> Memories:
+    def _memories(self, rule: Rule, whole: Result, trusted: Result, own: Result) -> Memories:
+        """`trusted` has the shown fields of strangers' items, such as their ids, and `own` doesn't."""
         memories = {
-            name: from_result(each, documents_in(trusted if each.trusted_only else whole), self.chosen)
+            name: from_result(each, documents_in(own if each.trusted_only else whole), self.chosen)
             for name, each in rule.remember.items()
             if each.argument is None
         }
         if self.vouches:
             memories[MENTIONS] = trusted_mentions(documents_in(trusted), self.chosen)
         return memories
+
+
+def _could_be_forged(result: dict[str, Any], authors: Authors, sifted: Sifted) -> bool:
+    """An error may quote anyone. So may a block of an item, such as a mail's body, if another is a stranger's."""
+    blocks = result.get("content")
+    is_in_parts = isinstance(blocks, list) and len(blocks) + (result.get("structuredContent") is not None) > 1
+    return bool(result.get("isError") or (authors.items == "$" and is_in_parts and sifted.strangers))
 
 
 def _fits(result: dict[str, Any], schema: Any) -> bool:
