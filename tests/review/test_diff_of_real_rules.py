@@ -55,6 +55,29 @@ destinations:
 secrets:
   api: {placeholder: api-placeholder, value: {env: API}}
 """
+LISTS = """
+version: 1
+servers:
+  app:
+    addresses: [10.0.0.1, 10.0.0.2]
+    may_reach: [api]
+    mcp:
+      command: [app]
+      calls: concurrent
+      resources: {effect: read_only, output: trusted}
+      tools: {"get_*": {}, "list_*": {}}
+  desk:
+    mcp:
+      command: [desk]
+      tools:
+        post: {targets: [$.to, $.cc], grant: {covers: tool}, require: {$.n: {max: 5, absent: true}}}
+        search: {output: {otherwise: hide}, remember: {links: {links_in: $}}, scopes: [read, write]}
+destinations:
+  api:
+    hosts: [api.corp.example]
+    credential: {header: [Authorization, X-Key]}
+    routes: [{methods: [POST], when: {$.a: {one_of: [x, z]}, $.b: {max: 2}}}]
+"""
 OBSERVED = TEAM.replace("version: 1", "version: 1\nmode: observe")
 BOTH = GITHUB.replace("[corp/payroll]", "[corp/payroll, corp/website]")
 
@@ -88,6 +111,10 @@ WEAKER = {
     "untrusted routes": (TEAM, "output: trusted}", "output: {trusted_when: {$.by: {in: [corp.example]}}}}"),
     "runs a program": (TEAM, "secrets:\n", "secrets:\n  new: {placeholder: new-one, value: {command: [helper]}}\n"),
     "a writable share": (TEAM, "share: [/srv/data/keys], ", ""),
+    "max_processes was 32, is 64": (TEAM, "command: [inbox]", "command: [inbox]\n      max_processes: 64"),
+    "files > mcp > memory was 1GB, is 2GB": (TEAM.replace("  fetch:\n", "  files:\n"), "1GB", "2GB"),
+    "get_*_all may now take": (LISTS, '"get_*": {}', '"get_*_all": {}'),
+    "other clients may count": (LISTS, "10.0.0.2", "10.0.0.3"),
     "other code": (TEAM, "fetch:1.0", "fetch:1.1"),
     "gains U3": (TEAM, "U2]", "U2, U3]"),
     "gains payroll (payroll.corp.example)": (TEAM, "[web]", "[web, payroll]"),
@@ -128,7 +155,30 @@ STRICTER = [
     (BOT, "order-desk: {", "order-desk: {writes: false, "),
     (BOT, "max: 100", "max: 50"),
     (BOT, "damaged, late, unwanted", "damaged"),
+    (LISTS, "calls: concurrent", "calls: turns"),
+    (LISTS, "output: trusted", "output: untrusted"),
+    (LISTS, line_of(LISTS, "resources:"), ""),
+    (LISTS, '"get_*": {}, ', ""),
+    (LISTS, "covers: tool", "covers: targets"),
+    (LISTS, ", absent: true", ""),
+    (LISTS, "otherwise: hide", "otherwise: taint"),
+    (LISTS, "links_in: $", "links_in: $, trusted_only: true"),
 ]
+SAME = [
+    ("10.0.0.1, 10.0.0.2", "10.0.0.2, 10.0.0.1"),
+    ('"get_*": {}, "list_*": {}', '"list_*": {}, "get_*": {}'),
+    ("$.to, $.cc", "$.cc, $.to"),
+    ("read, write", "write, read"),
+    ("api.corp.example", "API.Corp.Example"),
+    ("Authorization, X-Key", "x-key, authorization"),
+    ("$.a: {one_of: [x, z]}, $.b: {max: 2}", "$.b: {max: 2}, $.a: {one_of: [z, x]}"),
+    ("version: 1", "version: 1\nsessions: {expires: 1d}\napprovals: {expires: 1h, hold: 0}"),
+]
+
+
+@pytest.mark.parametrize(("old", "new"), SAME)
+def test_order_letter_case_and_a_default_written_out_are_no_change(old, new):
+    assert changes(*edited(LISTS, old, new)) == []
 
 
 @pytest.mark.parametrize("words", WEAKER)

@@ -14,7 +14,7 @@ from sluicegate.policy.changes import key_meanings as keys
 from sluicegate.policy.changes.lists import list_changes
 from sluicegate.policy.changes.named import added, removed
 from sluicegate.policy.changes.routes import route_changes
-from sluicegate.policy.changes.wording import Change, Position, comparable, origin_of, shown
+from sluicegate.policy.changes.wording import Change, Position, comparable, fields_of, origin_of, shown
 from sluicegate.policy.models.base import Model
 from sluicegate.policy.models.conditions import Condition
 from sluicegate.policy.models.destinations import Destination
@@ -65,10 +65,10 @@ class _Comparison:
             yield place.change("weaker", "has no secret left, so a stranger's key is no longer refused there")
         if getattr(old, "preset", None) != getattr(new, "preset", None):
             old, new = _as_written(old), _as_written(new)  # That change is weaker, and stands for all that it brings.
-        for name, info in type(new).model_fields.items():
-            before, after = getattr(old, name), getattr(new, name)
-            if comparable(before) != comparable(after):
-                yield from self._key(place.at(info.alias or name, new.origin_of(name)), before, after)
+        was = fields_of(old)
+        for name, (key, now) in zip(type(new).model_fields, fields_of(new).items(), strict=True):
+            if comparable(was[key]) != comparable(now):
+                yield from self._key(place.at_key(key, new.origin_of(name)), was[key], now)
 
     def _key(self, place: Position, old: Any, new: Any) -> Iterator[Change]:
         key, was, now = place.path[-1], place.show(old), place.show(new)
@@ -79,7 +79,13 @@ class _Comparison:
             yield place.change("neutral", what)
         elif key == "when":
             # A narrower one hands the rest to the next case, which may be weaker.
-            yield place.unknown(what)
+            yield place.unknown(what, "another case may apply")
+        elif key == "resources" and old and new:
+            yield from self._cases(place, old, new)
+        elif key == "resources":
+            yield (
+                place.change("weaker", f"is new: {now}") if new else place.change("stricter", "is gone, and so refused")
+            )
         elif key == "routes":
             yield from route_changes(place, old, new, self.models)
         elif isinstance(old, Model) and type(old) is type(new):
@@ -102,10 +108,8 @@ class _Comparison:
                 place.change("weaker", f"loses {each}: a grant may cover it") for each in old if each not in new
             )
             yield from (place.change("stricter", f"gains {each}") for each in new if each not in old)
-        elif key in keys.RISKS:
-            yield place.change("weaker", f"{what}: {keys.RISKS[key]}")
         else:
-            yield place.unknown(what)
+            yield place.unknown(what, keys.RISKS.get(key, ""))
 
     def _ordered(self, place: Position, old: Any, new: Any) -> Change:
         key, what = place.path[-1], f"was {shown(old)}, is {shown(new)}"
@@ -134,13 +138,17 @@ class _Comparison:
                 yield removed(inner, new, self._old, self._new)
             elif isinstance(after, Model):
                 yield from self.models(inner, before, after)
-            elif _is_cases(before) and _is_cases(after) and len(before) == len(after):
-                for one, other in zip(before, after, strict=True):
-                    yield from self.models(inner.of(other), one, other)
+            elif _is_cases(before) and _is_cases(after):
+                yield from self._cases(inner, before, after)
             elif comparable(before) != comparable(after):
-                yield inner.unknown(f"had {len(before)} cases, has {len(after)}" if _is_cases(after) else "changed")
-        if place.path[-1] in keys.BY_PATTERN and _patterns(old, new) != _patterns(new, old):
-            yield place.unknown("has its patterns in another order")
+                yield inner.unknown("changed")
+
+    def _cases(self, place: Position, old: tuple[Model, ...], new: tuple[Model, ...]) -> Iterator[Change]:
+        if len(old) != len(new):
+            yield place.unknown(f"had {len(old)} cases, has {len(new)}")
+            return
+        for one, other in zip(old, new, strict=True):
+            yield from self.models(place.of(other), one, other)
 
 
 def _test_changes(place: Position, old: Any, new: Any) -> Iterator[Change]:
@@ -162,10 +170,6 @@ def _as_written[M: Model](model: M) -> M:
         elif name in ("credential", "errors", "resources") and not model.is_written(name):
             own[name] = None
     return model.model_copy(update=own)
-
-
-def _patterns(names: Mapping[str, Any], others: Mapping[str, Any]) -> list[str]:
-    return [name for name in names if "*" in name and name in others]
 
 
 def _is_cases(value: Any) -> bool:

@@ -31,6 +31,15 @@ ORDERS = {
     "on_error": Order(("allow", "deny"), "tools may run unjudged while the instance is down", "they are refused"),
     "tainted": Order((False, True), "its sessions start clean", "its sessions start tainted"),
     "writes": Order((True, False), "its sessions may write and send", "its sessions only read"),
+    "trusted_only": Order((False, True), "a stranger may choose what is remembered", "only trusted authors do"),
+    "absent": Order((True, False), "it passes when it is left out", "it has to be there"),
+    "covers": Order(("tool", "folder", "targets"), "one approval covers more calls", "it covers fewer"),
+    "calls": Order(("concurrent", "turns"), "a request may belong to any open call", "each belongs to one call"),
+    "agent": Order((True, False), "it may reach the gateway", "it reaches only its destinations"),
+    **dict.fromkeys(
+        ("otherwise", "strangers"),
+        Order(("hide", "taint"), "a stranger's text is hidden, and the session stays clean", "it taints"),
+    ),
     "private_reads": Order((True, False), "its sessions may read private data", "they read nothing private"),
 }
 
@@ -66,7 +75,10 @@ BY_PATTERN = frozenset({"tools", "prompts", "host_tools"})
 """Mappings whose names may be patterns."""
 
 LIMITS = frozenset(
-    {"max", "max_sends", "uses", "expires", "requests", "taint_after", "max_pending", "memory", "cpus", "pids"}
+    (
+        *("max", "max_sends", "uses", "expires", "requests", "taint_after", "max_pending", "memory", "cpus", "pids"),
+        *("max_processes", "longest_call", "ttl"),
+    )
 )
 """Lower is stricter, and left out is no limit."""
 
@@ -81,9 +93,25 @@ OPTIONAL = {
 """Whether it is a guard, and what follows in the weaker direction."""
 
 RISKS = {
-    "image": "the server may run other code",
-    "package": "the server may run other code",
-    "unsafe_command": "it runs with no sandbox",
+    **dict.fromkeys(("image", "package", "command", "entrypoint", "args"), "other code may run"),
+    **dict.fromkeys(("url", "token_url", "issuer", "host", "port"), "data, and any secret, may go elsewhere"),
+    **dict.fromkeys(("credential", "header", "query", "refuse", "ignore"), "other keys or fields may pass"),
+    **dict.fromkeys(("matches", "without", "fits", "pattern", "one_of", "url_in"), "other values may pass"),
+    **dict.fromkeys(("items", "in", "by", "authenticated_by"), "a stranger's text may count as trusted"),
+    **dict.fromkeys(("argument", "result", "links_in"), "other values may be remembered, and pass the gate"),
+    **dict.fromkeys(("upstream_proxy", "except"), "traffic may leave by another way"),
+    "unsafe_command": "it may run with no sandbox",
+    "addresses": "other clients may count as this server",
+    "mounts": "the container may read or change other files",
+    "user": "the container may run with more rights",
+    "lock": "other descriptions of its tools may be accepted",
+    "secret": "another key may be sent",
+    "scopes": "a token may allow more",
+    "targets": "a recipient may go unchecked",
+    "message": "a recipient may go unchecked",
+    "ungated_arguments": "an ungated call may carry more",
+    "ignore_path_case": "a request may fit another route",
+    "webhook": "approvals may be announced elsewhere, or not at all",
 }
 """Keys that can't be compared, and what a change of each may mean."""
 
@@ -92,7 +120,18 @@ UNITS = dict.fromkeys(("expires", "retention", "per", "deadline", "longest_call"
 UNITS["memory"] = {"GB": 1 << 30, "MB": 1 << 20}
 """Those in which a key's number is shown, largest first."""
 
-HARMLESS = frozenset({"deadline", "startup", "idle", "hold"})
+HARMLESS = frozenset({"deadline", "startup", "idle", "hold", "timeout"})
+
+UNORDERED = frozenset(
+    (
+        *("addresses", "scopes", "targets", "ungated_arguments", "supporting", "mounts", "one_of", "url_in", "hosts"),
+        *("path", "header", "query", "body", "prefix", "basic_user", "except", "also_answer", "list_domains", "by"),
+    )
+)
+"""Lists whose order means nothing."""
+
+CASELESS = frozenset({"hosts", "header", "list_domains"})
+"""Those of them in whose entries letter case means nothing either."""
 
 PRIVATE_TEXT = frozenset(
     {"secrets", "env", "headers", "files", "url", "args", "entrypoint", "command", "unsafe_command"}

@@ -43,7 +43,7 @@ def removed(place: Position, left: Mapping[str, Any], old: Rules, new: Rules) ->
             return place.change("weaker", "is gone, so its traffic is only observed")
         return place.change("stricter", "is gone, and so refused")
     if section in BY_PATTERN:
-        takers = [each for each in left if "*" in each and ("*" in name or fits(name, each))]
+        takers = [each for each in left if "*" in each and _may_overlap(name, each)]
         if takers:
             return place.unknown(f"is gone, and {takers[0]} may now take its calls")
         return place.change("stricter", "is gone, and so refused")
@@ -51,7 +51,20 @@ def removed(place: Position, left: Mapping[str, Any], old: Rules, new: Rules) ->
         return place.change("stricter", "is gone")
     if section in ("require", "trusted_when"):
         return place.change("weaker", "is no longer checked")
+    if place.path[:-1] == ("secrets",):
+        return place.change("weaker", "is gone, so its value may no longer be masked")
+    if place.path[:-1] == ("scanner", "patterns"):
+        return place.change("weaker", "is gone, so such text no longer taints")
     return place.unknown("is gone")
+
+
+def _may_overlap(name: str, pattern: str) -> bool:
+    """Two patterns share no name if they start differently, or end differently."""
+    if "*" not in name:
+        return fits(name, pattern)
+    own, other = name.split("*"), pattern.split("*")
+    starts_alike = own[0].startswith(other[0]) or other[0].startswith(own[0])
+    return starts_alike and (own[-1].endswith(other[-1]) or other[-1].endswith(own[-1]))
 
 
 def _outline(destination: Destination) -> str:
