@@ -22,7 +22,7 @@ servers:
             trusted_when:
               $.by: {in: [corp.example]}
               "$.comments[*].by": {in: [corp.example], absent: true}
-              "$.comments[*].editor": {in: [corp.example], absent: true}
+              "$.comments[?@.editor].editor": {in: [corp.example], absent: true}
             otherwise: hide
         tickets:
           effect: read_only
@@ -53,6 +53,8 @@ def review(tool, result):
     [
         blocks(ANN | {"comments": [ANN, PLANTED]}),
         blocks(ANN | {"comments": [PLANTED | {"by": None}]}),
+        blocks(ANN | {"comments": [PLANTED | {"editor": ANN["by"]}]}),
+        blocks(ANN | {"comments": [ANN | PLANTED | {"editor": EVE["by"]}]}),
         blocks(ANN | {"comments": [PLANTED["text"]]}),
         blocks(ANN | {"comments": {"nodes": [EVE | PLANTED]}}),
         blocks(ANN | {"comments": PLANTED["text"]}),

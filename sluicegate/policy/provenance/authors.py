@@ -74,7 +74,7 @@ class Sieve:
 
     def __init__(self, rule: Authors, context: Context, words: Set[str], hide: Hide, *, shows: bool = True) -> None:
         self._shows = shows
-        self._lists = _lists_with_authors(rule)
+        self._lists = list(_lists_with_authors(rule))
         self._rule = rule
         self._context = context
         self._words = words
@@ -135,8 +135,8 @@ class Sieve:
     def _has_anonymous_part(self, item: Any) -> bool:
         """`absent` lets a ticket have no comments. It doesn't let a comment have no author."""
         return any(
-            part is not None and all(each is None for steps in authors for each in found_at(steps, part))
-            for parts, authors in self._lists.items()
+            part is not None and None in found_at(author, part)
+            for parts, author in self._lists
             for part in found_at(parts, item)
         )
 
@@ -180,15 +180,13 @@ class Sieve:
         )
 
 
-def _lists_with_authors(rule: Authors) -> dict[Steps, list[Steps]]:
-    """For each list in an item, where its members name their authors."""
-    lists: dict[Steps, list[Steps]] = {}
+def _lists_with_authors(rule: Authors) -> Iterator[tuple[Steps, Steps]]:
+    """The members of a list in an item, and where each names its author."""
     for path, test in rule.trusted_when.items():
         names_author = any(each is not None for each in (test.listed, test.one_of, test.matches))
         if names_author and is_plain(path) and EACH in (steps := steps_of(path)):
             end = len(steps) - steps[::-1].index(EACH)
-            lists.setdefault(steps[:end], []).append(steps[end:])
-    return lists
+            yield steps[:end], steps[end:]
 
 
 def _found(path: str, item: Any) -> Iterator[Any]:
