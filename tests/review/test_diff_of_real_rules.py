@@ -115,6 +115,7 @@ WEAKER = {
     "files > mcp > memory was 1GB, is 2GB": (TEAM.replace("  fetch:\n", "  files:\n"), "1GB", "2GB"),
     "get_*_all may now take": (LISTS, '"get_*": {}', '"get_*_all": {}'),
     "other clients may count": (LISTS, "10.0.0.2", "10.0.0.3"),
+    "ttl is higher": (TEAM.replace("{env: API}", "{command: [helper], ttl: 60}"), "ttl: 60", "ttl: 600"),
     "other code": (TEAM, "fetch:1.0", "fetch:1.1"),
     "gains U3": (TEAM, "U2]", "U2, U3]"),
     "gains payroll (payroll.corp.example)": (TEAM, "[web]", "[web, payroll]"),

@@ -94,6 +94,7 @@ class _Comparison:
             yield self._ordered(place, _form(old), _form(new))
         elif key in keys.LIMITS | keys.FLOORS:
             is_lower = (math.inf if new is None else new) < (math.inf if old is None else old)
+            what = f"is {'lower' if is_lower else 'higher'}" if was == now else what
             yield place.change("stricter" if is_lower == (key in keys.LIMITS) else "weaker", what)
         elif key in keys.OPTIONAL and None in (old, new):
             is_guard, effect = keys.OPTIONAL[key]
