@@ -14,7 +14,9 @@ from sluicegate.policy.provenance.texts import texts_in
 _SCHEME = r"(?:(?<![a-z0-9+])[a-z][a-z0-9+]{1,20}+:[/\\]{2}|(?<![a-z])(?:https?|ftp):)"
 _LINK = re.compile(rf"{_SCHEME}[^\s<>\"]++", re.I)
 _WHOLE_LINK = re.compile(rf"{_SCHEME}|[/\\]\s*+[/\\]", re.I)
-_ADDRESS = re.compile(r"(?<![\w.%+-])[\w.%+-]++@(?!v?\d++\.\d|\dx\.(?:png|jpe?g|webp)\b)[\w-]++(?:\.[\w-]++)++")
+_ADDRESS = re.compile(
+    r"(?<![\w.%+-])[\w.%+-]++@(?!v?\d++\.\d|\dx\.(?:png|jpe?g|webp)\b)(?:[\w-]++(?:\.[\w-]++)++|\[\w++[.:][\w.:]++\])"
+)
 """Not a package at a version, or icon@2x.png."""
 _BARE_LINK = re.compile(r"(//|(?<![\w-]))([\w-]++(?:\.[\w-]++)++)((?::\d++)?[/?#][^\s<>\"]++)?(\(?)")
 _NUMBERED_HOST = re.compile(r"(?<![\w/)\]])//(?:\d{8}|0x|\[[\da-f]*+:)[^\s<>\"]*+", re.I)
