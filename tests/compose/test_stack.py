@@ -165,6 +165,21 @@ def test_promise_1_an_agent_reaches_the_gateway_and_its_model_alone(stack, agent
     assert {probe: outcome for probe, outcome in outcomes.items() if outcome not in STOPPED} == expected
 
 
+def test_a_server_is_not_given_the_proxy_login_that_an_ordinary_service_gets(stack, agents_fence):
+    settings = stack.engine.folder / "config.json"
+    before = settings.read_text()
+    proxies = {"default": {"httpsProxy": "http://someone:company-password@proxy.invalid"}}
+    settings.write_text(json.dumps(json.loads(before) | {"proxies": proxies}))
+    shown = ("-c", "import os; print(os.environ)")
+    try:
+        told = [
+            run_agent(stack, {"agent_token": ""}, "--entrypoint=python", name, *shown) for name in ("agent", "bridge")
+        ]
+    finally:
+        settings.write_text(before)
+    assert ["company-password" in each.stdout for each in told] == [False, True]
+
+
 def test_the_host_has_the_gateway_the_console_and_mitmweb_on_loopback_alone(world, stack):
     session = stack.sluicegate("session", "new")
     assert call(world, session, "mailer", "sendEmail", MAIL) == "OK"
