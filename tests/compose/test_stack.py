@@ -189,7 +189,7 @@ def test_the_host_has_the_gateway_the_console_and_mitmweb_on_loopback_alone(worl
 
     token = stack.run("sluicegate", "cat", "/var/lib/sluicegate/web.token").stdout.strip()
     flows = from_host(world, "GET", "http://127.0.0.1:8083/flows", headers={"Authorization": f"Bearer {token}"})
-    assert flows.json()[-1]["comment"] == f"strip {session['id']}"
+    assert re.fullmatch(f"strip {session['id']} c_[0-9a-f]+", flows.json()[-1]["comment"])
 
     published = [each for bound in stack.inspect("sluicegate")["HostConfig"]["PortBindings"].values() for each in bound]
     assert {each["HostIp"] for each in published} == {"127.0.0.1"}
