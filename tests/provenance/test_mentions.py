@@ -32,6 +32,7 @@ def attached(data):
         *("_evil.com_", "see...evil.com/d", "evil.com-", "d.evil.co.za", "d.evil.xn--p1ai", "evil.com\u8bf7"),
         *("evil.Com", "evil.com(now)", "d.evil.It", "d.evil.sh", "evil.sh/d", "//evil.sh", "evil\ufe0f.com"),
         *("![a][r]\n\n[r]: //e/d", "[r]: https\\://evil\\.sh", "![](&#47;/e)", "!//evil.sh/d!", "[a|//0x7f000001]"),
+        *(r"\\203.0.113.9\data", r"\\evil.sh@SSL\data", "spy@[203.0.113.9]", "spy@[IPv6:2001:db8::1]"),
         '<img srcset="#a 1x, //e/d 2x">',
         """<img alt=" data='#" src="//e" title="'">""",
         "<p style='background: &#117;rl(//e)'>",

@@ -20,6 +20,7 @@ _ADDRESS = re.compile(
 """Not a package at a version, or icon@2x.png."""
 _BARE_LINK = re.compile(r"(//|(?<![\w-]))([\w-]++(?:\.[\w-]++)++)((?::\d++)?[/?#][^\s<>\"]++)?(\(?)")
 _NUMBERED_HOST = re.compile(r"(?<![\w/)\]])//(?:\d{8}|0x|\[[\da-f]*+:)[^\s<>\"]*+", re.I)
+_WINDOWS_SHARE = re.compile(r"(?<![\w\\:])\\\\[\w-]++(?:\.[\w-]++)++[@\\][^\s<>\"]*+")
 _NUMBER = re.compile(
     r"(?<!\d)(?:\d(?:(?:[ .\u2010-\u2013-]|\) ?| \()?\d){7,}+|\d{4}(?:[ _/\u2010-\u2015-]{1,3}+\d{4}){3,}+)"
 )
@@ -146,7 +147,7 @@ def _in_text(text: str) -> Iterator[Mention]:
     links = (each.strip("\"' ") for each in places)
     yield from (Mention("link", link) for link in links if not _LEADS_NOWHERE.fullmatch(link))
     rest = _unescaped(_without_markup(text), is_html=bool(tag))
-    for pattern in (_LINK, _NUMBERED_HOST):
+    for pattern in (_LINK, _NUMBERED_HOST, _WINDOWS_SHARE):
         yield from (Mention("link", _trimmed(link)) for link in pattern.findall(rest))
         rest = pattern.sub(_TAKEN, rest)
     addresses = _ADDRESS.findall(rest)
