@@ -51,6 +51,10 @@ def _choice(choice: Choice) -> Iterator[str]:
     yield ""
     yield from _comment(f"These are the {choice.name} rules; see docs/how-to/trusted-authors.md. {choice.does}")
     yield from _comment(f"What that gives up: {choice.gives_up}")
+    yield ""
+    yield "# To be asked in the agent's own window, switch on the next line. Whoever has its token can then approve."
+    yield "# approvals: {ask_user: [elicitation]}"
+    yield "# To let a person approve a tool for a while, and not for one call, see docs/how-to/grants.md."
 
 
 def rule_sections(drafts: Sequence[Draft], folder: Path, taken: Iterable[str] = ()) -> dict[str, list[str]]:

@@ -90,7 +90,9 @@ def test_careful_rules_ungate_no_recipient_and_permissive_ones_never_anyone(draf
     assert [each.value for each in ungated["slack"]] == ["C01"] and not ungated["smtp"]
     assert made.rules.sessions.check_text and made.rules.servers["search"].mcp.remember == ("search_links",)
     assert "trusts no one yet" in made.notes and "anyone, which stays gated" in made.notes
-    assert "What that gives up" in made.text
+    assert "What that gives up" in made.text and not made.rules.approvals.ask_user
+    switched_on = made.text.replace("\n# approvals:", "\napprovals:").encode()
+    assert list(build_policy({"rules": switched_on}, Path()).rules.approvals.ask_user) == ["elicitation"]
 
 
 def test_it_asks_whom_to_trust_until_the_answer_is_not_everyone(draft):
