@@ -25,7 +25,7 @@ def after_head(head: ResponseHead) -> Delivery:
     if status == 200 and "".join(values_of(head.headers, "content-type")).lower().startswith("application/grpc"):
         return Delivery("unknown", "It reached a gRPC service, whose own status isn't on record.")
     if status < 300:
-        return Delivery("delivered", f"The service answered {status}.")
+        return Delivery("answered", f"The service answered {status}. Its body, which may report an error, isn't kept.")
     if 400 <= status < 500:
         return Delivery("failed", f"It reached the service, which answered {status}.")
     return Delivery("unknown", f"The service answered {status}, and may have acted on it.")
@@ -35,7 +35,9 @@ def after_text(kind: str) -> Delivery:
     """`kind` is the action's, as the log has it."""
     if kind == "host_tool":
         return Delivery("unknown", "The agent's host was allowed to run the tool.")
-    return Delivery("delivered", "The mail service accepted it." if kind == "smtp" else "The service answered.")
+    if kind == "smtp":
+        return Delivery("delivered", "The mail service accepted it.")
+    return Delivery("answered", "The service answered. What it said isn't kept.")
 
 
 def after_result(result: dict[str, Any] | None) -> Delivery:

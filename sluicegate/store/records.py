@@ -169,7 +169,7 @@ class ApprovalState(StrEnum):
     SPENT = "spent"
 
 
-type DeliveryState = Literal["delivered", "failed", "unknown", "not_retried"]
+type DeliveryState = Literal["delivered", "answered", "failed", "unknown", "not_retried"]
 
 
 @dataclass(frozen=True, slots=True)

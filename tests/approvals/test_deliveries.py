@@ -13,7 +13,7 @@ def hang_up(handler):
 @pytest.mark.parametrize(
     ("reply", "delivery", "detail"),
     [
-        ((200, {}, {}), "delivered", "answered 200"),
+        ((200, {}, {"ok": False}), "answered", "answered 200. Its body, which may report an error"),
         ((422, {}, {}), "failed", "reached the service, which answered 422"),
         ((302, {"Location": "/"}, {}), "unknown", "answered 302"),
         ((504, {}, {}), "unknown", "answered 504, and may have acted"),
@@ -41,7 +41,7 @@ def test_a_retry_that_never_left_has_failed_until_the_next_one_is_answered(gate,
     meanwhile = []
     upstream.reply = lambda _: (meanwhile.append(shown(gate, approval)["delivery"]), (200, {}, {}))[1]
     assert send(gate, session).ok
-    assert [*meanwhile, shown(gate, approval)["delivery"]] == ["unknown", "delivered"]
+    assert [*meanwhile, shown(gate, approval)["delivery"]] == ["unknown", "answered"]
 
 
 @pytest.mark.parametrize("end", ["ended", "expired"])

@@ -91,7 +91,7 @@ def test_all_that_wait_are_listed_and_a_filtered_group_is_rejected(gate, upstrea
 
 def test_the_history_says_what_became_of_each_and_has_pages(gate, upstream, page):
     session = gate.session(tainted=True, owner="Dana")
-    names = ["delivered", "failed", "unknown", "not retried"]
+    names = ["answered", "failed", "unknown", "not retried"]
     ids = dict(zip(names, ask_many(gate, session, [f"Mail {number}" for number in range(4)]), strict=True))
     page.goto("/console/approvals")
     for approval in ids.values():
@@ -102,7 +102,7 @@ def test_the_history_says_what_became_of_each_and_has_pages(gate, upstream, page
     update(page)
     for name in names:
         expect(row_of(page, ids[name]).locator(".retry")).to_have_text(name)
-    row = row_of(page, ids["delivered"])
+    row = row_of(page, ids["answered"])
     for text in ("Mail 0", "ann@corp.example", "helpdesk for Dana", session["id"], "approved", "by Bob"):
         expect(row).to_contain_text(text)
     expect(row.locator(".asked")).to_contain_text(re.compile(r"\d\d:\d\d:\d\d"))
@@ -203,7 +203,7 @@ def test_a_repeat_says_what_it_repeats(gate, upstream, session, page):
     other, unrelated = gate.session(), asked(send(gate, session, Subject="Holidays"))
     assert send(gate, other, Subject="Welcome").ok
     repeats = {
-        asked(send(gate, session, Subject="Refund")): "The same action was approved by Bob.* delivered",
+        asked(send(gate, session, Subject="Refund")): "The same action was approved by Bob.* answered",
         asked(send(gate, session, Subject="Password", TextBody="Reworded.")): "may be a repeat.* rejected by Cy",
         asked(send(gate, gate.session(tainted=True), Subject="Password")): "from another session, was rejected by Cy",
         asked(send(gate, session, Subject="Welcome")): "from another session, was let through",
