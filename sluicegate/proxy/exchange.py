@@ -216,6 +216,8 @@ class Exchange:
                 piece = await permit.cleared(piece, last=last or self._is_grpc)
                 if piece:
                     await still_permitted(permit)
+                if self._client.flow_copy:
+                    self._client.flow_copy.add_sent(piece)
                 await upstream.send_more(piece, last=last)
         except Exception as error:
             if not has_left(error, upstream.wire):  # If the host has, its answer may still be there to read.
@@ -227,16 +229,16 @@ class Exchange:
         if body.size != 0 and is_grpc(head.headers):
             released, _ = await permit.release_http(grpc.head_of_messages(head), b"")
             await client.stream(released, self._messages(body, head.headers).released(permit))
-            await client.finish(await _trailers(permit, body))
+            await client.finish(await self._trailers(permit, body))
         elif self._is_held_whole(head, body):
             pieces = []
             while not body.done:
                 pieces.append(await body.read(limits.QUIET_SECONDS))
             head, content = await permit.release_http(head, b"".join(pieces))
-            await client.whole(head, content, await _trailers(permit, body))
+            await client.whole(head, content, await self._trailers(permit, body))
         else:
             await client.stream(*await permit.release_http_stream(head, pieces_of(body)))
-            await client.finish(await _trailers(permit, body))
+            await client.finish(await self._trailers(permit, body))
         if self._upload and not self._upload.done():
             self._lease.drop()
         else:
@@ -260,9 +262,11 @@ class Exchange:
             await client.flow_copy.judged(refusal.entry)
         return refusal.text if refusal else None
 
-
-async def _trailers(permit: Permit, body: Body) -> Headers:
-    return await permit.release_trailers(_of_the_host(body.trailers)) if body.trailers else ()
+    async def _trailers(self, permit: Permit, body: Body) -> Headers:
+        trailers = await permit.release_trailers(_of_the_host(body.trailers)) if body.trailers else ()
+        if self._client.flow_copy:
+            self._client.flow_copy.trailers = trailers
+        return trailers
 
 
 def _of_the_host(headers: Headers) -> Headers:

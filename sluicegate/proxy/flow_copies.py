@@ -18,6 +18,7 @@ from sluicegate.proxy.peer import Peer
 from sluicegate.store.records import Entry
 
 STILL_OPEN = b"(This response is still open, and none of its body has come yet.)"
+NOT_SENT = b"(None of this body has been sent on, so none is kept.)"
 
 _REFRESH_SECONDS = 1
 
@@ -25,6 +26,27 @@ _REFRESH_SECONDS = 1
 def has_flow_copy(entry: Entry) -> bool:
     """Whether it is about a request whose URL could be read. logged_flows.py shows every other decision."""
     return entry.kind == "http" and "://" in entry.action
+
+
+class _Streamed:
+    """What has passed of a body, until that is too much to show."""
+
+    def __init__(self) -> None:
+        self._data: bytearray | None = bytearray()
+
+    def add(self, piece: bytes) -> bool:
+        """Whether that changes what is shown."""
+        if self._data is None:
+            return False
+        if len(self._data) + len(piece) <= SHOWN_BYTES:
+            self._data += piece
+        else:
+            self._data = None
+        return True
+
+    @property
+    def data(self) -> bytes | None:
+        return None if self._data is None else bytes(self._data)
 
 
 class FlowCopy:
@@ -37,7 +59,10 @@ class FlowCopy:
         self._version = b"HTTP/2.0" if peer.client.alpn == internals.HTTP_2 else b"HTTP/1.1"
         self._flow: http.HTTPFlow | None = None
         self._headers: Headers = ()
-        self._body: bytearray | None = bytearray()
+        self._sent: _Streamed | None = None
+        self._received: _Streamed | None = None
+        self.trailers: Headers = ()
+        """As they were released. They hold a gRPC call's status."""
         self._started = time.time()
         self._refresh: asyncio.TimerHandle | None = None
 
@@ -62,13 +87,13 @@ class FlowCopy:
             await self._tell(internals.ResponseHeadersHook(shown))
 
     def add(self, piece: bytes) -> None:
-        if self._body is None or self._flow is None:
-            return
-        if len(self._body) + len(piece) <= SHOWN_BYTES:
-            self._body += piece
-        else:
-            self._body = None
-        self._refresh = self._refresh or asyncio.get_running_loop().call_later(_REFRESH_SECONDS, self._show_so_far)
+        self._received = self._received or _Streamed()
+        self._grow(self._received, piece)
+
+    def add_sent(self, piece: bytes) -> None:
+        """A piece of a request that was judged without its body, once it is cleared to leave."""
+        self._sent = self._sent or _Streamed()
+        self._grow(self._sent, piece)
 
     async def ended(self, error: str | None) -> None:
         if (shown := self._flow) is None:
@@ -76,21 +101,30 @@ class FlowCopy:
         if self._refresh:
             self._refresh.cancel()
         shown.live = False
+        self._received = self._received or _Streamed()
+        self._show_bodies(shown)
         if shown.response:
-            shown.response.raw_content = self._shown_body()
+            shown.response.trailers = self._masked.headers(self.trailers) if self.trailers else None
             shown.response.timestamp_end = time.time()
         if error:
             shown.error = flow.Error(error)
         await self._tell(internals.ErrorHook(shown) if error else internals.ResponseHook(shown))
 
+    def _grow(self, body: _Streamed, piece: bytes) -> None:
+        if self._flow and self._flow.live and body.add(piece):
+            self._refresh = self._refresh or asyncio.get_running_loop().call_later(_REFRESH_SECONDS, self._show_so_far)
+
     def _show_so_far(self) -> None:
         self._refresh = None
-        if self._flow and self._flow.response:
-            self._flow.response.raw_content = self._shown_body()
+        if self._flow:
+            self._show_bodies(self._flow)
             self._peer.master.addons.trigger(hooks.UpdateHook([self._flow]))
 
-    def _shown_body(self) -> bytes:
-        return self._masked.body(None if self._body is None else bytes(self._body), self._headers)
+    def _show_bodies(self, shown: http.HTTPFlow) -> None:
+        if self._sent:
+            shown.request.raw_content = self._masked.body(self._sent.data, self._request.headers)
+        if self._received and shown.response:
+            shown.response.raw_content = self._masked.body(self._received.data, self._headers)
 
     def _new_flow(self, request: Request) -> http.HTTPFlow:
         masked, client = self._masked, self._peer.client
@@ -108,7 +142,7 @@ class FlowCopy:
             masked.data(request.target.encode("latin-1")),
             self._version,
             masked.headers(without(request.headers, TOKEN_HEADERS)),
-            masked.body(request.body, request.headers),
+            NOT_SENT if request.body is None else masked.body(request.body, request.headers),
             None,
             self._started,
             time.time(),
