@@ -13,7 +13,7 @@ from email.header import decode_header, make_header
 from email.message import Message as Entity
 from typing import Any
 
-from secrets_broker.http import Request
+from secrets_broker.http import Request, is_grpc
 from sluicegate.payloads.batches import BatchFormat, read_batch
 from sluicegate.payloads.body_tree import Encoding, bytes_of, read_document
 from sluicegate.payloads.encodings import content, from_base64, single_header
@@ -33,6 +33,8 @@ _MADE_UP = {
 _BOUNDARY = re.compile(r';\s*boundary=(?:"[^"]{1,70}"|[^\s;"]{1,70})', re.IGNORECASE)
 _CHARSET = re.compile(r"(?:iso-8859|windows|koi8|euc)-\w+|shift_jis|gb\w+|big5", re.IGNORECASE)
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x1a\x1c-\x1f]")
+_ESCAPES = {code: f"\\x{code:02x}" for code in (*range(0x20), 0x7F)}
+_GRPC_PREFIX = 5
 
 
 class Digest(str):
@@ -53,6 +55,18 @@ class Digest(str):
         return None if _CONTROL.search(text) else _text(text)
 
 
+class _GrpcDigest(Digest):
+    def text(self, length: int) -> str:
+        """A line for each message, less its prefix. Protobuf keeps strings as they are, and the rest is escaped."""
+        data, at, messages = self.data[:length], 0, []
+        while len(data) >= at + _GRPC_PREFIX and data[at] == 0:
+            start = at + _GRPC_PREFIX
+            at = start + int.from_bytes(data[at + 1 : start])
+            messages.append(data[start:at])
+        messages += filter(None, [data[at:]])
+        return "\n".join(each.decode(errors="backslashreplace").translate(_ESCAPES) for each in messages)
+
+
 def describe(request: Request, format: MessageFormat | None, batch: BatchFormat | None) -> Any:
     if request.body is None:
         raise body_too_large()
@@ -63,7 +77,8 @@ def describe(request: Request, format: MessageFormat | None, batch: BatchFormat 
     except Refused:
         pass
     try:
-        return _opaque(content(request))
+        data = content(request)
+        return _digest(data, kind=_GrpcDigest) if data and is_grpc(request.headers) else _opaque(data)
     except Refused:
         return _digest(request.body)
 
@@ -197,7 +212,7 @@ def _opaque(data: bytes) -> Any:
         return _digest(data)
 
 
-def _digest(data: bytes, charset: object = None) -> dict[str, Any]:
-    digest = Digest(hashlib.sha256(data).hexdigest())
+def _digest(data: bytes, charset: object = None, *, kind: type[Digest] = Digest) -> dict[str, Any]:
+    digest = kind(hashlib.sha256(data).hexdigest())
     digest.data, digest.charset = data, charset if isinstance(charset, str) and _CHARSET.fullmatch(charset) else None
     return {"size": len(data), "sha256": digest}

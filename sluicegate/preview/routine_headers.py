@@ -8,7 +8,7 @@ _WEIGHT = r"(?:; ?q=[01](?:\.\d)?)?"
 _CHARSET = r'(?:; ?charset="?(?:utf-8|us-ascii|iso-8859-1)"?)?'
 _MEDIA = (
     r"(?:\*/\*|text/(?:plain|html)|message/rfc822|multipart/(?:form-data|mixed|alternative|related)"
-    r"|application/(?:json|xml|x-www-form-urlencoded|octet-stream|http|vnd\.github(?:\.v3)?\+json))"
+    r"|application/(?:json|xml|x-www-form-urlencoded|octet-stream|http|grpc(?:\+proto)?|vnd\.github(?:\.v3)?\+json))"
 )
 
 
@@ -19,7 +19,7 @@ def _list_of(item: str) -> str:
 _FORMS = {
     "accept": _list_of(_MEDIA + _WEIGHT),
     "accept-charset": r"utf-8",
-    "accept-encoding": _list_of(r"(?:gzip|compress|deflate|br|zstd|identity)" + _WEIGHT),
+    "accept-encoding grpc-accept-encoding": _list_of(r"(?:gzip|compress|deflate|br|zstd|identity)" + _WEIGHT),
     "accept-language": r"\*|en(?:-us)?(?:, ?en;q=0\.\d)?",
     "amz-sdk-request": r"attempt=\d(?:; max=\d\d?)?",
     "connection proxy-connection": r"keep-alive|close",

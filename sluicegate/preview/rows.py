@@ -144,7 +144,7 @@ def _contents(rows: list[Row], files: dict[str, Any]) -> Iterator[Row]:
             continue
         label = names.get(steps) or names.get(steps[:-1], "")
         is_html = label.lower().endswith((".htm", ".html", ".svg"))
-        prose = not label.lower().endswith((".csv", ".tsv", ".json", ".xml", ".log"))
+        prose = bool(steps) and not label.lower().endswith((".csv", ".tsv", ".json", ".xml", ".log"))
         yield Row(path_name(steps), text, steps, "contents", label, prose=prose, is_html=is_html, cut=cut)
 
 

@@ -5,11 +5,13 @@ from itertools import islice
 from typing import Any
 
 from sluicegate.display import walk
+from sluicegate.preview.decoding import with_json_opened
 from sluicegate.preview.field_names import ASIDES, FILES, TEXTS, telling_word, words_of
 
 _FIRST_FIELDS = 5000
 _FIRST_TARGETS = 2
 _LONGEST_PART = 200
+_LONGEST_BLOCKS = 100_000
 _URL = re.compile(r"https?://\S++", re.I)
 
 
@@ -47,8 +49,10 @@ def summary_of(subject: dict[str, Any]) -> str:
 
 def subject_line(subject: dict[str, Any]) -> str:
     """A mail's subject, or else the first words of a message or a command. It may be empty."""
-    start = ""
-    for path, value in islice(walk(subject.get("arguments", subject.get("body"))), _FIRST_FIELDS):
+    start, content = "", subject.get("arguments", subject.get("body"))
+    if isinstance(content, dict) and isinstance(blocks := content.get("blocks"), str) and len(blocks) < _LONGEST_BLOCKS:
+        content = content | with_json_opened({"blocks": blocks}, [])
+    for path, value in islice(walk(content), _FIRST_FIELDS):
         words = words_of(path)
         if not isinstance(value, str) or (ASIDES | FILES).intersection(words):
             continue

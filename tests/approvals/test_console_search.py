@@ -210,5 +210,6 @@ def test_the_trifecta_cuts_no_name_and_puts_unguarded_ways_first(page, rules):
       return all.width > frame.width + 0.5 || all.height > frame.height + 0.5;
     }).length"""
     assert page.locator(".diagram g").evaluate_all(spills) == 0
+    assert page.locator(".diagram g.nothing:not(.guard) rect").first.evaluate("box => box.getBBox().y") < 50
     guards = page.locator("td .pill").all_text_contents()
     assert guards[:4] == ["nothing"] * 4 and guards[-1] == "gate"

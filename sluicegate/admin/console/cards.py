@@ -101,10 +101,11 @@ def noun_of(subject: dict[str, Any]) -> str:
 
 def _headers(pairs: list[list[str]], url: str) -> list[Row]:
     """A header that stands twice isn't routine, since a row of them could spell something."""
-    counts = Counter(name for name, _ in pairs)
+    counts, parts = Counter(name for name, _ in pairs), urlsplit(url)
+    hosts = (parts.netloc, f"{parts.netloc}:{443 if parts.scheme == 'https' else 80}")
 
     def place(name: str, value: str) -> Place:
-        routine = value == urlsplit(url).netloc if name == "host" else is_routine(name, value)
+        routine = value in hosts if name == "host" else is_routine(name, value)
         return "routine" if routine and counts[name] == 1 else "other"
 
     return [Row(name, value, place=place(name, value)) for name, value in pairs]

@@ -100,16 +100,16 @@ def diagram_of(survey: Trifecta) -> Diagram:
     left = sum(_HEADING + _stack_height(groups) for groups in sources.values()) + _GAP
     right = _HEADING + max(sum(_stack_height(groups) + _GAP for groups in ways.values()) - _GAP, _stack_height(_NONE))
     diagram = Diagram(max(left, right))
-    session = Box(
-        *_SESSION, (diagram.height + _HEADING - _stack_height(_NONE)) / 2, "session", "One session", "has read both"
-    )
+    top = (min(left, right) + _HEADING - _stack_height(_NONE)) / 2
+    session = Box(*_SESSION, top, "session", "One session", "has read both")
     diagram.boxes.append(session)
-    _draw_sources(diagram, session, sources, (diagram.height - left) / 2)
-    _draw_ways(diagram, session, ways, (diagram.height - right) / 2)
+    _draw_sources(diagram, session, sources)
+    _draw_ways(diagram, session, ways)
     return diagram
 
 
-def _draw_sources(diagram: Diagram, session: Box, sources: dict[str, dict[str, str]], top: float) -> None:
+def _draw_sources(diagram: Diagram, session: Box, sources: dict[str, dict[str, str]]) -> None:
+    top = 0
     for (tone, groups), heading in zip(
         sources.items(), ("Brings in untrusted text", "Reads private data"), strict=True
     ):
@@ -121,9 +121,10 @@ def _draw_sources(diagram: Diagram, session: Box, sources: dict[str, dict[str, s
         top += _HEADING + _stack_height(groups) + _GAP
 
 
-def _draw_ways(diagram: Diagram, session: Box, ways: dict[Guard, dict[str, str]], top: float) -> None:
-    diagram.headings += [(_GUARDS[0], top + 16, "What stands between"), (_WAYS[0], top + 16, "Writes or sends")]
-    top += _HEADING
+def _draw_ways(diagram: Diagram, session: Box, ways: dict[Guard, dict[str, str]]) -> None:
+    """They start at the top however many sources there are, so that the unguarded ones are seen first."""
+    diagram.headings += [(_GUARDS[0], 16, "What stands between"), (_WAYS[0], 16, "Writes or sends")]
+    top = _HEADING
     if not ways:
         diagram.stack(_WAYS, top, "none", _NONE)
     for guard, groups in ways.items():
