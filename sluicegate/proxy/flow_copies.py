@@ -104,7 +104,10 @@ class FlowCopy:
         self._received = self._received or _Streamed()
         self._show_bodies(shown)
         if shown.response:
-            shown.response.trailers = self._masked.headers(self.trailers) if self.trailers else None
+            if self.trailers:
+                shown.response.trailers = trailers = self._masked.headers(self.trailers)
+                # mitmweb's page shows trailers only where a header announces them.
+                shown.response.headers.setdefault("Trailer", ", ".join(trailers))
             shown.response.timestamp_end = time.time()
         if error:
             shown.error = flow.Error(error)

@@ -7,11 +7,13 @@ import dns.message
 import dns.query
 import grpc
 import pytest
+from playwright.sync_api import expect
 
 from sluicegate.proxy.flow_content import NOT_KEPT, SHOWN_BYTES
 from sluicegate.proxy.flow_copies import NOT_SENT
+from tests.support.browser import chromium, watched_page
 from tests.support.mitmproxy_tools import Embedded
-from tests.support.mitmweb import body, flows_with, view
+from tests.support.mitmweb import body, flows_with, log_in, view
 
 pytestmark = pytest.mark.system
 
@@ -47,6 +49,7 @@ def gate(tmp_path_factory, shared_upstream):
         server.stop(None).wait()
 
 
+@pytest.mark.browser
 def test_a_grpc_call_shows_its_messages_and_its_status(gate):
     session, credentials = gate.session(tainted=True), grpc.ssl_channel_credentials(gate.ca.read_bytes())
     options = [("grpc.http_proxy", gate.proxy_url(session["token"]))]
@@ -60,6 +63,11 @@ def test_a_grpc_call_shows_its_messages_and_its_status(gate):
     assert dict(got["response"]["trailers"]) == {"grpc-status": "5", "grpc-message": "no more"}
     assert dropped["comment"].startswith("deny session_tainted")
     assert body(gate, dropped, "request") == NOT_SENT
+    with chromium() as browser, watched_page(browser) as page:
+        log_in(page, gate)
+        page.locator("td.col-path", has_text="Tickets/Get").click()
+        page.locator(".flow-detail").get_by_text("Response", exact=True).click()
+        expect(page.locator(".trailers")).to_contain_text("no more")
 
 
 def test_an_upload_that_streams_is_shown_masked_and_within_the_limit(gate, upstream):
