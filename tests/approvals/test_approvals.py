@@ -165,6 +165,7 @@ def test_an_approval_lifts_the_gate_and_nothing_else(gate, upstream, session, ru
     assert_refused(send(gate, session), "bad_token", upstream)
 
 
+@pytest.mark.slow
 def test_approvals_expire(gate, upstream, session, rules):
     rules(with_approvals("{expires: 4s}"))
     approved = asked(send(gate, session))

@@ -45,6 +45,7 @@ def test_a_retry_that_never_left_has_failed_until_the_next_one_is_answered(gate,
 
 
 @pytest.mark.parametrize("end", ["ended", "expired"])
+@pytest.mark.slow
 def test_nobody_can_approve_for_a_session_that_is_over(gate, rules, end):
     rules(RULES.replace("when_gated: ask}", f"when_gated: ask, expires: {'2s' if end == 'expired' else '1h'}}}"))
     session = gate.session(tainted=True)

@@ -39,6 +39,7 @@ def test_each_new_approval_is_announced_once_with_no_text_from_traffic(gate, ups
     assert b"leak" not in (first.body + second.body).lower()
 
 
+@pytest.mark.slow
 def test_a_webhook_that_hangs_or_fails_holds_nothing_up(gate, upstream, session, rules):
     answered = threading.Event()
     upstream.reply = lambda received: (answered.wait(60), (500, {}, b"no"))[1]
@@ -65,5 +66,6 @@ def test_a_plain_url_on_loopback(gate, session, rules, tmp_path):
         ("{url: 'http://chat.example/in'}", "has to start with https://"),
     ],
 )
+@pytest.mark.slow
 def test_a_bad_webhook_is_refused_with_its_cause(rules, webhook, problem):
     assert problem in rules(with_approvals(f"{{webhook: {webhook}}}"))["error"]

@@ -1,6 +1,5 @@
 """An action with many targets is judged on a thread, while the world goes on."""
 
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.instance import Instance, wait_for
@@ -15,7 +14,6 @@ destinations:
 # The first verdict on a thread waits for the test.
 HELD_UP = """
 import os, pathlib, threading, time
-from sluicegate.cli import main
 from sluicegate.enforcer import steps
 
 folder, judge = pathlib.Path(os.environ["FOLDER"]), steps.judge
@@ -29,13 +27,12 @@ def held_up(*arguments):
     return decision
 
 steps.judge = held_up
-main()
 """
 BATCH = [{"To": ",".join(f"u{mail}.{each}@corp.example" for each in range(50))} for mail in range(25)]
 
 
 def test_a_label_that_rises_while_it_is_judged_counts(tmp_path, upstream):
-    options = {"upstream": upstream, "env": {"FOLDER": str(tmp_path)}, "program": [sys.executable, "-c", HELD_UP]}
+    options = {"upstream": upstream, "env": {"FOLDER": str(tmp_path)}, "patch": HELD_UP}
     with Instance(tmp_path, RULES, **options) as gate, ThreadPoolExecutor() as threads:
 
         def send(session):

@@ -33,6 +33,7 @@ tests:
     ],
     ids=["typo", "failing test", "missing secret", "empty"],
 )
+@pytest.mark.slow
 def test_a_bad_edit_keeps_the_last_good_rules_and_status_says_so(gate, upstream, bad, says):
     assert says in gate.write_rules(bad)["error"]
     status = gate.cli("status")

@@ -1,10 +1,8 @@
-"""`sluicegate serve`, in which a step raises for as long as the file $SABOTAGE holds its name."""
+"""Makes a step of `sluicegate serve` raise for as long as the file $SABOTAGE holds its name."""
 
 import os
 from pathlib import Path
 from pkgutil import resolve_name
-
-from sluicegate.cli import main
 
 WORDS = "words of the exception"
 STEPS = {
@@ -34,8 +32,7 @@ def sabotage(step, place):
     setattr(owner, name, failing)
 
 
-if __name__ == "__main__":
+def sabotage_all():
     for step, places in STEPS.items():
         for place in places:
             sabotage(step, place)
-    main()

@@ -11,6 +11,8 @@ from tests.support.faults import LOGIN, new_gate
 from tests.support.instance import wait_for
 from tests.support.proxy import MB, Raw, capped, decisions, forget_peak, memory, request
 
+pytestmark = pytest.mark.slow
+
 HOST = "api.postmarkapp.com"
 CAP = 700
 

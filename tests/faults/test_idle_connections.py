@@ -49,6 +49,7 @@ def test_silent_connections_make_room_for_new_ones_and_one_in_use_stays(gate, po
 
 
 @pytest.mark.parametrize(("port", "path"), [("admin", "/v1/sessions"), ("mcp", "/mcp/tools")])
+@pytest.mark.slow
 def test_requests_whose_body_never_comes_do_not_lock_others_out(gate, port, path):
     token = gate.session()["agent_token"] if port == "mcp" else gate.state.admin_token.read_text().strip()
     head = (

@@ -149,6 +149,7 @@ def test_promise_1_a_failing_secret_command_is_a_refusal_until_it_works(plain, u
     rides_out(plain, upstream, failing(plain.rules.with_name("down")), "secret_unavailable")
 
 
+@pytest.mark.slow
 def test_promise_1_a_locked_store_is_a_refusal_until_it_is_free(plain, upstream):
     @contextmanager
     def locked(path):

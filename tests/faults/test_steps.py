@@ -1,7 +1,6 @@
 """An exception in each of the eight steps: a refusal that says so, and then the same process goes on."""
 
 import smtplib
-import sys
 from contextlib import contextmanager
 
 import pytest
@@ -29,7 +28,7 @@ def gate(tmp_path_factory, shared_upstream, shared_service, switch):
         shared_service,
         "--mcp=127.0.0.1:0",
         env={"SABOTAGE": str(switch)},
-        program=[sys.executable, "-m", saboteur.__name__],
+        patch=f"import {saboteur.__name__} as saboteur; saboteur.sabotage_all()",
     ) as running:
         yield running
     assert saboteur.WORDS in running.output and SECRET not in running.output

@@ -3,7 +3,6 @@
 import asyncio
 import fcntl
 import json
-import sys
 import time
 from contextlib import suppress
 
@@ -78,8 +77,7 @@ RULES = f"""
 @pytest.fixture(scope="module")
 def gate(tmp_path_factory):
     start = "from sluicegate.gateway.fast_path import responses; responses.PING_SECONDS = 1"
-    start += "; from sluicegate.cli import main; main()"
-    options = {"env": {"MAIL_KEY": KEY}, "program": [sys.executable, "-c", start]}
+    options = {"env": {"MAIL_KEY": KEY}, "patch": start}
     with gateway(tmp_path_factory.mktemp("gate"), RULES, **options) as gate:
         yield gate
     assert "Traceback" not in gate.output

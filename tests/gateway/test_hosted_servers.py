@@ -57,6 +57,7 @@ def test_an_sse_server_is_recognised_and_its_answers_are_released_like_any_other
     assert len(text_of(large)) > 2 << 20
 
 
+@pytest.mark.slow
 def test_an_sse_server_that_was_restarted_is_connected_to_again(gate, ports):
     session = gate.session()
     for restarted in (False, True):

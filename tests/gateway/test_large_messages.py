@@ -28,6 +28,8 @@ from tests.support.agents import (
 )
 from tests.support.instance import free_port, wait_for
 
+pytestmark = pytest.mark.slow
+
 KEY = "the-real-key-0123456789"
 ROWS = [{"id": number, "name": "Zoë 😀", "none": None, "half": 0.5} for number in range(3000)]
 TOOLS = """{trusted: {effect: read_only, output: trusted}, echo: {effect: read_only, output: untrusted},

@@ -70,6 +70,7 @@ def accept(gate, server, *flags):
 
 
 @pytest.mark.parametrize("server", ["stored", "locked"])
+@pytest.mark.slow
 def test_tools_that_are_added_at_run_time_wait_for_their_pin_and_then_work(gate, server):
     if server == "locked":
         assert sluicegate("pins", "lock", "--rules", gate.rules).returncode == 0

@@ -136,6 +136,7 @@ def test_promise_3_concurrent_calls_are_judged_and_labelled_together(server, ups
     assert [server.gate.show(each)["tainted"] for each in (reader, sender)] == [True, True]
 
 
+@pytest.mark.slow
 def test_a_hung_call_gives_up_its_turn_at_its_deadline(server):
     hung = server.start(server.gate.session(), "echo")
     finish = server.arrivals.get(timeout=60)
@@ -164,6 +165,7 @@ def test_a_held_call_blocks_nobody_and_once_approved_is_not_stopped_on_the_wire(
             assert server.mail("cfo@partner.example").ok
 
 
+@pytest.mark.slow
 def test_a_held_call_is_dropped_when_an_agent_of_the_older_era_hangs_up(server):
     gate, params = server.gate, {"name": "write", "arguments": {"to": "gone@partner.example"}}
     session = gate.session(tainted=True)

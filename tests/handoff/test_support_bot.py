@@ -141,6 +141,7 @@ def test_the_client_says_when_nothing_runs(tmp_path):
         Client.from_state(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_example_runs():
     done = subprocess.run([sys.executable, ROOT / "examples" / "support_bot.py"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -10,6 +10,8 @@ from sluicegate.hooks.events import read_event
 from tests.hooks.host import RULES, Conversation, denial, newest_session
 from tests.support.instance import Instance, sluicegate
 
+pytestmark = pytest.mark.slow
+
 ALLOW = RULES + "hooks: {on_error: allow}\n"
 
 

@@ -54,6 +54,7 @@ def test_a_cursor_gives_each_row_once_and_says_what_retention_took(tmp_path):
     assert (tmp_path / "notes").read_text() == "my notes"
 
 
+@pytest.mark.slow
 def test_a_follower_elsewhere_and_serve_itself_print_every_row_across_restarts(tmp_path, upstream):
     lines, followed = tmp_path / "stdout", tmp_path / "followed"
     redirected = ["sh", "-c", f'exec "$@" >>{lines}', "sh"]

@@ -50,8 +50,14 @@ def test_every_promise_has_tests_named_after_it():
     assert promised == list("1234567") == sorted(set(re.findall(r"def test_promise_(\d)_", sources)))
 
 
+@pytest.fixture(scope="module")
+def schema():
+    jsonschema.Draft202012Validator.check_schema(found := Rules.model_json_schema())
+    return jsonschema.Draft202012Validator(found)
+
+
 @pytest.mark.parametrize("block", [each for each in blocks("yaml") if not each.values[0].startswith("services:")])
-def test_a_rule_example_is_valid_and_fits_the_schema(block):
+def test_a_rule_example_is_valid_and_fits_the_schema(block, schema):
     """A whole file has to load. A part of one has to have the right shape."""
     data = read_yaml("example", block.encode()).data
     if "issuer" in data:
@@ -59,12 +65,12 @@ def test_a_rule_example_is_valid_and_fits_the_schema(block):
         return
     if "version" in data:
         build_policy({"example": block.encode()}, Path())
-    jsonschema.validate({"version": 1} | data, Rules.model_json_schema())
+    schema.validate({"version": 1} | data)
 
 
 @pytest.mark.parametrize("path", sorted(Path("rules").glob("*.yaml")), ids=str)
-def test_the_shipped_rules_fit_the_schema(path):
-    jsonschema.validate(read_yaml(path.name, path.read_bytes()).data, Rules.model_json_schema())
+def test_the_shipped_rules_fit_the_schema(path, schema):
+    schema.validate(read_yaml(path.name, path.read_bytes()).data)
 
 
 @pytest.mark.parametrize("block", [each for each in blocks("sh", "bash", "console") if "sluicegate " in each.values[0]])

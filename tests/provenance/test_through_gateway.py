@@ -179,6 +179,7 @@ def test_a_session_may_write_to_the_ticket_that_it_named_while_clean(gate):
     assert set(outcomes.values()) == {None, "session_tainted"}
 
 
+@pytest.mark.slow
 def test_links_are_opened_exactly_as_given_and_up_to_the_cap_even_after_a_restart(gate):
     agent = Agent(gate, tainted=True)
     agent("search", {"hits": [{"url": LINK, "snippet": "See https://other.example/"}]}, query="today")

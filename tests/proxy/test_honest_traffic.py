@@ -79,6 +79,7 @@ def test_events_arrive_one_by_one(raw, upstream):
     assert response.read() == b""
 
 
+@pytest.mark.slow
 def test_a_large_download_comes_whole_in_flat_memory(gate, upstream):
     def send(handler):
         handler.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % (200 << 20))
@@ -92,6 +93,7 @@ def test_a_large_download_comes_whole_in_flat_memory(gate, upstream):
 
 
 @pytest.mark.parametrize("chunked", [False, True])
+@pytest.mark.slow
 def test_a_large_upload_goes_whole_in_flat_memory(gate, upstream, chunked):
     client, before = gate.client(gate.session()), forget_peak(gate)
     assert client.put(f"https://{HOST}/write", data=iter([MEGABYTE] * 80) if chunked else MEGABYTE * 80).ok

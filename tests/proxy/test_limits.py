@@ -12,6 +12,8 @@ import pytest
 from tests.support.instance import wait_for
 from tests.support.proxy import HOST, MB, Raw, capped, decisions, forget_peak, memory, new_gate, request, writes
 
+pytestmark = pytest.mark.slow
+
 JSON = "Content-Type: application/json"
 SHORT = {"HEAD_SECONDS": 4, "IDLE_SECONDS": 4, "STALL_SECONDS": 4, "QUIET_SECONDS": 4}
 

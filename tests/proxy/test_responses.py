@@ -149,6 +149,7 @@ def test_a_folded_header_comes_back_on_one_line(raw, upstream):
 
 
 @pytest.mark.http1
+@pytest.mark.slow
 def test_a_compression_bomb_comes_through_in_flat_memory(gate, upstream):
     packer = zlib.compressobj(wbits=31)
     packed = b"".join(packer.compress(bytes(1 << 20)) for _ in range(200)) + packer.flush()
@@ -160,6 +161,7 @@ def test_a_compression_bomb_comes_through_in_flat_memory(gate, upstream):
 
 
 @pytest.mark.http1
+@pytest.mark.slow
 def test_a_client_that_leaves_frees_the_upstream(gate, upstream):
     def hold(handler):
         handler.wfile.write(CHUNKED + b"\r\n")

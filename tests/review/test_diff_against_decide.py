@@ -2,6 +2,8 @@
 
 import random
 
+import pytest
+
 from sluicegate.policy.changes.comparison import changes
 from sluicegate.policy.decide import decide
 from sluicegate.policy.load.problems import BadRules
@@ -68,6 +70,7 @@ PASSES = {"deny": 0, "ask": 1, "strip": 2, "allow": 3}
 ROUNDS = 80
 
 
+@pytest.mark.slow
 def test_nothing_passes_that_diff_does_not_call_weaker():
     chance, compared = random.Random(16), 0
     for _ in range(ROUNDS):

@@ -90,6 +90,7 @@ def test_selftest_fails_while_a_server_is_only_observed(day):
     assert result.returncode == 1 and "because the mode is observe" in result.stdout
 
 
+@pytest.mark.slow
 def test_from_no_rules_at_all_suggestions_lead_to_rules_that_enforce(tmp_path, upstream):
     """First an observed stranger, then a host that is refused at its tunnel, and then that host's route."""
 

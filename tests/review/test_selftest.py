@@ -23,6 +23,7 @@ def test_selftest_finds_the_deployed_rules_and_leaves_no_trace(tmp_path, upstrea
 
 
 @pytest.mark.parametrize("path", sorted(Path("rules").glob("*.yaml")), ids=str)
+@pytest.mark.slow
 def test_the_shipped_rules_hold_on_real_traffic(path, tmp_path):
     result = sluicegate("selftest", "--rules", path, "--state", tmp_path)
     assert result.returncode == 0 and "checks held" in result.stdout, result.stdout + result.stderr

@@ -4,7 +4,6 @@ import shutil
 import smtplib
 import socket
 import ssl
-import sys
 
 import pytest
 import requests
@@ -16,10 +15,9 @@ from tests.support.faults import new_gate
 from tests.support.instance import sluicegate, wait_for
 
 WITH_CLOCK = """
-import os, pathlib, runpy, time
+import os, pathlib, time
 real, days = time.time, pathlib.Path(os.environ["DAYS_AHEAD"])
 time.time = lambda: real() + 86400 * int(days.read_text())
-runpy.run_module("sluicegate", run_name="__main__")
 """
 
 
@@ -27,7 +25,7 @@ runpy.run_module("sluicegate", run_name="__main__")
 def running(tmp_path_factory):
     folder = tmp_path_factory.mktemp("gate")
     (folder / "days").write_text("0")
-    options = {"flags": ["--smtp", "127.0.0.1:0"], "program": [sys.executable, "-c", WITH_CLOCK]}
+    options = {"flags": ["--smtp", "127.0.0.1:0"], "patch": WITH_CLOCK}
     with new_gate(folder, env={"DAYS_AHEAD": str(folder / "days")}, **options) as gate:
         yield gate
 

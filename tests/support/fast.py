@@ -3,6 +3,7 @@
 So a test that lacks its marker fails for its author too, and not only for someone with a bare machine.
 """
 
+import gc
 import os
 import shutil
 import sys
@@ -21,6 +22,17 @@ _FULL_PATH = os.environ["PATH"]
 def pytest_addoption(parser):
     parser.addoption("--fast", action="store_true", help="only the tests that have no marker")
     parser.addoption("--not-fast", action="store_true", help="only the tests that --fast leaves out")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What the tests import lives to the end, so looking for garbage in it only costs time."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_collection_modifyitems(config, items):

@@ -20,8 +20,9 @@ def _run(*arguments):
 class Forked:
     """A process of its own, with the methods of `subprocess.Popen` that tests use."""
 
-    def __init__(self, arguments, env, output, errors=None, cwd=None):
-        self._process = _FORKS.Process(target=_run, args=(arguments, env, output, errors or output, cwd), daemon=True)
+    def __init__(self, arguments, env, output, errors=None, cwd=None, patch=""):
+        given = arguments, env, output, errors or output, cwd, patch
+        self._process = _FORKS.Process(target=_run, args=given, daemon=True)
         self._process.start()
         self.pid = self._process.pid
 

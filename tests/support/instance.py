@@ -57,13 +57,14 @@ class Instance:
     """Use it as a context manager. With `upstream`, every host on every port leads to that server.
 
     `flags` come after the defaults, so they can override them, but their --connect-to comes first. `prefix` is a
-    command to run it under, and `program` replaces `python -m sluicegate`.
+    command to run it under, and `program` replaces `python -m sluicegate`. `patch` is Python that its process
+    runs first.
     """
 
     forks = False
     """--fast sets it. Clear it on an instance that needs a new interpreter, as for a variable that imports read."""
 
-    def __init__(self, folder, rules, *, upstream=None, flags=(), env=None, prefix=(), program=SLUICEGATE):
+    def __init__(self, folder, rules, *, upstream=None, flags=(), env=None, prefix=(), program=SLUICEGATE, patch=""):
         folder.mkdir(parents=True, exist_ok=True)
         self.rules = folder / "rules.yaml"
         self.rules.write_text(textwrap.dedent(rules))
@@ -75,6 +76,7 @@ class Instance:
         self._command += ["--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0", "--drain", "2", *flags]
         if upstream:
             self._command += ["--connect-to", f"::127.0.0.1:{upstream.port}", "--upstream-ca", upstream.ca]
+        self._patch = patch
         self._http2 = isinstance(upstream, Http2Upstream)
         self.process = None
 
@@ -83,8 +85,11 @@ class Instance:
         command, length = list(map(str, self._command)), len(SLUICEGATE)
         with self._output.open("ab") as output:
             if self.forks and command[:length] == SLUICEGATE:
-                self.process = Forked(command[length:], self._env, self._output)
+                self.process = Forked(command[length:], self._env, self._output, patch=self._patch)
             else:
+                if self._patch:
+                    at = command.index(sys.executable) + 1
+                    command[at : at + 2] = "-c", f"{self._patch}\nfrom sluicegate.cli import main; main()"
                 self.process = subprocess.Popen(command, stdout=output, stderr=output, env=self._env)
         wait_for(lambda: self.state.instance.exists() or self.process.poll() is not None, 120, "serve to start")
         assert self.process.poll() is None, self.output

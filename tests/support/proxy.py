@@ -6,7 +6,6 @@ import resource
 import socket
 import socketserver
 import ssl
-import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -48,8 +47,7 @@ MAIL = {"From": "bot@corp.example", "To": "ann@corp.example", "Subject": "Hello"
 def new_gate(folder, rules=RULES, *, limits=None, env=None, **options):
     """`limits` overrides names in sluicegate.proxy.limits."""
     if limits:
-        start = f"from sluicegate.proxy import limits; vars(limits).update({limits!r}); from sluicegate.cli import main"
-        options["program"] = [sys.executable, "-c", f"{start}; main()"]
+        options["patch"] = f"from sluicegate.proxy import limits; vars(limits).update({limits!r})"
     return Instance(folder, rules, env={"POSTMARK_TOKEN": SECRET, **(env or {})}, **options)
 
 

@@ -22,6 +22,8 @@ from tests.support.instance import wait_for
 from tests.support.mitmproxy_tools import MAIL, PLACEHOLDER, SECRET, SEND, Embedded, Stock, visitor
 from tests.support.mitmweb import body, everything_on_offer, get, last_flow, log_in, view
 
+pytestmark = pytest.mark.slow
+
 PAGE = "https://news.example/today"
 
 
@@ -268,7 +270,6 @@ def test_a_long_mail_still_shows_its_recipients(gate, upstream):
     assert view(gate, last_flow(gate), "request").endswith(f"ann@corp.example (visible)\n\n{NOT_KEPT.decode()}")
 
 
-@pytest.mark.slow
 def test_kept_flows_are_capped_in_bytes_and_in_number(gate, upstream):
     client = gate.client(gate.session())
     upstream.reply = lambda _: (200, {}, b"a" * SHOWN_BYTES)

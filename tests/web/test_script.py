@@ -13,6 +13,8 @@ from tests.support.instance import assert_refused, wait_for
 from tests.support.mitmproxy_tools import MAIL, PLACEHOLDER, SECRET, SEND, Stock
 from tests.support.upstream import Upstream
 
+pytestmark = pytest.mark.slow
+
 # Another script of the user's. It holds up the start until a client has knocked, edits every request, and tries
 # options when a request names them.
 MEDDLER = """
