@@ -23,6 +23,7 @@ _QUOTED = r'"(?:[^"\\]|\\.)*+"'
 _COMMENT = r'\([^()"\\<>]*+\)'
 _BARE = r'[^\s"(),:;<>\[\]\\]++'
 _ITEM = re.compile(rf'((?:{_QUOTED}|{_COMMENT}|<[^<>]*+>|[^"()<>,:;])*+)([,:;]|\Z)')
+_ONE_ADDRESS = re.compile(r"[A-Za-z0-9._+@-]{1,254}")
 _SET_APART = re.compile(f"{_QUOTED}|{_COMMENT}")
 _ANGLE = re.compile(rf'((?:{_QUOTED}|{_COMMENT}|[^"()<>\\])*+)<[ \t]*({_BARE})[ \t]*>[ \t]*({_COMMENT})?')
 _PLAIN = re.compile(rf"({_BARE})[ \t]*({_COMMENT})?")
@@ -90,6 +91,8 @@ def check_name(name: str, own: str = "") -> None:
 
 
 def _list(text: str) -> tuple[Mailbox, ...]:
+    if _ONE_ADDRESS.fullmatch(text):
+        return (Mailbox(text, _address(text)),)
     _check_size(text)
     if _CONTROL.search(text):
         raise _bad("it holds a control character", text)

@@ -56,8 +56,8 @@ class Sifted:
         sifted = dict(message)
         if structured is not None:
             sifted["structuredContent"] = self._value(structured)
-        pairs = zip(_copies(structured), _copies(sifted.get("structuredContent")), strict=False)
-        given = [parsed(block["text"]) if _is_text(block) else block for block in blocks]
+        pairs = list(zip(_copies(structured), _copies(sifted.get("structuredContent")), strict=False))
+        given = [parsed(block["text"]) if _is_text(block) else block for block in blocks] if pairs else None
         if copy := next((new for old, new in pairs if old == given and all(map(_is_text, blocks))), None):
             texts = [each if isinstance(each, str) else json.dumps(each, ensure_ascii=False) for each in copy]
         else:
