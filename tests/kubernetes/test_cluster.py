@@ -366,7 +366,9 @@ def test_promise_2_taint_at_one_replica_holds_at_the_other_and_an_approval_is_sp
         [approval] = [each for each in release.admin("GET", "/v1/approvals") if session["id"] in each["sessions"]]
         release.admin("POST", f"/v1/approvals/{approval['id']}/approve", json={"by": "the test"})
         results = list(pool.map(lambda pod: mail(release, pod, session, "Once"), pods * 3))
-    assert [text_of(each) for each in results if reason_of(each) != "approval_required"] == ["OK"]
+    # A call that finds the approval and then loses the race for it is refused as tainted.
+    refused = ("approval_required", "session_tainted")
+    assert [text_of(each) for each in results if reason_of(each) not in refused] == ["OK"]
     assert subjects(upstream).count("Once") == 1
 
 
