@@ -67,14 +67,12 @@ def _fields(data):
 def http2_heads(data):
     """Sent on as HTTP/1.1, a head is one whole message to h11, for the connection's host and with no added field."""
     fields = _fields(data)
-    if fields[0][0] == b":status":
-        try:
-            answer = response_head(fields, "GET")
-        except ValueError:
-            return
+    with suppress(ValueError):
+        answer = response_head(fields, "GET")
         assert len(answer.headers) <= len(fields) and not values_of(answer.headers, "transfer-encoding")
         if answer.headers:
             assert head_bytes("HTTP/1.1 200 OK", answer.headers).count(b"\r\n\r\n") == 1
+    if fields[0][0] == b":status":  # It is no request.
         return
     head = request_head(fields, None if len(data) % 2 else 0, _ORIGIN)
     request, sent = head.request, dict(fields)
