@@ -128,13 +128,13 @@ class _Authenticating:
         if isinstance(sender, Response):
             return await sender(scope, receive, send)
         owner = sender.session and sender.session.id
-        if not self._open.take(owner, 1):
+        seat, memory = Share(self._open, owner), Share(self._memory, owner)
+        if not seat.take(1):
             message = f"The session has {_OPEN_BY_SESSION:,} requests open at the gateway."
             crowded = Refused(Reason.RATE_LIMITED, message, "Try again once some have been answered.")
             return await (await self._refusal(sender, scope, crowded))(scope, receive, send)
         bulk = AgentBulk(partial(self._enforcer.decoding.run, sender.server))
         scope, send = {**scope, AGENT_REQUEST: sender, AGENT_BULK: bulk}, bulk.sending(send)
-        memory = Share(self._memory, owner)
         try:
             if may_be_large(headers):
                 try:
@@ -147,7 +147,7 @@ class _Authenticating:
                 return await self._inner(scope, receive, send)
             return await older_era.pass_on(self._enforcer, sender, self._inner, scope, receive, send)
         finally:
-            self._open.give_back(owner, 1)
+            seat.release()
             memory.release()
             bulk.clear()
 
