@@ -81,13 +81,12 @@ async def list_grants(
     session: str | None = None,
 ) -> Response:
     """Oldest first. A host gets those of the sessions that it made."""
-    if session is not None and not actor.may(Role.VIEWER):
-        await seen_by(enforcer, actor, session)
-    found = [
-        each
-        for each in await enforcer.grants.of(session)
-        if state in ("all", each.state(time.time())) and may_see(actor, await enforcer.store.session(each.session))
-    ]
+    found = [each for each in await enforcer.grants.of(session) if state in ("all", each.state(time.time()))]
+    if not actor.may(Role.VIEWER):
+        if session is not None:
+            await seen_by(enforcer, actor, session)
+        else:
+            found = [each for each in found if may_see(actor, await enforcer.store.session(each.session))]
     views = [await view_of(enforcer, each) for each in found]
     return AsciiJSON([view.model_dump() for view in views if state in ("all", view.state)])
 
