@@ -98,13 +98,15 @@ class Dialer:
                 return rule
         return _AS_IS
 
+    def _turns_of(self, asker: Asker) -> list[asyncio.Semaphore]:
+        shares = ((asker, _EACH), (asker[0], _EACH_SERVER))
+        return [self._turns.setdefault(key, asyncio.Semaphore(size)) for key, size in shares]
+
     async def _resolve(self, name: str, asker: Asker) -> tuple[str, ...]:
         until, addresses = self._known.get(name, (0.0, ()))
         if time.monotonic() < until:
             return addresses
-        shares = ((asker, _EACH), (asker[0], _EACH_SERVER))
-        turns = [self._turns.setdefault(key, asyncio.Semaphore(size)) for key, size in shares]
-        addresses = (name,) if _is_address(name) else await _look_up(name, turns)
+        addresses = (name,) if _is_address(name) else await _look_up(name, self._turns_of(asker))
         if len(self._known) >= _MAX_KEPT:
             self._known.clear()
         self._known[name] = (time.monotonic() + _KEEP_SECONDS, addresses)
