@@ -6,17 +6,24 @@ import sys
 from importlib import import_module
 from pkgutil import walk_packages
 
-gc.disable()
-for package in map(import_module, ["sluicegate.admin", "sluicegate.cli"]):
+import sqlite_utils  # noqa: F401
+
+import sluicegate.admin
+import sluicegate.cli
+import sluicegate.gateway.listener
+import sluicegate.proxy
+import sluicegate.runtime.instance
+import sluicegate.smtp
+from sluicegate.policy.load.presets import destination_preset
+from sluicegate.policy.patterns.hosts import is_public_suffix
+
+for package in (sluicegate.admin, sluicegate.cli):
     for module in walk_packages(package.__path__, f"{package.__name__}."):
         import_module(module.name)
-for name in ["sluicegate.gateway.listener", "sluicegate.proxy", "sluicegate.smtp", "sqlite_utils"]:
-    import_module(name)
-import_module("sluicegate.policy.patterns.hosts").is_public_suffix("com")
-for name in ["postmark", "slack", "gmail"]:
-    import_module("sluicegate.policy.load.presets").destination_preset(name)
+is_public_suffix("com")
+for name in ("postmark", "slack", "gmail"):
+    destination_preset(name)
 gc.freeze()
-gc.enable()
 
 
 def run(arguments, env, output, errors, cwd, patch):
@@ -27,4 +34,4 @@ def run(arguments, env, output, errors, cwd, patch):
         with open(path, "ab") as file:
             os.dup2(file.fileno(), stream.fileno())
     exec(patch, {})
-    import_module("sluicegate.cli").main(arguments, prog_name="sluicegate")
+    sluicegate.cli.main(arguments, prog_name="sluicegate")
