@@ -216,7 +216,7 @@ class ClientConnection:
         protocol = internals.HTTP_2 if internals.HTTP_2 in client.alpn_offers else internals.HTTP_1
         tls = internals.tls_for_client(peer.master, client, host or client.sni or client.sockname[0], protocol)
         try:
-            await self._wire.start_tls(tls, self._wire.after(limits.HEAD_SECONDS))
+            await self._wire.start_tls(tls, self._wire.after(limits.HEAD_SECONDS), as_server=True)
         except SSL.Error as error:
             message = "The client broke off the TLS handshake."
             fix = "Have it trust Sluicegate's CA certificate, public/ca.pem in the state folder."

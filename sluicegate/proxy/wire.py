@@ -156,19 +156,27 @@ class Wire(asyncio.BufferedProtocol):
                 raise WireError(self, Fault.CLOSED)
             self._write(data[start : start + limits.PIECE_BYTES], len(self._tls))
 
-    async def start_tls(self, tls: SSL.Connection, deadline: float) -> None:
-        """Raises SSL.Error if the handshake fails."""
+    async def start_tls(self, tls: SSL.Connection, deadline: float, *, as_server: bool = False) -> None:
+        """Raises SSL.Error if the handshake fails.
+
+        A TLS 1.3 server's last output is its session tickets, and those wait for its first data. Sent at once from so
+        near, they arrive just as the client writes. If it reads in another thread, OpenSSL may then drop that write.
+        """
         while True:
             if self.buffer:
                 tls.bio_write(self.take())
             try:
                 tls.do_handshake()
                 break
-            except SSL.WantReadError:
-                pass
-            finally:
+            except SSL.Error as error:
                 self._write(_output(tls), len(self._tls))
+                if not isinstance(error, SSL.WantReadError):
+                    raise
             await self.more(deadline)
+        if as_server and tls.get_protocol_version() >= SSL.TLS1_3_VERSION:
+            self.acknowledge()
+        else:
+            self._write(_output(tls), len(self._tls))
         self._tls.append(tls)
         self._receive(b"", len(self._tls) - 1)
 
@@ -288,7 +296,7 @@ class Wire(asyncio.BufferedProtocol):
             while True:
                 records.append(tls.recv(_TLS_RECORD))
         except SSL.WantReadError:
-            if not records:
+            if data and not records:
                 self._write(_output(tls), depth)  # TLS's own messages may want an answer.
         except SSL.ZeroReturnError:
             self.eof_received()

@@ -5,6 +5,7 @@ import hashlib
 import os
 import queue
 import random
+import select
 import shutil
 import socket
 import subprocess
@@ -22,6 +23,15 @@ MEGABYTE = random.Random(1).randbytes(1 << 20)
 def run(*command, env=None, **options):
     clean = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1", **(env or {})}
     return subprocess.run(list(map(str, command)), capture_output=True, text=True, env=clean, timeout=120, **options)
+
+
+@pytest.mark.http1
+def test_session_tickets_come_with_the_first_response(raw):
+    """A client that reads in one thread and writes in another can lose a request that crosses a ticket."""
+    tls = raw.tunnel().socket
+    assert (tls.version(), select.select([tls], [], [], 0.3)[0]) == ("TLSv1.3", [])
+    assert raw.ask(request()).status == 200
+    assert tls.session.has_ticket
 
 
 def test_promise_4_a_request_leaves_as_it_came(raw, upstream):
