@@ -12,7 +12,7 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote_plus
 
 from secrets_broker.errors import ForeignCredential
-from secrets_broker.http import Request
+from secrets_broker.http import Request, indexed
 from secrets_broker.key import Key
 
 
@@ -232,7 +232,7 @@ class Layout:
     def swapped(self, request: Request, placeholder: str, key: Key) -> Request:
         """A copy with the key wherever one of the credential's own places holds the placeholder."""
         target = request.target
-        if prefix := self._prefix_before(request.path, placeholder):
+        if self._path_prefixes and (prefix := self._prefix_before(request.path, placeholder)):
             target = prefix + in_path(key.value) + target.removeprefix(prefix + placeholder)
         headers = list(request.headers)
         for index, (name, value) in enumerate(headers):
@@ -246,7 +246,8 @@ class Layout:
                 target = self._with_key_id(target, pair.user, key)
         if self._own_query and "?" in target:
             target = self._with_query_key(target, placeholder, key)
-        return Request(request.method, request.scheme, request.host, request.port, target, tuple(headers), request.body)
+        method, scheme, host, port = request.method, request.scheme, request.host, request.port
+        return Request(method, scheme, host, port, target, indexed(headers), request.body)
 
     def _with_key_id(self, target: str, user: str, key: Key) -> str:
         # A user name with a slash in it would take more than the ID out of a path that has been checked.

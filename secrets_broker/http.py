@@ -1,9 +1,9 @@
 """HTTP messages as plain values, so that they can be judged, edited and signed without a proxy."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 from secrets_broker.immutable import immutable
 
@@ -11,14 +11,35 @@ type Headers = tuple[tuple[str, str], ...]
 """Names and values in wire order and letter case. Bytes map to text as Latin-1, which loses nothing."""
 
 
+class _Indexed(tuple[tuple[str, str], ...]):
+    """Headers that are gone through once, however often they are asked for a name."""
+
+    @cached_property
+    def by_name(self) -> Mapping[str, Sequence[str]]:
+        index: dict[str, list[str]] = {}
+        for name, value in self:
+            index.setdefault(name.lower(), []).append(value)
+        return index
+
+
+def indexed(fields: Iterable[tuple[str, str]]) -> Headers:
+    """Equal to a plain tuple of them, and quicker to search."""
+    return _Indexed(fields)
+
+
+def by_name(headers: Headers) -> Mapping[str, Sequence[str]]:
+    """The values of each header, by its name in lower case."""
+    return (headers if type(headers) is _Indexed else _Indexed(headers)).by_name
+
+
 def values_of(headers: Headers, name: str) -> list[str]:
     """Every value of the header `name`, which is given in lower case."""
-    return [value for key, value in headers if key.lower() == name]
+    return [*by_name(headers).get(name, ())]
 
 
 def has_type(headers: Headers, pattern: str) -> bool:
     """Whether `pattern` is found anywhere in a Content-Type, which is how lenient servers pick a parser."""
-    return any(map(_compiled(pattern).search, values_of(headers, "content-type")))
+    return any(map(_compiled(pattern).search, by_name(headers).get("content-type", ())))
 
 
 def is_grpc(headers: Headers) -> bool:
@@ -27,7 +48,7 @@ def is_grpc(headers: Headers) -> bool:
 
 def is_websocket(headers: Headers) -> bool:
     """Whether a request asks to become one."""
-    return "websocket" in values_of(headers, "upgrade")
+    return "websocket" in by_name(headers).get("upgrade", ())
 
 
 @cache
@@ -37,16 +58,16 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 def without(headers: Headers, names: Iterable[str]) -> Headers:
     """The headers less those in `names`, which are given in lower case."""
-    dropped = frozenset(names)
-    return tuple([field for field in headers if field[0].lower() not in dropped])
+    if not (dropped := by_name(headers).keys() & names):
+        return headers
+    return _Indexed([field for field in headers if field[0].lower() not in dropped])
 
 
 def replacing(headers: Headers, name: str, value: str) -> Headers:
     """The headers with `name` set to `value`, in its old place if it had one."""
-    lower = name.lower()
-    if not values_of(headers, lower):
-        return (*headers, (name, value))
-    return tuple([(key, value if key.lower() == lower else old) for key, old in headers])
+    if (lower := name.lower()) not in by_name(headers):
+        return _Indexed((*headers, (name, value)))
+    return _Indexed([(field[0], value) if field[0].lower() == lower else field for field in headers])
 
 
 @immutable

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import replace
 
-from secrets_broker.http import Headers, Request, Response, has_type, is_grpc, values_of, without
+from secrets_broker.http import Headers, Request, Response, by_name, has_type, is_grpc, values_of, without
 from sluicegate.enforcer import Permit, Refusal, ResponseHead
 from sluicegate.payloads.limits import MAX_BODY, body_too_large
 from sluicegate.proxy import grpc, limits, websocket
@@ -271,7 +271,7 @@ class Exchange:
 
 def _of_the_host(headers: Headers) -> Headers:
     """Clients take the X-Sluicegate headers for Sluicegate's own word."""
-    return tuple([field for field in headers if not field[0].lower().startswith("x-sluicegate-")])
+    return without(headers, [name for name in by_name(headers) if name.startswith("x-sluicegate-")])
 
 
 def _check_length(request: Request) -> None:

@@ -2,7 +2,7 @@
 
 import re
 
-from secrets_broker.http import Headers
+from secrets_broker.http import Headers, by_name, indexed
 
 CHUNKED = None
 UNTIL_CLOSED = -1
@@ -15,24 +15,24 @@ _LENGTH = re.compile(r"0|[1-9][0-9]*")
 _CODINGS = re.compile(
     r"((?:(?:compress|deflate|gzip)[ \t]*,[ \t]*)?chunked)|compress|deflate|gzip|identity", re.IGNORECASE | re.ASCII
 )
-_FRAMING = frozenset(("content-length", "transfer-encoding"))
 
 
 def well_formed(lines: list[bytes]) -> Headers | None:
     """None if a line is folded, has no name, or has a control character or a space in the wrong place."""
     headers = _FIELD.findall(b"\n".join(lines).decode("latin-1"))
-    return tuple(headers) if len(headers) == len(lines) else None
+    return indexed(headers) if len(headers) == len(lines) else None
 
 
 def stated_size(headers: Headers, *, unstated: int, may_chunk: bool) -> int | None:
     """Raises ValueError unless there is at most one statement, in a spelling that every parser reads alike."""
-    stated = [field for field in headers if field[0].lower() in _FRAMING]
-    if not stated:
+    named = by_name(headers)
+    lengths, codings = named.get("content-length", ()), named.get("transfer-encoding", ())
+    if not (lengths or codings):
         return unstated
-    [(name, value)] = stated
-    if name.lower() == "content-length":
+    [value] = *lengths, *codings
+    if lengths:
         if _LENGTH.fullmatch(value):
             return int(value)
-    elif may_chunk and (codings := _CODINGS.fullmatch(value)):
-        return CHUNKED if codings[1] else UNTIL_CLOSED
+    elif may_chunk and (known := _CODINGS.fullmatch(value)):
+        return CHUNKED if known[1] else UNTIL_CLOSED
     raise ValueError("the body's length is malformed")

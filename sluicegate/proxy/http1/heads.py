@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote
 
-from secrets_broker.http import Headers, Request, values_of, without
+from secrets_broker.http import Headers, Request, by_name, values_of, without
 from sluicegate.policy.patterns.hosts import normal_host
 from sluicegate.proxy.http1.fields import CHUNKED, UNTIL_CLOSED, stated_size, well_formed
 from sluicegate.proxy.http1.framing import listed
@@ -50,8 +50,8 @@ def read_request(lines: list[bytes], origin: Origin | None) -> Head:
     if (headers := well_formed(lines[1:])) is None:
         raise _ambiguous("A header is folded, or has a malformed name or a control character.")
     size = _size(headers, is_old)
-    of_hop = tuple([field for field in headers if field[0].lower() in _ABOUT_THE_HOP])
-    connection = listed(of_hop, "connection") if of_hop else []
+    of_hop = not _ABOUT_THE_HOP.isdisjoint(by_name(headers))
+    connection = listed(headers, "connection") if of_hop else []
     closes = is_old or "close" in connection
     if method == "CONNECT":
         host, port = _authority(target)
@@ -70,7 +70,7 @@ def read_request(lines: list[bytes], origin: Origin | None) -> Head:
         target = _NOT_ASCII.sub(lambda found: quote(found[0], encoding="latin-1"), target)
     waits = False
     if of_hop:
-        waits = not is_old and size != 0 and "100-continue" in listed(of_hop, "expect")
+        waits = not is_old and size != 0 and "100-continue" in listed(headers, "expect")
         may_upgrade = method == "GET" and size == 0 and not is_old and "upgrade" in connection
         headers = _end_to_end(headers, connection, may_upgrade)
     if not hosts:
