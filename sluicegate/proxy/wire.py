@@ -6,6 +6,7 @@ import select
 import socket
 import struct
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
@@ -15,11 +16,10 @@ from OpenSSL import SSL
 
 from sluicegate.proxy import limits
 from sluicegate.proxy.receive_buffer import ReceiveBuffer
+from sluicegate.proxy.tls_records import Ending, TlsRecords
 
 _INBOX = memoryview(bytearray(limits.PIECE_BYTES))
 """Shared by all sockets: the event loop fills it and hands it over in one step."""
-_TLS_RECORD = 16 * 1024
-_TLS_OUTPUT = limits.PIECE_BYTES + _TLS_RECORD
 
 
 class Fault(Enum):
@@ -92,7 +92,7 @@ class Wire(asyncio.BufferedProtocol):
         self.broken = False
         """Nothing more can be sent either."""
         self.on_end: Callable[[], None] | None = None
-        self._tls: list[SSL.Connection] = []
+        self._tls: list[TlsRecords] = []
         """Outermost first. There are two through a company's https proxy."""
         self._loop = asyncio.get_running_loop()
         self._readable = _Wait(self._loop)
@@ -115,7 +115,7 @@ class Wire(asyncio.BufferedProtocol):
         if self.ended:
             return False
         self._transport.resume_reading()
-        if not await self._readable.until(self._loop.time() + seconds):
+        if not await self._readable.until(time.monotonic() + seconds):
             raise WireError(self, Fault.SILENT)
         return True
 
@@ -123,7 +123,7 @@ class Wire(asyncio.BufferedProtocol):
         """As `fill`, for the rest of a head or a hello: it has to come, and may only be so long."""
         if len(self.buffer) > limits.HEAD_BYTES:
             raise WireError(self, Fault.OVERSIZED)
-        if not await self.fill(deadline - self._loop.time()):
+        if not await self.fill(deadline - time.monotonic()):
             raise WireError(self, Fault.CLOSED)
 
     async def ready(self, seconds: float) -> bool:
@@ -143,7 +143,7 @@ class Wire(asyncio.BufferedProtocol):
         return self.buffer.take(len(self.buffer))
 
     def after(self, seconds: float) -> float:
-        return self._loop.time() + seconds
+        return time.monotonic() + seconds
 
     async def send(self, data: bytes, seconds: float | None = None) -> None:
         """Waits for the peer to make room, but for at most `seconds` at each piece."""
@@ -162,6 +162,7 @@ class Wire(asyncio.BufferedProtocol):
         A TLS 1.3 server's last output is its session tickets, and those wait for its first data. Sent at once from so
         near, they arrive just as the client writes. If it reads in another thread, OpenSSL may then drop that write.
         """
+        records = TlsRecords(tls)
         while True:
             if self.buffer:
                 tls.bio_write(self.take())
@@ -169,15 +170,15 @@ class Wire(asyncio.BufferedProtocol):
                 tls.do_handshake()
                 break
             except SSL.Error as error:
-                self._write(_output(tls), len(self._tls))
+                self._write(records.output(), len(self._tls))
                 if not isinstance(error, SSL.WantReadError):
                     raise
             await self.more(deadline)
         if as_server and tls.get_protocol_version() >= SSL.TLS1_3_VERSION:
             self.acknowledge()
         else:
-            self._write(_output(tls), len(self._tls))
-        self._tls.append(tls)
+            self._write(records.output(), len(self._tls))
+        self._tls.append(records)
         self._receive(b"", len(self._tls) - 1)
 
     def keep_alive(self) -> None:
@@ -192,8 +193,8 @@ class Wire(asyncio.BufferedProtocol):
         """Says that nothing more will be sent."""
         with suppress(SSL.Error, OSError):
             for depth in reversed(range(len(self._tls))):
-                self._tls[depth].shutdown()
-                self._write(_output(self._tls[depth]), depth)
+                self._tls[depth].connection.shutdown()
+                self._write(self._tls[depth].output(), depth)
             self._transport.write_eof()
 
     async def close(self, linger: float) -> None:
@@ -275,8 +276,7 @@ class Wire(asyncio.BufferedProtocol):
             return
         try:
             for tls in reversed(self._tls[:depth]):
-                tls.sendall(data)
-                data = _output(tls)
+                data = tls.encrypted(data)
             self._transport.write(data)
         except (SSL.Error, RuntimeError):
             self.abort()
@@ -289,27 +289,12 @@ class Wire(asyncio.BufferedProtocol):
             self._readable.settle()
 
     def _decrypt(self, data: bytes, depth: int) -> bytes:
-        tls, records = self._tls[depth], []
-        try:
-            if data:
-                tls.bio_write(data)
-            while True:
-                records.append(tls.recv(_TLS_RECORD))
-        except SSL.WantReadError:
-            if data and not records:
-                self._write(_output(tls), depth)  # TLS's own messages may want an answer.
-        except SSL.ZeroReturnError:
+        plain, ending = self._tls[depth].decrypted(data)
+        if ending is None:
+            if data and not plain:
+                self._write(self._tls[depth].output(), depth)  # TLS's own messages may want an answer.
+        elif ending is Ending.ORDERLY:
             self.eof_received()
-        except SSL.Error:
+        else:
             self.abort()
-        return b"".join(records)
-
-
-def _output(tls: SSL.Connection) -> bytes:
-    pieces: list[bytes] = []
-    try:
-        while not pieces or len(pieces[-1]) == _TLS_OUTPUT:
-            pieces.append(tls.bio_read(_TLS_OUTPUT))
-    except SSL.WantReadError:
-        pass
-    return b"".join(pieces)
+        return plain

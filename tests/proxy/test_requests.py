@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import os
 import socket
 import ssl
 from unittest import mock
@@ -261,3 +262,12 @@ def test_a_tunnel_refusal_reaches_a_client_as_an_error(gate, upstream):
     with pytest.raises(requests.exceptions.ProxyError, match=r"403 .*destination_not_allowed, d_\w+"):
         gate.client().get("https://evil.example/")
     assert "evil.example" in decisions(gate)
+
+
+@pytest.mark.http1
+def test_a_forged_tls_record_ends_its_own_connection_and_no_other(gate, raw, upstream):
+    raw.tunnel()
+    with Raw(gate) as forger:
+        os.write(forger.tunnel().socket.fileno(), b"\x17\x03\x03\x00\x40" + request().ljust(64))
+        assert (forger.rest(), upstream.received) == (b"", [])
+    assert raw.ask(request()).status == 200
