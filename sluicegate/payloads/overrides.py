@@ -1,5 +1,6 @@
 """Looks for one field in a body that no rule reads, and that may therefore be anything."""
 
+import string
 from dataclasses import replace
 from functools import cache
 
@@ -8,10 +9,11 @@ import re2
 from secrets_broker.http import Request, has_type, replacing, values_of
 from sluicegate.payloads.body_tree import body_field
 from sluicegate.payloads.encodings import content
-from sluicegate.payloads.limits import MAX_BODY
+from sluicegate.payloads.limits import MAX_BODY, QUICK
 from sluicegate.reasons import Refused
 
 _FORM = "application/x-www-form-urlencoded"
+_FOLDED = bytes.maketrans(f"{string.ascii_uppercase}.".encode(), f"{string.ascii_lowercase}_".encode())
 
 
 def is_untyped_form(request: Request) -> bool:
@@ -36,7 +38,15 @@ def stray_field(request: Request, name: str) -> list[str]:
         data = content(request)
     except Refused:
         data = request.body
-    return body_field(request, name) if _mention(name).search(data) else []
+    return body_field(request, name) if _may_mention(data, name) and _mention(name).search(data) else []
+
+
+def _may_mention(data: bytes, name: str) -> bool:
+    """It spares most short bodies the call of RE2, which is slow to begin."""
+    if len(data) > QUICK or not name.isascii():
+        return True
+    folded = data.translate(_FOLDED, b"\\")
+    return b"%" in folded or b"u00" in folded or name.encode().translate(_FOLDED, b"\\") in folded
 
 
 @cache
