@@ -19,6 +19,7 @@ from sluicegate.reasons import Reason, Refused
 from sluicegate.settings import ConnectTo
 
 _KEEP_SECONDS = 30
+_VETTED_SECONDS = 1
 _MAX_KEPT = 4096
 _LOOKUP_SECONDS = 10
 _LOOKUPS = ThreadPoolExecutor(1024, "look-up")
@@ -49,8 +50,20 @@ class Dialer:
         self._connect_to = connect_to
         self._turns: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
         self._known: dict[str, tuple[float, tuple[str, ...]]] = {}
+        self._vetted: dict[Hashable, Dial] = {}
+        self._vetted_under: Policy | None = None
+        self._vetted_until = 0.0
 
     async def vetted(self, policy: Policy, host: str, port: int, place: Place | None, asker: Asker = _OWN) -> Dial:
+        """For a moment, the same rules and destination get the same answer without its being worked out again."""
+        if policy is not self._vetted_under or time.monotonic() > self._vetted_until:
+            self._vetted, self._vetted_under, self._vetted_until = {}, policy, time.monotonic() + _VETTED_SECONDS
+        vetted, key = self._vetted, (host, port, place and place.name)
+        if key not in vetted:
+            vetted[key] = await self._vet(policy, host, port, place, asker)
+        return vetted[key]
+
+    async def _vet(self, policy: Policy, host: str, port: int, place: Place | None, asker: Asker) -> Dial:
         dial, trusted = await self._route(policy, host, port, asker)
         if trusted:
             return dial
