@@ -4,9 +4,11 @@ All of it is ASCII JSON, because traffic can hold NUL and lone surrogates and ne
 """
 
 import json
+from _json import make_encoder
 from dataclasses import asdict, fields
+from itertools import compress
 from json.encoder import encode_basestring_ascii
-from operator import attrgetter
+from operator import attrgetter, ne
 from typing import Any
 
 from session_tagging import Label, Session, Source
@@ -14,13 +16,18 @@ from sluicegate.reasons import Finding, Reason
 from sluicegate.store.base import StoreError
 from sluicegate.store.records import Approval, ApprovalState, Delivery, Entry, Verdict
 
-dump = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_ENCODER = make_encoder(None, json.JSONEncoder().default, encode_basestring_ascii, None, ":", ",", False, False, True)
+"""What `json.dumps` would make anew for each row, with no spaces."""
 
 _ENTRY_FIELDS = tuple(field.name for field in fields(Entry))
 _ENTRY_DEFAULTS = tuple(field.default for field in fields(Entry))
 _entry_values = attrgetter(*_ENTRY_FIELDS)
 _FINDING_FIELDS = tuple(field.name for field in fields(Finding))
 _finding_values = attrgetter(*_FINDING_FIELDS)
+
+
+def dump(value: Any) -> str:
+    return "".join(_ENCODER(value, 0))
 
 
 def key(text: str) -> str:
@@ -39,8 +46,8 @@ def key_list(texts: tuple[str, ...] | list[str]) -> str:
 
 def entry_fields(entry: Entry) -> dict[str, Any]:
     """The fields that aren't at their defaults, so a field added later leaves old rows as they are."""
-    each = zip(_ENTRY_FIELDS, _entry_values(entry), _ENTRY_DEFAULTS, strict=False)
-    data = {name: value for name, value, default in each if value != default}
+    values = _entry_values(entry)
+    data = dict(compress(zip(_ENTRY_FIELDS, values, strict=True), map(ne, values, _ENTRY_DEFAULTS)))
     if entry.findings:
         data["findings"] = [dict(zip(_FINDING_FIELDS, _finding_values(f), strict=False)) for f in entry.findings]
     return data

@@ -43,7 +43,6 @@ _MISINDEXED = f"""
 _SETTINGS = """
     PRAGMA synchronous = NORMAL;           -- A commit survives a kill. `transaction` asks for more.
     PRAGMA secure_delete = ON;             -- What retention removes is overwritten.
-    PRAGMA wal_autocheckpoint = 4000;
     PRAGMA journal_size_limit = 33554432;
     PRAGMA busy_timeout = 0;               -- We wait for locks ourselves, without blocking the loop.
 """
