@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import os
 import re
 import secrets
 
@@ -11,7 +12,7 @@ _TOKEN = re.compile(r"(sg[a-z](?:_|%5f))[0-9a-f]{64}", re.I)
 
 def new_id(prefix: str) -> str:
     """An identifier that is safe to show and to log."""
-    return f"{prefix}_{secrets.token_hex(8)}"
+    return f"{prefix}_{os.urandom(8).hex()}"
 
 
 def new_token(prefix: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from secrets_broker.fields import may_hold_a_key
 from secrets_broker.http import Request
 from sluicegate.display import walk
-from sluicegate.enforcer.journal import logged_targets, summary
+from sluicegate.enforcer.journal import logged_targets, summary, targets_of
 from sluicegate.payloads import Digest, describe, describe_mail
 from sluicegate.payloads.messages import Envelope
 from sluicegate.policy.actions import Action, Call, Mail
@@ -62,7 +62,8 @@ _MARGIN = 16_000
 def subject_of(action: Action, plan: Plan) -> dict[str, Any]:
     """It describes what would leave: the payload less its blind recipients."""
     kind, line = summary(action, plan)
-    subject: dict[str, Any] = {"kind": kind, "action": line, "targets": [list(each) for each in logged_targets(plan)]}
+    targets = [list(each) for each in logged_targets(targets_of(plan))]
+    subject: dict[str, Any] = {"kind": kind, "action": line, "targets": targets}
     subject["removed"] = [target.value for target in plan.removed]
     if isinstance(action, Request):
         if action.body is None:

@@ -19,7 +19,7 @@ from sluicegate.reasons import Reason, Refused
 from sluicegate.store.records import Entry
 
 _BASE64_OR_SPACE = re.sub(rb"[^A-Za-z0-9+/]", b" ", bytes(range(256)).translate(bytes.maketrans(b"-_", b"+/")))
-_SHORTEST_RUN = 24
+_LONG_RUN = re.compile(rb" ([^ ]{24,})")
 _OVERLAP = 32 * 1024
 _MOST_CODINGS = 3
 _MOST_INFLATION = 1100
@@ -48,7 +48,7 @@ def exposure_in(scrubber: Scrubber, action: Action, payload: bytes | None, plan:
 
 
 def _in_request(scrubber: Scrubber, request: Request, plan: Plan) -> Refused | None:
-    headers, credential = request.headers, plan.place.destination.credential if plan.place else None
+    headers, credential = request.headers, plan.findings and plan.place and plan.place.destination.credential
     if credential and any(finding.reason is Reason.FOREIGN_CREDENTIAL for finding in plan.findings):
         headers = without(headers, credential.layout.own_headers)
     head = ", ".join([request.method, request.host, request.target, *map(": ".join, headers)])
@@ -78,11 +78,12 @@ def _opened(data: bytes) -> Iterator[bytes]:
     """What its long runs of base64 stand for, in windows that overlap."""
     start = 0
     while start < len(data):
-        runs = data[start : start + PIECE].translate(_BASE64_OR_SPACE).split(b" ")
-        yield b"".join([binascii.a2b_base64(run[: len(run) // 4 * 4]) for run in runs if len(run) >= _SHORTEST_RUN])
+        window = b" " + data[start : start + PIECE].translate(_BASE64_OR_SPACE)
+        yield b"".join([binascii.a2b_base64(run[: len(run) // 4 * 4]) for run in _LONG_RUN.findall(window)])
         start += PIECE
         if start < len(data):
-            start -= min(len(runs[-1]), _OVERLAP + len(runs[-1]) % 4)
+            last = len(window) - window.rindex(b" ") - 1
+            start -= min(last, _OVERLAP + last % 4)
 
 
 def _codings(request: Request) -> list[str]:

@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import repeat
 from typing import Any, Protocol
 
 from secrets_broker.http import Request
@@ -24,6 +25,7 @@ MAX_TEXT = 2000
 """Characters of a path or a target that are kept."""
 _SORTED = json.JSONEncoder(sort_keys=True, default=str)
 _LONG = MAX_TEXT - len("PROPPATCH ")
+_LEFT_OUT = ("query", "second_reading", "grouping", "method", "length", "messages")
 
 logger = logging.getLogger(__name__)
 
@@ -145,38 +147,44 @@ def digest_of(content: bytes | None) -> str | None:
     return hashlib.sha256(content).hexdigest() if content else None
 
 
-def logged_targets(plan: Plan) -> tuple[tuple[str, str, str], ...]:
-    return tuple(dict.fromkeys([(role, str(target.kind), _shown(target)) for role, target in _targets(plan)]))
+def logged_targets(named: Sequence[tuple[str, Target]]) -> tuple[tuple[str, str, str], ...]:
+    return tuple({(str(role), str(target.kind), _shown(target)): None for role, target in named})
 
 
-def left_out(plan: Plan) -> tuple[str, ...]:
+def left_out(plan: Plan, named: Sequence[tuple[str, Target]]) -> tuple[str, ...]:
     """What the gate saw, and the log doesn't show."""
-    targets = [target for _, target in _targets(plan)] + [url for part in plan.parts if (url := part.url)]
-    messages = [message for part in plan.parts for message in part.messages]
-    query = doubtful = long = False
+    facts: set[str] = set()
+    targets, messages = [target for _, target in named], 0
+    for part in plan.parts:
+        messages += len(part.messages)
+        if part.overrides:
+            facts.add("method")
+        if url := part.url:
+            targets.append(url)
+        if part.request and carries_messages(part.request):
+            facts.add("messages")
     for target in targets:
-        query |= target.kind is Kind.URL and "?" in target.value
-        doubtful |= target.doubtful
-        long |= len(target.value) >= _LONG and len(_shown(target)) >= _LONG
-    facts = {
-        "query": query,
-        "second_reading": doubtful,
-        "grouping": len(messages) > 1 and any(Role.VISIBLE not in dict(each.recipients) for each in messages),
-        "method": any(part.overrides for part in plan.parts),
-        "length": long,
-        "messages": any(part.request and carries_messages(part.request) for part in plan.parts),
-    }
-    return tuple([name for name, holds in facts.items() if holds])
+        if "?" in target.value and target.kind is Kind.URL:
+            facts.add("query")
+        if target.doubtful:
+            facts.add("second_reading")
+        if len(target.value) >= _LONG and len(_shown(target)) >= _LONG:
+            facts.add("length")
+    if messages > 1 and any(Role.VISIBLE not in dict(each.recipients) for part in plan.parts for each in part.messages):
+        facts.add("grouping")
+    return tuple(sorted(facts, key=_LEFT_OUT.index)) if facts else ()
 
 
-def _targets(plan: Plan) -> list[tuple[str, Target]]:
+def targets_of(plan: Plan) -> list[tuple[str, Target]]:
+    """Each with its role."""
     found: list[tuple[str, Target]] = []
     for part in plan.parts:
         messages = (*part.messages, part.beside)
-        found += [(str(role), target) for message in messages for role, target in message.recipients]
-        found += [("argument", target) for target in part.targets]
+        for message in messages:
+            found += message.recipients
+        found += zip(repeat("argument"), part.targets)
         found += [("risk", Target(Kind.TEXT, risk.value)) for message in messages for risk, _ in message.risks]
-    return found + [(str(Role.BLIND), target) for target in plan.removed]
+    return [*found, *zip(repeat(Role.BLIND), plan.removed)]
 
 
 def _shown(target: Target) -> str:

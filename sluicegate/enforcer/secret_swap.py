@@ -162,6 +162,8 @@ class _HeldSecret:
 
     async def key(self) -> Key:
         """Its parts are taken from one answer of Vault's, even if that runs out meanwhile."""
+        if self._value and not (self._key_id or self._session_token):
+            return Key(await self._value.get())
         answers: dict[Cached[Fields], Fields] = {}
 
         async def read(part: Source | None) -> str | None:

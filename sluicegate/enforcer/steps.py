@@ -9,7 +9,6 @@
 Step 8 is in release.py, which is reached through the permit that these steps end in.
 """
 
-import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict, replace
@@ -20,12 +19,12 @@ from secrets_broker.http import Request, Response, values_of
 from session_tagging import Candidates, Label, new_id
 from session_tagging.tokens import without_tokens
 from sluicegate.enforcer.approval_subject import subject_of
-from sluicegate.enforcer.callers import Agent, Attribution, Caller
+from sluicegate.enforcer.callers import Agent, Caller
 from sluicegate.enforcer.charges import Charges
 from sluicegate.enforcer.dialing import Dial
 from sluicegate.enforcer.exposure import exposure_in, fit_for_log
 from sluicegate.enforcer.grants import follows_a_link
-from sluicegate.enforcer.journal import digest_of, left_out, logged_targets, payload, summary
+from sluicegate.enforcer.journal import digest_of, left_out, logged_targets, payload, summary, targets_of
 from sluicegate.enforcer.judged import Judged
 from sluicegate.enforcer.kept_input import kept_input
 from sluicegate.enforcer.memories import counter_of
@@ -33,6 +32,7 @@ from sluicegate.enforcer.permits import Login, Permit
 from sluicegate.enforcer.rate_limits import past_send_limit, sends_in
 from sluicegate.enforcer.refusals import Refusal, finding_for
 from sluicegate.enforcer.services import Services
+from sluicegate.enforcer.time_limit import within
 from sluicegate.payloads.large_json import has_at_most
 from sluicegate.payloads.limits import LARGE, QUICK
 from sluicegate.payloads.messages import Envelope
@@ -43,6 +43,7 @@ from sluicegate.policy.doomed_calls import secrets_needed
 from sluicegate.policy.examine import examine
 from sluicegate.policy.gate import not_asked, reads_memory
 from sluicegate.policy.grants.coverage import covering, offer_for
+from sluicegate.policy.grants.records import Grant
 from sluicegate.policy.open_call import OpenCall
 from sluicegate.policy.plan import Plan
 from sluicegate.reasons import Finding, Reason, Refused
@@ -52,7 +53,8 @@ _JUDGING_SECONDS = 60
 _MANY_TARGETS = 1000
 """An action with more is judged off the event loop."""
 _REJECTED = Finding(Reason.APPROVAL_REJECTED, "A person has rejected this action.", "Don't retry.")
-_NOBODY = Attribution(Context(None, Candidates(), 0))
+_VERDICTS = {verdict.value: verdict for verdict in Verdict}
+_NOBODY = Context(None, Candidates(), 0)
 """Stands in until step 1 is done."""
 
 
@@ -80,7 +82,8 @@ class Steps:
         self._digest: str | None = None
         self._exposure: Finding | None = None
         self._input: dict[str, Any] | None = None
-        self._attribution = _NOBODY
+        self._context = _NOBODY
+        self._calls: tuple[OpenCall, ...] = ()
         self._decision = Decision(Plan(), [])
         self._approval: Approval | None = None
         self._overtaken: Approval | None = None
@@ -90,24 +93,17 @@ class Steps:
         self._charges = Charges(services.store)
         self._observed = False
         self._recalled: dict[str, Any] = {}
+        self._carries_nothing = isinstance(action, (Tunnel, Lookup))
+        self._permit: Permit | None = None
 
     async def run(self) -> Permit | Refusal | Response:
         """Raises only BodyNeeded."""
-        permit = None
         try:
-            async with asyncio.timeout(_JUDGING_SECONDS):
-                await self._judge()
-                if self._decision.findings and not self._observed:
-                    return await self._refusal()
-                permit = await self._step_6_record()
-                if self._decision.plan.answer is not None:
-                    return self._decision.plan.answer
-                await self._step_7_credential(permit)
-                return permit
+            return await within(_JUDGING_SECONDS, self._outcome())
         except Exception as error:
-            if permit:
-                permit.undelivered()
-                return await permit.fail(error)
+            if self._permit:
+                self._permit.undelivered()
+                return await self._permit.fail(error)
             if isinstance(error, BodyNeeded):
                 self._services.rate_limits.take(self._policy, self._context.server, -1)
                 raise
@@ -116,14 +112,15 @@ class Steps:
             self._decision.findings.insert(0, finding_for(error))
             return await self._refusal()
 
-    @property
-    def _context(self) -> Context:
-        context = self._attribution.context
-        return replace(context, **self._recalled) if self._recalled else context
-
-    @property
-    def _carries_nothing(self) -> bool:
-        return isinstance(self._action, (Tunnel, Lookup))
+    async def _outcome(self) -> Permit | Refusal | Response:
+        await self._judge()
+        if self._decision.findings and not self._observed:
+            return await self._refusal()
+        permit = self._permit = await self._step_6_record()
+        if self._decision.plan.answer is not None:
+            return self._decision.plan.answer
+        await self._step_7_credential(permit)
+        return permit
 
     async def _judge(self) -> None:
         limited = await self._step_1_who()
@@ -138,7 +135,8 @@ class Steps:
 
     async def _step_1_who(self) -> Finding | None:
         """Returns a finding if the server is past its rate limit."""
-        self._attribution = await self._services.callers.attribute(self._policy, self._who)
+        found = await self._services.callers.attribute(self._policy, self._who)
+        self._context, self._calls = found.context, found.calls
         self._observed = self._policy.observes(self._context.server)
         return None if self._carries_nothing else self._services.rate_limits.take(self._policy, self._context.server)
 
@@ -168,8 +166,8 @@ class Steps:
 
     async def _attribute_again(self) -> None:
         """After a wait, the labels may have risen and the call's allowance may have been spent."""
-        before = self._context
-        self._attribution = await self._services.callers.attribute(self._policy, self._who)
+        before, found = self._context, await self._services.callers.attribute(self._policy, self._who)
+        self._context, self._calls = replace(found.context, **self._recalled), found.calls
         if (before.server, before.sessions.ids) != (self._context.server, self._context.sessions.ids):
             raise Refused(Reason.AMBIGUOUS_REQUEST, "The server's sessions changed while this was read.", "Try again.")
 
@@ -262,8 +260,8 @@ class Steps:
 
     def _charge_call(self) -> None:
         """No await stands between the judging and this, so two racing sends can't share one allowance."""
-        charged = self._decision.call
-        self.call = next((call for call in self._attribution.calls if charged and call.id == charged.id), None)
+        if charged := self._decision.call:
+            self.call = next((call for call in self._calls if call.id == charged.id), None)
         if self.call:
             self._charges.charge_call(self.call, self._decision.plan)
 
@@ -271,11 +269,14 @@ class Steps:
         """Whatever may still refuse it comes first, so that the entry says what happened."""
         services, decision = self._services, self._decision
         find_dial = await self._way_out()
-        await self._count_sends()
-        await self._count_uses()
+        if (limit := self._policy.rules.sessions.max_sends) is not None:
+            await self._count_sends(limit)
+        if decision.uses:
+            await self._count_uses()
         if decision.gate == "approved":
             await self._spend_approval()
-        await self._spend_grant()
+        if decision.grant:
+            await self._spend_grant(decision.grant)
         if isinstance(self._who, Agent) and self._who.server:
             self.call = await self._for_each_target(
                 partial(OpenCall, new_id("c"), self._who.session, self._context, decision)
@@ -284,7 +285,7 @@ class Steps:
         if decision.findings or not self._carries_nothing:
             await services.journal.record(entry, self._as_it_leaves)
         await self._remember_arguments()
-        alone = len(self._attribution.calls) <= 1
+        alone = len(self._calls) <= 1
         judged = Judged(self._policy, self._who, self._action, decision, self.call, alone, self._charges, self._context)
         return Permit(services, judged, entry, find_dial)
 
@@ -330,23 +331,21 @@ class Steps:
 
     async def _remember_arguments(self) -> None:
         """Among several candidates, it isn't known whose model chose them."""
-        if not self._decision.tainted and not self._decision.findings and len(self._context.sessions.ids) == 1:
-            for part in [part for part in self._decision.plan.parts if part.to_remember]:
-                await self._services.remembered.add(self._context.sessions.ids[0], dict(part.to_remember))
+        decision, sessions = self._decision, self._context.sessions
+        for part in decision.plan.parts:
+            if part.to_remember and not decision.tainted and not decision.findings and len(sessions.ids) == 1:
+                await self._services.remembered.add(sessions.ids[0], dict(part.to_remember))
 
-    async def _spend_grant(self) -> None:
-        grant = self._decision.grant
-        if grant and not await self._charges.spend_grant(self._services.grants, grant):
+    async def _spend_grant(self, grant: Grant) -> None:
+        if not await self._charges.spend_grant(self._services.grants, grant):
             self._decision.gate = self._decision.grant = None
             message = "The grant for this call has just been used up or taken back, or has expired."
             raise Refused(Reason.SESSION_TAINTED, message, "Repeat the call to have a person asked.")
-        if grant and self._overtaken and not await self._services.approvals.close(self._overtaken, grant.id):
+        if self._overtaken and not await self._services.approvals.close(self._overtaken, grant.id):
             self._decision.gate = self._decision.grant = None
             raise Refused(Reason.SESSION_TAINTED, "This call has just been decided in the queue.", "Repeat the call.")
 
-    async def _count_sends(self) -> None:
-        if (limit := self._policy.rules.sessions.max_sends) is None:
-            return
+    async def _count_sends(self, limit: int) -> None:
         if not await self._charges.count_sends(self._context.sessions.ids, sends_in(self._decision), limit):
             over = past_send_limit(self._policy)
             if not self._observed:
@@ -385,11 +384,12 @@ class Steps:
     def _entry(self) -> Entry:
         decision, context, plan = self._decision, self._context, self._decision.plan
         kind, line = summary(self._action, plan)
+        targets = targets_of(plan)
         entry = Entry(
             self._id,
             context.now or time.time(),
             kind,
-            Verdict(decision.verdict),
+            _VERDICTS[decision.verdict],
             line,
             context.server,
             self._who.address if isinstance(self._who, Caller) else None,
@@ -398,9 +398,9 @@ class Steps:
             self._observed and decision.verdict != "allow",
             tuple(decision.findings),
             plan.parts[0].origin if plan.parts else None,
-            logged_targets(plan),
+            logged_targets(targets),
             tuple([without_tokens(target.value) for target in plan.removed]),
-            decision.effect.value if plan.parts else None,
+            str(decision.effect) if plan.parts else None,
             decision.tainted,
             decision.private,
             decision.gate,
@@ -409,7 +409,7 @@ class Steps:
             self._digest,
             self._policy.digest,
             plan.read_as,
-            left_out(plan),
+            left_out(plan, targets),
             details=self._input,
         )
         if decision.grant:
