@@ -25,8 +25,8 @@ _IN_ITS_PLACE = {"content": _NOTICE, "messages": {"role": "user", "content": _NO
 ENVELOPE = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 _DISPENSABLE = ("title", "description", "annotations", "outputSchema", "icons", "execution", "size", "_meta")
 _MAX_FAULTS = 50
-_PAUSE_SECONDS = 0.02
-"""Between this check of a long list and the SDK's own, so that other requests can finish."""
+_PAUSE_SECONDS = 0.05
+_LONG_LIST = 200
 LEFT_OUT = "left out"
 
 
@@ -45,6 +45,12 @@ class Faults:
         return list(untold)
 
 
+async def pause_if_long(listed: object) -> None:
+    """A list is checked and copied several times on the event loop. Between those, other requests can finish."""
+    if not is_small(listed) or (isinstance(listed, list) and len(listed) > _LONG_LIST):
+        await asyncio.sleep(_PAUSE_SECONDS)
+
+
 def middleware(faults: Faults, first: Answers) -> list[ClientMiddleware]:
     """`first` sees each answer first. It isn't a middleware of its own, since the SDK copies all between any two."""
 
@@ -53,8 +59,8 @@ def middleware(faults: Faults, first: Answers) -> list[ClientMiddleware]:
         if not (version and message.method in _ITEMS):
             return result
         result = salvaged(message.method, version, result, faults)
-        if message.method != "tools/call" and not is_small(result):
-            await asyncio.sleep(_PAUSE_SECONDS)
+        if message.method != "tools/call":
+            await pause_if_long(result)
         return result
 
     def notifications(message: MCPMessage[ClientSession]) -> MCPMessage[ClientSession] | None:

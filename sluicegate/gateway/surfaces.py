@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from sluicegate.enforcer.pins import Surface
 from sluicegate.gateway.large_messages.json_text import MAX_BESIDE_BULK
-from sluicegate.gateway.salvage import LEFT_OUT, Faults
+from sluicegate.gateway.salvage import LEFT_OUT, Faults, pause_if_long
 from sluicegate.gateway.transports.links import Unreachable
 from sluicegate.payloads.large_json import count_of
 from sluicegate.policy.models.mcp import Mcp
@@ -61,6 +61,7 @@ async def every_page(lister: Callable[..., Awaitable[BaseModel]], field: str) ->
         if cursor == "" and (found or not page.next_cursor) and _names(found) <= _names(items):
             return items
         items += found
+        await pause_if_long(found)
         values -= count_of([item.model_dump(exclude_unset=True) for item in found], values)
         if len(items) > _MAX_ITEMS or values < 0:
             break
