@@ -52,10 +52,12 @@ class Reviewer:
         trusted: Any = result if rule.output == "trusted" else ""
         if authors is None:
             return Review(result, memories=self._memories(rule, result, trusted, trusted))
+        if isinstance(result, dict) and result.get("isError"):  # An error may quote anyone.
+            authors = _trusting_nobody(authors)
         sifted = Sifted(authors, self.context, schema, marker)
         trusted = sifted.of(result)
-        if isinstance(result, dict) and _could_be_forged(result, authors, sifted):
-            authors = authors.model_copy(update={"trusted_when": {}})
+        if authors.trusted_when and isinstance(result, dict) and _could_be_forged(result, authors, sifted):
+            authors = _trusting_nobody(authors)
             sifted = Sifted(authors, self.context, schema, marker)
             trusted = sifted.of(result)
         own = trusted
@@ -82,11 +84,15 @@ class Reviewer:
         return memories
 
 
+def _trusting_nobody(authors: Authors) -> Authors:
+    return authors.model_copy(update={"trusted_when": {}})
+
+
 def _could_be_forged(result: dict[str, Any], authors: Authors, sifted: Sifted) -> bool:
-    """An error may quote anyone. So may a block of an item, such as a mail's body, if another is a stranger's."""
+    """A block of an item, such as a mail's body, may quote anyone if another is a stranger's."""
     blocks = result.get("content")
     is_in_parts = isinstance(blocks, list) and len(blocks) + (result.get("structuredContent") is not None) > 1
-    return bool(result.get("isError") or (authors.items == "$" and is_in_parts and sifted.strangers))
+    return authors.items == "$" and is_in_parts and bool(sifted.strangers)
 
 
 def _fits(result: dict[str, Any], schema: Any) -> bool:
