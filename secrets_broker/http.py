@@ -10,6 +10,9 @@ from secrets_broker.immutable import immutable
 type Headers = tuple[tuple[str, str], ...]
 """Names and values in wire order and letter case. Bytes map to text as Latin-1, which loses nothing."""
 
+GRPC_PREFIX = 5
+"""Before each message, a byte says whether it is compressed, and four give its length."""
+
 
 class _Indexed(tuple[tuple[str, str], ...]):
     """Headers that are gone through once, however often they are asked for a name."""

@@ -13,7 +13,7 @@ from email.header import decode_header, make_header
 from email.message import Message as Entity
 from typing import Any
 
-from secrets_broker.http import Request, is_grpc
+from secrets_broker.http import GRPC_PREFIX, Request, is_grpc
 from sluicegate.payloads.batches import BatchFormat, read_batch
 from sluicegate.payloads.body_tree import Encoding, bytes_of, read_document
 from sluicegate.payloads.encodings import content, from_base64, single_header
@@ -34,7 +34,6 @@ _BOUNDARY = re.compile(r';\s*boundary=(?:"[^"]{1,70}"|[^\s;"]{1,70})', re.IGNORE
 _CHARSET = re.compile(r"(?:iso-8859|windows|koi8|euc)-\w+|shift_jis|gb\w+|big5", re.IGNORECASE)
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x1a\x1c-\x1f]")
 _ESCAPES = {code: f"\\x{code:02x}" for code in (*range(0x20), 0x7F)}
-_GRPC_PREFIX = 5
 
 
 class Digest(str):
@@ -59,8 +58,8 @@ class _GrpcDigest(Digest):
     def text(self, length: int) -> str:
         """A line for each message, less its prefix. Protobuf keeps strings as they are, and the rest is escaped."""
         data, at, messages = self.data[:length], 0, []
-        while len(data) >= at + _GRPC_PREFIX and data[at] == 0:
-            start = at + _GRPC_PREFIX
+        while len(data) >= at + GRPC_PREFIX and data[at] == 0:
+            start = at + GRPC_PREFIX
             at = start + int.from_bytes(data[at + 1 : start])
             messages.append(data[start:at])
         messages += filter(None, [data[at:]])

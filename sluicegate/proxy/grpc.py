@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from secrets_broker.decoding import Decoder, can_decode
 from secrets_broker.errors import Undecodable
-from secrets_broker.http import Headers, Response, values_of
+from secrets_broker.http import GRPC_PREFIX, Headers, Response, values_of
 from sluicegate.enforcer import Permit, Refusal, ResponseHead
 from sluicegate.proxy import limits
 from sluicegate.proxy.bodies import Body
@@ -15,8 +15,6 @@ from sluicegate.proxy.held_bytes import HeldBytes
 from sluicegate.proxy.http1.fields import CHUNKED
 from sluicegate.reasons import Reason, Refused
 
-_PREFIX = 5
-"""A byte that says whether the message is compressed, and four for its length."""
 _PERMISSION_DENIED, _RESOURCE_EXHAUSTED, _UNAVAILABLE, _UNAUTHENTICATED = 7, 8, 14, 16
 _STATUSES = {
     Reason.RATE_LIMITED: _RESOURCE_EXHAUSTED,
@@ -76,20 +74,20 @@ class Messages:
         self._held.release()
         if arrived:
             await asyncio.sleep(0)  # One piece may hold thousands of messages.
-        while len(arrived) < (end := _PREFIX + _stated_length(arrived)):
+        while len(arrived) < (end := GRPC_PREFIX + _stated_length(arrived)):
             if self._body.done:
                 if arrived:
                     raise _malformed("is cut short")
                 return b""
             self._held.grow(arrived, await self._body.read(seconds))
-        is_compressed, message = arrived[0], bytes(arrived[_PREFIX:end])
+        is_compressed, message = arrived[0], bytes(arrived[GRPC_PREFIX:end])
         del arrived[:end]
         return _framed(await self._inflated(message) if is_compressed else message)
 
     async def released(self, permit: Permit) -> AsyncIterator[bytes]:
         """For a response. No part of a message waits for the next, which may only come once this one is answered."""
         while framed := await self.read(limits.MESSAGE_QUIET_SECONDS):
-            yield _framed(await permit.release_text(framed[_PREFIX:]))
+            yield _framed(await permit.release_text(framed[GRPC_PREFIX:]))
 
     async def _inflated(self, message: bytes) -> bytes:
         if not can_decode(self._codings):
@@ -109,17 +107,17 @@ class Messages:
 
 
 def _stated_length(arrived: bytearray) -> int:
-    if len(arrived) < _PREFIX:
+    if len(arrived) < GRPC_PREFIX:
         return 0
     if arrived[0] > 1:
         raise _malformed("has no valid prefix")
-    if (length := int.from_bytes(arrived[1:_PREFIX])) > limits.MESSAGE_BYTES:
+    if (length := int.from_bytes(arrived[1:GRPC_PREFIX])) > limits.MESSAGE_BYTES:
         raise message_too_large()
     return length
 
 
 def _framed(message: bytes) -> bytes:
-    return len(message).to_bytes(_PREFIX) + message
+    return len(message).to_bytes(GRPC_PREFIX) + message
 
 
 def _malformed(how: str) -> Refused:
