@@ -61,7 +61,8 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 def without(headers: Headers, names: Iterable[str]) -> Headers:
     """The headers less those in `names`, which are given in lower case."""
-    if not (dropped := by_name(headers).keys() & names):
+    headers = headers if type(headers) is _Indexed else _Indexed(headers)
+    if not (dropped := headers.by_name.keys() & names):
         return headers
     return _Indexed([field for field in headers if field[0].lower() not in dropped])
 
