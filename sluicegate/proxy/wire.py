@@ -174,9 +174,9 @@ class Wire(asyncio.BufferedProtocol):
                 if not isinstance(error, SSL.WantReadError):
                     raise
             await self.more(deadline)
-        if as_server and tls.get_protocol_version() >= SSL.TLS1_3_VERSION:
+        if as_server:
             self.acknowledge()
-        else:
+        if not as_server or tls.get_protocol_version() < SSL.TLS1_3_VERSION:
             self._write(records.output(), len(self._tls))
         self._tls.append(records)
         self._receive(b"", len(self._tls) - 1)
