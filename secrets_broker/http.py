@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 
 from secrets_broker.immutable import immutable
 
@@ -42,7 +42,10 @@ def values_of(headers: Headers, name: str) -> list[str]:
 
 def has_type(headers: Headers, pattern: str) -> bool:
     """Whether `pattern` is found anywhere in a Content-Type, which is how lenient servers pick a parser."""
-    return any(map(_compiled(pattern).search, by_name(headers).get("content-type", ())))
+    for value in by_name(headers).get("content-type", ()):  # noqa: SIM110
+        if _holds(value, pattern):
+            return True
+    return False
 
 
 def is_grpc(headers: Headers) -> bool:
@@ -54,9 +57,9 @@ def is_websocket(headers: Headers) -> bool:
     return "websocket" in by_name(headers).get("upgrade", ())
 
 
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.IGNORECASE)
+@lru_cache(maxsize=256)
+def _holds(value: str, pattern: str) -> bool:
+    return re.search(pattern, value, re.IGNORECASE) is not None
 
 
 def without(headers: Headers, names: Iterable[str]) -> Headers:
