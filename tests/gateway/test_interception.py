@@ -231,7 +231,8 @@ def test_promise_1_it_has_no_capability_and_cannot_change_its_network(run):
     assert run("sh", "-c", "grep ^Cap /proc/self/status /proc/1/status | cut -f2 | sort -u") == "0" * 16
     for change in ("/usr/sbin/nft flush ruleset", "ip route flush table local", "ip link add way type dummy"):
         assert "not permitted" in run(*change.split())
-    assert run("sh", "-c", "readlink /proc/$PPID/fd/* | cut -d: -f1 | sort -u") == "pipe"
+    held = run("sh", "-c", "readlink /proc/$PPID/fd/* | cut -d: -f1").split()
+    assert set(held) - {"/dev/null"} == {"pipe"}  # The parent has that open while it starts a child.
 
 
 def test_the_refusal_of_a_large_upload_arrives(run, upstream):
