@@ -28,6 +28,8 @@ from sluicegate.settings import Address
 
 _WAITS_FOR_CHALLENGE = re.compile(r"git/|JGit/|Java|Apache-HttpClient/|okhttp/|Mozilla/")
 """Clients that show their proxy credentials only after a 407."""
+_HANGS_OVER_HTTP_2 = "git/"
+"""Its push can deadlock with libcurl if the window is used up as the body ends."""
 _BEGINS_LIKE_HTTP = re.compile(rb"[\r\n]*[A-Z_-]*( |$)")
 """Another protocol may never send the blank line that ends a head."""
 _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
@@ -141,12 +143,14 @@ class ClientConnection:
     async def _connect(self, head: Head) -> bool:
         peer, request = self._peer, head.request
         caller = replace(peer.caller, tokens=tokens_in(request))
-        waits = any(map(_WAITS_FOR_CHALLENGE.match, values_of(request.headers, "user-agent")))
+        agents = values_of(request.headers, "user-agent")
+        waits = any(map(_WAITS_FOR_CHALLENGE.match, agents))
         outcome = await peer.enforcer.tunnel(caller, Tunnel(request.host, request.port, waits))
         if outcome is None:
             peer.caller = replace(caller, knows_proxy=False)
             await self._wire.send(_ESTABLISHED)
-            return await self._enter(request.port, request.host)
+            hangs = any(agent.startswith(_HANGS_OVER_HTTP_2) for agent in agents)
+            return await self._enter(request.port, request.host, rather_http1=hangs)
         reply = Http1Stream(peer, head)
         opened = await self._open_stream(outcome)
         if isinstance(opened, Refusal):
@@ -203,7 +207,7 @@ class ClientConnection:
         is_tls = await self._next_begins() and await self._reads_hello()
         return (self._peer.client.sni or "").lower() or None if is_tls else None
 
-    async def _enter(self, port: int, host: str | None) -> bool:
+    async def _enter(self, port: int, host: str | None, *, rather_http1: bool = False) -> bool:
         """Learns whether TLS follows, and answers it. False if there is nothing more to do."""
         peer, names = self._peer, (host,) if host else ()
         self._origin = Origin("http", port, names)
@@ -213,7 +217,9 @@ class ClientConnection:
             return True
         client = peer.client
         self._origin = Origin("https", port, (*names, client.sni) if client.sni else names)
-        protocol = internals.HTTP_2 if internals.HTTP_2 in client.alpn_offers else internals.HTTP_1
+        keeps_to_http1 = rather_http1 and internals.HTTP_1 in client.alpn_offers
+        takes_http2 = internals.HTTP_2 in client.alpn_offers and not keeps_to_http1
+        protocol = internals.HTTP_2 if takes_http2 else internals.HTTP_1
         tls = internals.tls_for_client(peer.master, client, host or client.sni or client.sockname[0], protocol)
         try:
             await self._wire.start_tls(tls, self._wire.after(limits.HEAD_SECONDS), as_server=True)

@@ -202,6 +202,16 @@ def test_only_clients_that_wait_for_a_challenge_get_one(raw, agent, status):
     assert raw.connect(f"{HOST}:443", f"User-Agent: {agent}").status == status
 
 
+@pytest.mark.parametrize(
+    ("agent", "offers", "agreed"),
+    [("git/2.39.5", ["h2", "http/1.1"], "http/1.1"), ("git/3", ["h2"], "h2"), ("curl/8", ["h2", "http/1.1"], "h2")],
+)
+def test_git_is_kept_to_the_version_in_which_its_push_doesnt_hang(gate, raw, agent, offers, agreed):
+    proxy_login = "Proxy-Authorization: Bearer " + gate.session()["token"]
+    tunnel = raw.tunnel(HOST, 443, f"User-Agent: {agent}", proxy_login, alpn=offers)
+    assert tunnel.socket.selected_alpn_protocol() == agreed
+
+
 def git_backend(root):
     def reply(received):
         path, _, query = received.target.removeprefix("/write").partition("?")
