@@ -232,7 +232,7 @@ class Layout:
     def swapped(self, request: Request, placeholder: str, key: Key) -> Request:
         """A copy with the key wherever one of the credential's own places holds the placeholder."""
         target = request.target
-        if self._path_prefixes and (prefix := self._prefix_before(request.path, placeholder)):
+        if prefix := self._prefix_before(request.path, placeholder):
             target = prefix + in_path(key.value) + target.removeprefix(prefix + placeholder)
         headers = list(request.headers)
         for index, (name, value) in enumerate(headers):

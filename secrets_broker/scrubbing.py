@@ -115,12 +115,7 @@ class Scrubber:
 
     def is_plainly_clean(self, data: builtins.bytes) -> bool:
         """It is short, and has none of the anchors from which every search starts. That is the common case."""
-        if len(data) > _WINDOW:
-            return False
-        for index in self._indexes.values():  # noqa: SIM110
-            if index.has_anchor(data):
-                return False
-        return True
+        return len(data) <= _WINDOW and not any(index.has_anchor(data) for index in self._indexes.values())
 
     def exposes(self, data: builtins.bytes) -> bool:
         """Whether it holds the whole of a secret that can't be there by chance."""

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import os
 import re
 import secrets
 
@@ -12,7 +11,7 @@ _TOKEN = re.compile(r"(sg[a-z](?:_|%5f))[0-9a-f]{64}", re.I)
 
 def new_id(prefix: str) -> str:
     """An identifier that is safe to show and to log."""
-    return f"{prefix}_{os.urandom(8).hex()}"
+    return f"{prefix}_{secrets.token_hex(8)}"
 
 
 def new_token(prefix: str) -> str:

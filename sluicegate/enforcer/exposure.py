@@ -48,7 +48,7 @@ def exposure_in(scrubber: Scrubber, action: Action, payload: bytes | None, plan:
 
 
 def _in_request(scrubber: Scrubber, request: Request, plan: Plan) -> Refused | None:
-    headers, credential = request.headers, plan.findings and plan.place and plan.place.destination.credential
+    headers, credential = request.headers, plan.place.destination.credential if plan.place else None
     if credential and any(finding.reason is Reason.FOREIGN_CREDENTIAL for finding in plan.findings):
         headers = without(headers, credential.layout.own_headers)
     head = ", ".join([request.method, request.host, request.target, *map(": ".join, headers)])

@@ -25,7 +25,6 @@ MAX_TEXT = 2000
 """Characters of a path or a target that are kept."""
 _SORTED = json.JSONEncoder(sort_keys=True, default=str)
 _LONG = MAX_TEXT - len("PROPPATCH ")
-_LEFT_OUT = ("query", "second_reading", "grouping", "method", "length", "messages")
 
 logger = logging.getLogger(__name__)
 
@@ -153,26 +152,22 @@ def logged_targets(named: Sequence[tuple[str, Target]]) -> tuple[tuple[str, str,
 
 def left_out(plan: Plan, named: Sequence[tuple[str, Target]]) -> tuple[str, ...]:
     """What the gate saw, and the log doesn't show."""
-    facts: set[str] = set()
-    targets, messages = [target for _, target in named], 0
-    for part in plan.parts:
-        messages += len(part.messages)
-        if part.overrides:
-            facts.add("method")
-        if url := part.url:
-            targets.append(url)
-        if part.request and carries_messages(part.request):
-            facts.add("messages")
+    targets = [target for _, target in named] + [url for part in plan.parts if (url := part.url)]
+    messages = [message for part in plan.parts for message in part.messages]
+    query = doubtful = long = False
     for target in targets:
-        if "?" in target.value and target.kind is Kind.URL:
-            facts.add("query")
-        if target.doubtful:
-            facts.add("second_reading")
-        if len(target.value) >= _LONG and len(_shown(target)) >= _LONG:
-            facts.add("length")
-    if messages > 1 and any(Role.VISIBLE not in dict(each.recipients) for part in plan.parts for each in part.messages):
-        facts.add("grouping")
-    return tuple(sorted(facts, key=_LEFT_OUT.index)) if facts else ()
+        query |= target.kind is Kind.URL and "?" in target.value
+        doubtful |= target.doubtful
+        long |= len(target.value) >= _LONG and len(_shown(target)) >= _LONG
+    facts = {
+        "query": query,
+        "second_reading": doubtful,
+        "grouping": len(messages) > 1 and any(Role.VISIBLE not in dict(each.recipients) for each in messages),
+        "method": any(part.overrides for part in plan.parts),
+        "length": long,
+        "messages": any(part.request and carries_messages(part.request) for part in plan.parts),
+    }
+    return tuple([name for name, holds in facts.items() if holds])
 
 
 def targets_of(plan: Plan) -> list[tuple[str, Target]]:

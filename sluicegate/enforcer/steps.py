@@ -53,7 +53,6 @@ _JUDGING_SECONDS = 60
 _MANY_TARGETS = 1000
 """An action with more is judged off the event loop."""
 _REJECTED = Finding(Reason.APPROVAL_REJECTED, "A person has rejected this action.", "Don't retry.")
-_VERDICTS = {verdict.value: verdict for verdict in Verdict}
 _NOBODY = Context(None, Candidates(), 0)
 """Stands in until step 1 is done."""
 
@@ -389,7 +388,7 @@ class Steps:
             self._id,
             context.now or time.time(),
             kind,
-            _VERDICTS[decision.verdict],
+            Verdict(decision.verdict),
             line,
             context.server,
             self._who.address if isinstance(self._who, Caller) else None,
@@ -400,7 +399,7 @@ class Steps:
             plan.parts[0].origin if plan.parts else None,
             logged_targets(targets),
             tuple([without_tokens(target.value) for target in plan.removed]),
-            str(decision.effect) if plan.parts else None,
+            decision.effect.value if plan.parts else None,
             decision.tainted,
             decision.private,
             decision.gate,

@@ -217,9 +217,8 @@ class ClientConnection:
             return True
         client = peer.client
         self._origin = Origin("https", port, (*names, client.sni) if client.sni else names)
-        keeps_to_http1 = rather_http1 and internals.HTTP_1 in client.alpn_offers
-        takes_http2 = internals.HTTP_2 in client.alpn_offers and not keeps_to_http1
-        protocol = internals.HTTP_2 if takes_http2 else internals.HTTP_1
+        wanted = (internals.HTTP_1, internals.HTTP_2) if rather_http1 else (internals.HTTP_2,)
+        protocol = next((each for each in wanted if each in client.alpn_offers), internals.HTTP_1)
         tls = internals.tls_for_client(peer.master, client, host or client.sni or client.sockname[0], protocol)
         try:
             await self._wire.start_tls(tls, self._wire.after(limits.HEAD_SECONDS), as_server=True)

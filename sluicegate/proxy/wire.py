@@ -6,7 +6,6 @@ import select
 import socket
 import struct
 import sys
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
@@ -115,7 +114,7 @@ class Wire(asyncio.BufferedProtocol):
         if self.ended:
             return False
         self._transport.resume_reading()
-        if not await self._readable.until(time.monotonic() + seconds):
+        if not await self._readable.until(self._loop.time() + seconds):
             raise WireError(self, Fault.SILENT)
         return True
 
@@ -123,7 +122,7 @@ class Wire(asyncio.BufferedProtocol):
         """As `fill`, for the rest of a head or a hello: it has to come, and may only be so long."""
         if len(self.buffer) > limits.HEAD_BYTES:
             raise WireError(self, Fault.OVERSIZED)
-        if not await self.fill(deadline - time.monotonic()):
+        if not await self.fill(deadline - self._loop.time()):
             raise WireError(self, Fault.CLOSED)
 
     async def ready(self, seconds: float) -> bool:
@@ -143,7 +142,7 @@ class Wire(asyncio.BufferedProtocol):
         return self.buffer.take(len(self.buffer))
 
     def after(self, seconds: float) -> float:
-        return time.monotonic() + seconds
+        return self._loop.time() + seconds
 
     async def send(self, data: bytes, seconds: float | None = None) -> None:
         """Waits for the peer to make room, but for at most `seconds` at each piece."""

@@ -81,7 +81,7 @@ class Entry:
         """The verdict as people are shown it. It is "deny" only for what was stopped."""
         if self.maybe_sent:
             return "failed"
-        return f"would {self.verdict}" if self.observed and self.verdict is not Verdict.ALLOW else str(self.verdict)
+        return f"would {self.verdict}" if self.observed and self.verdict is not Verdict.ALLOW else self.verdict.value
 
     @property
     def by(self) -> str | None:

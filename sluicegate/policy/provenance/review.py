@@ -108,16 +108,14 @@ def _fits(result: dict[str, Any], schema: Any) -> bool:
 
 def reviewer_for(policy: Policy, context: Context, action: Action, decision: Decision) -> Reviewer | None:
     """None if nothing turns on what the result says."""
-    parts, plan, checks_text = decision.plan.parts, decision.plan, policy.rules.sessions.check_text
-    if len(parts) != 1 or not isinstance(rule := parts[0].rule, Rule):
+    parts, plan = decision.plan.parts, decision.plan
+    if len(parts) != 1 or not isinstance(rule := parts[0].rule, Rule) or decision.findings or decision.gate == "start":
         return None
-    if isinstance(rule.output, str) and not (checks_text or rule.remember):
-        return None
-    if decision.findings or decision.gate == "start" or (plan.reader and plan.reader.batch):
+    if plan.reader and plan.reader.batch:
         return None
     is_call = isinstance(action, Call)
     # A model's own API is a route whose reply is trusted, and would vouch for whatever a tainted model wrote.
-    vouches = checks_text and rule.output != "untrusted" and (is_call or not decision.tainted)
+    vouches = policy.rules.sessions.check_text and rule.output != "untrusted" and (is_call or not decision.tainted)
     if not (vouches or decision.authors or any(each.argument is None for each in rule.remember.values())):
         return None
     sent = (
