@@ -78,7 +78,7 @@ class OAuthClient:
 
         It holds the access tokens too, since some servers withdraw those at each refresh.
         """
-        slot = Slot(f"oauth/{hmac.digest(configured.encode(), b'name', 'sha256').hex()}", configured)
+        slot = Slot(f"oauth/{hmac.digest(configured.encode(), b'name', 'sha256').hex()}", lambda: configured)
         purpose = json.dumps([self._grant.token_url, await self._grant.client_id.get(), form])
 
         def is_due(record: Record | None) -> bool:

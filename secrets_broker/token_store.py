@@ -47,7 +47,8 @@ class Slot:
     """A record's name in the store, and the secret from which its key is derived."""
 
     name: str
-    secret: str = field(repr=False)
+    secret: Callable[[], str] = field(repr=False)
+    """It is asked for only if there is a record to read or to write."""
 
     def sealed(self, record: Record) -> str:
         nonce = os.urandom(_NONCE_BYTES)
@@ -64,7 +65,7 @@ class Slot:
         return record
 
     def _cipher(self) -> AESGCM:
-        return AESGCM(hmac.digest(self.secret.encode(), f"key of {self.name}".encode(), "sha256"))
+        return AESGCM(hmac.digest(self.secret().encode(), f"key of {self.name}".encode(), "sha256"))
 
 
 class TokenStore:

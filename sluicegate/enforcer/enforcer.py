@@ -33,6 +33,7 @@ from sluicegate.enforcer.secret_swap import Credentials
 from sluicegate.enforcer.services import Services
 from sluicegate.enforcer.sessions import Sessions
 from sluicegate.enforcer.steps import Steps
+from sluicegate.enforcer.time_limit import within
 from sluicegate.enforcer.workloads import Workloads
 from sluicegate.policy.actions import Action, Call, Lookup, Mail, Stream, Tunnel
 from sluicegate.policy.arguments import BodyNeeded
@@ -263,8 +264,7 @@ class Enforcer:
     async def _take_turn(self, stack: AsyncExitStack, lane: Lane) -> None:
         if (turn := self._calls.turn(self.policy, lane)) and (mcp := mcp_of(self.policy, lane[0])):
             try:
-                async with asyncio.timeout(mcp.deadline):
-                    await stack.enter_async_context(turn)
+                await within(mcp.deadline, stack.enter_async_context(turn))
             except TimeoutError:
                 message = "The server was busy with other calls until the deadline."
                 fix = "Try again, or ask the operator to raise the server's mcp.deadline."

@@ -167,7 +167,7 @@ class Logins:
         return rules.mcp
 
     def _slot(self, server: str) -> Slot:
-        return Slot(f"login/{server}", kept_token(self._state.logins_key, "sgk"))
+        return Slot(f"login/{server}", lambda: kept_token(self._state.logins_key, "sgk"))
 
     def _learnt(self, server: str, record: Record) -> Record:
         for name in _SECRET_FIELDS:

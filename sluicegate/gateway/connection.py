@@ -5,13 +5,13 @@ import contextvars
 import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
-import httpx2
 import mcp_types as types
 from mcp import Client
-from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp.shared.exceptions import MCPError
 from pydantic import ValidationError
 
 from sluicegate.enforcer.pins import Surface
@@ -19,7 +19,9 @@ from sluicegate.gateway.large_messages.server_side import setting_aside
 from sluicegate.gateway.roots import roots_of
 from sluicegate.gateway.salvage import middleware
 from sluicegate.gateway.surfaces import describe
-from sluicegate.gateway.transports.links import BadAnswer, HttpFailure, Link, Unreachable
+from sluicegate.gateway.transports.dispatcher import Dispatcher
+from sluicegate.gateway.transports.http_requests import SCOPES
+from sluicegate.gateway.transports.links import GARBLED, BadAnswer, Forgotten, HttpFailure, Link, Rejected, Unreachable
 from sluicegate.policy.models.mcp import Mcp
 from sluicegate.reasons import Refused
 
@@ -30,16 +32,10 @@ _CLIENT = types.Implementation(name="sluicegate", version="1")
 _RECHECK_SECONDS = 60
 _CLOSING_SECONDS = 10
 _PING_SECONDS = 10
-_CHANGE_NOTICES = (types.ToolListChangedNotification, types.PromptListChangedNotification)
-_GARBLED = "its answer isn't valid MCP"
 
 # The SDK's client logs what it couldn't read, which may quote a call's data. Each fault gets a decision instead.
 for _name in ("client", "mcp.client", "mcp.shared"):
     logging.getLogger(_name).setLevel(logging.CRITICAL)
-
-
-class Forgotten(Unreachable):
-    """The server has lost this connection's session, as after a restart, or can't be dialled. So it didn't act."""
 
 
 class Connection:
@@ -99,36 +95,31 @@ class Connection:
     async def ask[T](self, request: Callable[[Client], Awaitable[T]], scopes: Sequence[str], deadline: float) -> T:
         """An MCPError is the server's own answer. Other faults are Unreachable, TimeoutError or Refused."""
         client = await self._started()
-        modern = client.session.discover_result is not None
+        outer = SCOPES.set(scopes)
         try:
-            async with asyncio.timeout(deadline), self._link.exchange(scopes, modern=modern):
+            async with asyncio.timeout(deadline):
                 return await request(client)
-        except SessionNotFoundError:
-            raise Forgotten("it no longer knows the gateway's session") from None
-        except HttpFailure as failure:
-            if self._link.keeps_state:
-                raise await self._after(failure, client) from None
-            raise
-        except ConnectionClosedError as error:
-            # With any other message, it was the resuming of an answer that failed.
-            if isinstance(error.__cause__, httpx2.ConnectError) and error.message.startswith("HTTP request failed"):
-                raise Forgotten(_cause(error.__cause__)) from None
-            raise Unreachable(self._link.ended_for or _cause(error.__cause__ or error)) from None
+        except Rejected as rejected:
+            fault = rejected.fault
         except MCPError as error:
             if error.code == types.PARSE_ERROR:
-                raise BadAnswer(_GARBLED) from None
+                raise BadAnswer(GARBLED) from None
             raise
         except (ValidationError, RuntimeError):
-            raise BadAnswer(_GARBLED) from None
+            raise BadAnswer(GARBLED) from None
+        finally:
+            SCOPES.reset(outer)
+        raise await self._after(fault, client) if isinstance(fault, HttpFailure) and self.keeps_state else fault
 
     async def _after(self, failure: HttpFailure, client: Client) -> Unreachable:
         """A ping tells whether the session has survived. Many servers answer 400 to one that they don't know."""
         try:
-            async with asyncio.timeout(_PING_SECONDS), self._link.exchange((), modern=False):
+            async with asyncio.timeout(_PING_SECONDS):
                 await client.session.send_ping()
-        except HttpFailure as again:
-            return Forgotten(str(failure)) if failure.status == again.status == 400 else failure
-        except (Unreachable, TimeoutError, Refused, ValidationError, ConnectionClosedError, SessionNotFoundError):
+        except Rejected as again:
+            lost = isinstance(again.fault, HttpFailure) and failure.status == again.fault.status == 400
+            return Forgotten(str(failure)) if lost else failure
+        except (Unreachable, TimeoutError, Refused, ValidationError):
             return failure
         except MCPError:
             pass  # It has no ping, but it knows the session.
@@ -161,25 +152,19 @@ class Connection:
         mcp, started = self.mcp, False
         limit = mcp.deadline if mcp.url else mcp.startup
         try:
-            async with (
-                asyncio.timeout(limit) as starting,
-                Client(
-                    self._link.open(),
-                    mode="legacy" if legacy else "auto",
-                    client_info=_CLIENT,
-                    message_handler=self._notice,
-                    list_roots_callback=self._roots if mcp.share or mcp.share_writable else None,
-                    middleware=middleware(self.faults, setting_aside(self._link)),
-                    cache=None,
-                    validate_tool_results=False,
-                ) as client,
-            ):
+            async with AsyncExitStack() as stack:
+                starting = await stack.enter_async_context(asyncio.timeout(limit))
+                channel = await stack.enter_async_context(self._link.open())
+                dispatcher = Dispatcher(self._link, channel, self._note_change)
+                client = await stack.enter_async_context(self._new_client(dispatcher, legacy=legacy))
                 starting.reschedule(None)
+                dispatcher.version = client.protocol_version
                 self._client, started = client, True
                 self._settled.set()
                 await self._closing.wait()
         except Exception as error:
             error = _first(error)
+            error = error.fault if isinstance(error, Rejected) else error
             cause = f"it didn't start within {limit:g} s" if isinstance(error, TimeoutError) else _cause(error)
             # Once it has had calls, what it printed may quote them.
             said = "" if started else self._link.last_words()
@@ -189,25 +174,38 @@ class Connection:
             self.legacy &= started
         return started
 
-    async def _roots(self, context: object) -> types.ListRootsResult:
-        return roots_of(self.mcp)
+    def _new_client(self, dispatcher: Dispatcher, *, legacy: bool) -> Client:
+        """The SDK's ClientSession takes a dispatcher, but its Client has no argument for one."""
 
-    async def _notice(self, message: Any) -> None:
-        if isinstance(message, _CHANGE_NOTICES):
-            self._recheck_at, self.announced_change = 0, True
+        async def connect(*_: object) -> Any:
+            return dispatcher
+
+        async def roots(context: object) -> types.ListRootsResult:
+            return roots_of(self.mcp)
+
+        client = Client(
+            cast(Any, dispatcher),
+            mode="legacy" if legacy else "auto",
+            client_info=_CLIENT,
+            list_roots_callback=roots if self.mcp.share or self.mcp.share_writable else None,
+            middleware=middleware(self.faults, setting_aside(self._link)),
+            cache=None,
+            validate_tool_results=False,
+        )
+        client._connect = connect  # noqa: SLF001
+        return client
+
+    def _note_change(self) -> None:
+        self._recheck_at, self.announced_change = 0, True
 
 
 def _first(error: Exception) -> Exception:
     return _first(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error
 
 
-def _cause(error: BaseException) -> str:
-    if isinstance(error, ConnectionClosedError):
-        return _cause(error.__cause__) if error.__cause__ else "it closed the connection"
+def _cause(error: Exception) -> str:
     if isinstance(error, MCPError):
         return f"it answered the handshake with the error {error.code}"
     if isinstance(error, ValidationError):
-        return _GARBLED
-    if type(error).__name__.endswith("ProtocolError"):  # These quote the bytes that they couldn't read.
-        return "it broke off, or doesn't speak HTTP"
+        return GARBLED
     return str(error) or type(error).__name__

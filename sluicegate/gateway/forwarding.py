@@ -13,11 +13,11 @@ from mcp_types import ErrorData
 from session_tagging import Session
 from sluicegate.enforcer import Agent, Enforcer, Permit, Refusal, summary
 from sluicegate.enforcer.pins import Surface, mcp_of, shown_keys
-from sluicegate.gateway.connection import Connection, Forgotten
+from sluicegate.gateway.connection import Connection
 from sluicegate.gateway.pool import Pool
 from sluicegate.gateway.progress import Progress, ProgressQueue
 from sluicegate.gateway.salvage import Faults
-from sluicegate.gateway.transports.links import BadAnswer, Unreachable
+from sluicegate.gateway.transports.links import BadAnswer, Forgotten, Unreachable
 from sluicegate.policy.actions import Call
 from sluicegate.policy.models.tools import Tool
 from sluicegate.policy.provenance import opening

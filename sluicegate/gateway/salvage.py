@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
-from mcp.client import ClientMiddleware, ClientSession, MCPMessage, NotificationFilter, SendNext
-from mcp_types.methods import parse_server_notification, validate_server_result
+from mcp.client import ClientMiddleware, ClientSession, MCPMessage, SendNext
+from mcp_types.methods import validate_server_result
 from pydantic import ValidationError
 
 from sluicegate.payloads.large_json import is_small
@@ -63,17 +63,7 @@ def middleware(faults: Faults, first: Answers) -> list[ClientMiddleware]:
             await pause_if_long(result)
         return result
 
-    def notifications(message: MCPMessage[ClientSession]) -> MCPMessage[ClientSession] | None:
-        try:
-            parse_server_notification(message.method, message.context.protocol_version or "", message.params or None)
-        except ValidationError:
-            faults.add("ignored a notification that isn't valid MCP")
-            return None
-        except (KeyError, ValueError):
-            pass  # The SDK drops one that it doesn't know.
-        return message
-
-    return [answers, NotificationFilter(notifications)]
+    return [answers]
 
 
 def salvaged(method: str, version: str, result: dict[str, Any], faults: Faults) -> dict[str, Any]:

@@ -5,14 +5,14 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from mcp import Client
-from mcp.shared.exceptions import ConnectionClosedError, MCPError
+from mcp.shared.exceptions import MCPError
 from mcp_types import METHOD_NOT_FOUND, REQUEST_TIMEOUT
 from pydantic import BaseModel, ValidationError
 
 from sluicegate.enforcer.pins import Surface
 from sluicegate.gateway.large_messages.json_text import MAX_BESIDE_BULK
 from sluicegate.gateway.salvage import LEFT_OUT, Faults, pause_if_long
-from sluicegate.gateway.transports.links import Unreachable
+from sluicegate.gateway.transports.links import Closed, Unreachable
 from sluicegate.payloads.large_json import count_of
 from sluicegate.policy.models.mcp import Mcp
 
@@ -35,9 +35,9 @@ async def describe(client: Client, mcp: Mcp, faults: Faults, pinned: Surface | N
             if offered:
                 async with asyncio.timeout(mcp.deadline / (3 if labelled else 6)):
                     content[key] = await _canonical(lister, field)
-        except (MCPError, Unreachable, TimeoutError) as error:
-            if isinstance(error, ConnectionClosedError):
-                raise
+        except Closed:
+            raise
+        except (MCPError, Unreachable, TimeoutError):
             if labelled:
                 faults.add(f"{LEFT_OUT} its {key}, which it failed to list")
             if pinned and key in pinned.content:
@@ -54,7 +54,7 @@ async def every_page(lister: Callable[..., Awaitable[BaseModel]], field: str) ->
         try:
             page: Any = await lister(cursor=cursor)
         except MCPError as error:
-            if cursor != "" or isinstance(error, ConnectionClosedError) or error.code == REQUEST_TIMEOUT:
+            if cursor != "" or error.code == REQUEST_TIMEOUT:
                 raise
             return items
         found = getattr(page, field)

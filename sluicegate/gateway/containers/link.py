@@ -4,8 +4,8 @@ import asyncio
 import logging
 import tempfile
 import uuid
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from sluicegate.enforcer import Enforcer, OwnTraffic
@@ -21,8 +21,8 @@ from sluicegate.gateway.sandbox.bubblewrap import HOME
 from sluicegate.gateway.sandbox.mounts import OffLimits
 from sluicegate.gateway.transports.http import HttpLink
 from sluicegate.gateway.transports.http_login import HttpLogin
-from sluicegate.gateway.transports.lines import line_streams
-from sluicegate.gateway.transports.links import Streams, Unreachable
+from sluicegate.gateway.transports.lines import Lines
+from sluicegate.gateway.transports.links import Channel, Unreachable
 from sluicegate.gateway.transports.processes import ProcessLink
 from sluicegate.policy.models.processes import REAL_SECRET
 from sluicegate.policy.models.servers import Server
@@ -56,10 +56,9 @@ class ContainerLink(ProcessLink):
             host = f"localhost:{mcp.port}"
             at_url = mcp.model_copy(update={"url": f"http://{host}{mcp.path}"})
             self._http = HttpLink(at_url, traffic, HttpLogin(name, at_url, traffic, None, oauth=False), {"Host": host})
-            self._http.faults = self.faults
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Streams]:
+    async def open(self) -> AsyncIterator[Channel]:
         self._stderr, enforcer = b"", self._enforcer
         self._mcp = await with_real_secrets(self._as_written, enforcer.own_traffic if enforcer else None)
         local = await asyncio.to_thread(engine.local_engine)
@@ -82,12 +81,7 @@ class ContainerLink(ProcessLink):
             if self._http:
                 yield await stack.enter_async_context(self._over_http(self._http, process, fence, folder / "http"))
             else:
-                yield await stack.enter_async_context(line_streams(self, process.stdout, process.stdin))
-
-    @asynccontextmanager
-    async def exchange(self, scopes: Sequence[str], *, modern: bool) -> AsyncIterator[None]:
-        async with self._http.exchange(scopes, modern=modern) if self._http else nullcontext():
-            yield
+                yield Lines(process.stdout, process.stdin)
 
     def fall_back(self) -> bool:
         return self._http.fall_back() if self._http else super().fall_back()
@@ -136,7 +130,7 @@ class ContainerLink(ProcessLink):
     @asynccontextmanager
     async def _over_http(
         self, http: HttpLink, process: asyncio.subprocess.Process, fence: Fence, path: Path
-    ) -> AsyncIterator[Streams]:
+    ) -> AsyncIterator[Channel]:
         port = self._mcp.port
         assert port is not None
         discarding = asyncio.create_task(self._discard_output(process))
@@ -148,8 +142,8 @@ class ContainerLink(ProcessLink):
                     raise Unreachable(f"it ended without listening on port {port}")
                 await asyncio.sleep(_POLL_SECONDS)
             self.ended_for, http.off_loop = None, self.off_loop
-            async with forwarded(fence, port, path) as http.unix_socket, http.open() as streams:
-                yield streams
+            async with forwarded(fence, port, path) as http.unix_socket, http.open() as channel:
+                yield channel
         finally:
             discarding.cancel()
             await asyncio.wait([discarding])

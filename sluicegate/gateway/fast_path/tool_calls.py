@@ -14,7 +14,7 @@ from mcp.server.streamable_http import check_accept_headers
 from mcp.shared.exceptions import MCPError
 from mcp.shared.inbound import InboundModernRoute, classify_inbound_request, find_duplicated_routing_header
 from mcp_types.methods import validate_client_request
-from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, KNOWN_PROTOCOL_VERSIONS
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -29,7 +29,9 @@ class FastPath:
     """Whatever isn't a well-formed tool call goes on to `inner`, which has the right error for it."""
 
     def __init__(self, server: Server[Any], inner: ASGIApp) -> None:
-        self._server = server
+        self._runners = {
+            era: ServerRunner(server, Connection.from_envelope(era, None, None), {}) for era in KNOWN_PROTOCOL_VERSIONS
+        }
         self._inner = inner
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -47,12 +49,11 @@ class FastPath:
     async def _served(self, request: Request, call: types.JSONRPCRequest, send: Send) -> bool:
         """False if its parameters are invalid, which the SDK finds before it runs the handler."""
         era = request.headers["mcp-protocol-version"]
-        runner = ServerRunner(self._server, Connection.from_envelope(era, None, None), {})
         answer = request.scope[CALL_RESPONSE] = CallResponse(request, call, send)
         outcome: dict[str, Any] | types.ErrorData
         with anyio.CancelScope() as work, answer.attended(work.cancel):
             try:
-                outcome = await runner.on_request(answer, call.method, call.params)
+                outcome = await self._runners[era].on_request(answer, call.method, call.params)
             except MCPError as error:
                 outcome = error.error
             except Exception:

@@ -1,6 +1,5 @@
 """Puts large arguments into the request to a server, and takes a large result out of its answer."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,7 +12,7 @@ from pydantic import BaseModel
 
 from sluicegate.gateway.large_messages.json_text import COMPACT, SET_ASIDE, require_few_values
 from sluicegate.gateway.salvage import ENVELOPE, Answers, Faults, salvaged
-from sluicegate.gateway.transports.links import BadAnswer, Link
+from sluicegate.gateway.transports.links import GARBLED, BadAnswer, Link
 from sluicegate.payloads import large_json
 from sluicegate.reasons import Refused
 
@@ -21,7 +20,6 @@ BULK = ("content", "structuredContent")
 
 _MAX_HEADER = 8192
 
-# The SDK sends a request, and reads the answer to a POST, in the context of the task that asked.
 _current: ContextVar["ServerBulk | None"] = ContextVar("bulk", default=None)
 
 
@@ -30,8 +28,6 @@ class ServerBulk:
 
     def __init__(self, arguments: bytes | None) -> None:
         self.arguments = arguments
-        self.arrived: list[dict[str, Any]] = []
-        """The bulk of each answer that the SDK's HTTP client was spared."""
         self.result: dict[str, Any] | None = None
 
     @contextmanager
@@ -41,7 +37,6 @@ class ServerBulk:
             yield
         finally:
             _current.reset(token)
-            self.arrived.clear()
 
     def outline(self, arguments: dict[str, Any], name: str, tools: list[dict[str, Any]]) -> dict[str, Any]:
         """The arguments that the SDK is to see. It copies some into headers, as the server's `tools` tell it to."""
@@ -70,27 +65,15 @@ def _copy_if_short(path: tuple[str, ...], source: dict[str, Any], copy: dict[str
         copy[key] = value
 
 
-def with_arguments(request: bytes) -> bytes:
-    """A message as the SDK wrote it, made whole."""
-    if SET_ASIDE.encode() not in request:
-        return request
-    bulk, message = _current.get(), json.loads(request)
+def encoded_message(message: dict[str, Any]) -> bytes:
+    """As one line, and with the arguments that were set aside."""
+    params = message.get("params", {})
+    if SET_ASIDE not in params.get("arguments", ()):
+        return COMPACT.encode(message).encode() + b"\n"
+    bulk = _current.get()
     assert bulk is not None and bulk.arguments is not None
-    message["params"]["arguments"] = SET_ASIDE
-    before, after = json.dumps(message).encode().split(b'"%b"' % SET_ASIDE.encode())
-    return b"".join([before, bulk.arguments, after, b"\n"])
-
-
-def for_http_client(message: BaseModel) -> bytes:
-    """The SDK's HTTP client takes only bytes, which it parses on the event loop. This raises Refused."""
-    fields = {name: getattr(message, name) for name in message.model_fields_set}
-    if isinstance(result := fields.get("result"), dict) and (bulk := _current.get()):
-        bulk.arrived.append({key: result[key] for key in BULK if key in result})
-        fields["result"] = without_bulk(result) | {SET_ASIDE: len(bulk.arrived) - 1}
-    elif "error" in fields:
-        fields["error"] = fields["error"].model_dump(exclude_unset=True)
-    require_few_values(fields)
-    return large_json.encoded(fields, COMPACT)
+    before, after = COMPACT.encode(message | {"params": params | {"arguments": SET_ASIDE}}).split(f'"{SET_ASIDE}"')
+    return b"".join([before.encode(), bulk.arguments, after.encode(), b"\n"])
 
 
 def without_bulk(result: dict[str, Any]) -> dict[str, Any]:
@@ -102,8 +85,6 @@ def setting_aside(link: Link) -> Answers:
         result, bulk = await call_next(message), _current.get()
         if bulk:
             bulk.result = None  # A call can take several rounds.
-            if SET_ASIDE in result:
-                result |= bulk.arrived[result.pop(SET_ASIDE)]
         if large_json.is_small(result):
             return result
         rest, version = without_bulk(result), message.context.protocol_version
@@ -112,7 +93,7 @@ def setting_aside(link: Link) -> Answers:
         if isinstance(blocks := result.get("content"), list):
             rest["content"] = []
         elif blocks is not None:
-            raise BadAnswer("its answer isn't valid MCP")
+            raise BadAnswer(GARBLED)
         structured = result.get("structuredContent")
         if "structuredContent" in result:
             # The SDK still decides whether the revision allows a value of this type.

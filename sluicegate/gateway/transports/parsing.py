@@ -8,11 +8,9 @@ from pydantic_core import from_json
 
 from sluicegate.gateway.large_messages.json_text import loads, require_few_values
 from sluicegate.gateway.large_messages.server_side import without_bulk
-from sluicegate.gateway.transports.links import Link
+from sluicegate.gateway.transports.links import Link, Unreachable
 from sluicegate.payloads.limits import LARGE
-
-NOISE = "ignored output that isn't an MCP message"
-TOO_MANY_VALUES = "it sent a message with too many JSON values"
+from sluicegate.reasons import Refused
 
 _VERSION = rb'(?:"jsonrpc": ?"2\.0", ?)?'
 _ANSWER_START = re.compile(rb'\s*\{%b"id": ?(\d{1,18}), ?%b"(?:result|error)":' % (_VERSION, _VERSION))
@@ -24,11 +22,14 @@ _ESCAPE = re.compile(rb"(\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..)|\\u[dD][89a-fA
 
 
 async def read_message(link: Link, line: bytes) -> JSONRPCMessage | None:
-    """Raises Refused for one with too many values."""
-    return parse_message(line) if len(line) <= LARGE else await link.off_loop(lambda: parse_message(line))
+    """None if it isn't one. Raises Unreachable for one with too many values."""
+    try:
+        return _parsed(line) if len(line) <= LARGE else await link.off_loop(lambda: _parsed(line))
+    except Refused:
+        raise Unreachable("it sent a message with too many JSON values") from None
 
 
-def parse_message(line: bytes) -> JSONRPCMessage | None:
+def _parsed(line: bytes) -> JSONRPCMessage | None:
     """Honest servers print banners on stdout too, so only a line that sets out to be an answer fails its request."""
     with suppress(ValueError):
         return _strictly(line)

@@ -16,8 +16,8 @@ from sluicegate.gateway.packages import with_package
 from sluicegate.gateway.real_secrets import with_real_secrets
 from sluicegate.gateway.sandbox import bubblewrap, memory, provided
 from sluicegate.gateway.sandbox.mounts import Mounts, OffLimits
-from sluicegate.gateway.transports.lines import line_streams
-from sluicegate.gateway.transports.links import MAX_MESSAGE, Link, Streams
+from sluicegate.gateway.transports.lines import Lines
+from sluicegate.gateway.transports.links import MAX_MESSAGE, Channel, Link
 from sluicegate.policy.models.mcp import Mcp
 
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
@@ -41,7 +41,7 @@ class ProcessLink(Link):
         self._stderr = b""
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Streams]:
+    async def open(self) -> AsyncIterator[Channel]:
         self._stderr = b""
         traffic = self._enforcer.own_traffic if self._enforcer else None
         self._mcp = await with_real_secrets(with_package(self._as_written), traffic)
@@ -53,7 +53,7 @@ class ProcessLink(Link):
             start = self._start_confined if self._mcp.command else self._start_unconfined
             process = await start(stack, workload)
             assert process.stdout and process.stdin
-            yield await stack.enter_async_context(line_streams(self, process.stdout, process.stdin))
+            yield Lines(process.stdout, process.stdin)
 
     def last_words(self) -> str:
         if self.ended_for:

@@ -1,84 +1,55 @@
-"""The older HTTP+SSE transport: answers come on one event stream, whose first event says where to post.
-
-The SDK's client leaves a call waiting when its POST fails, so it isn't used.
-"""
+"""The older HTTP+SSE transport: answers come on one event stream, whose first event says where to post."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 import anyio
 import httpx2
-from anyio.abc import ObjectSendStream
-from anyio.streams.memory import MemoryObjectSendStream
-from mcp.shared.exceptions import SessionNotFoundError
-from mcp.shared.message import SessionMessage
-from mcp_types import INVALID_REQUEST
 
-from sluicegate.gateway.transports.links import MAX_MESSAGE, Link, Streams, Unreachable
-from sluicegate.gateway.transports.parsing import NOISE, TOO_MANY_VALUES, read_message
-from sluicegate.reasons import Refused
+from sluicegate.gateway.transports.event_stream import EVENT_STREAM, EventStream
+from sluicegate.gateway.transports.http_requests import HttpRequests, within_origin
+from sluicegate.gateway.transports.links import Channel, Closed, Forgotten, Link, Outgoing, Rejected, Take, Unreachable
 
 _ENDPOINT_SECONDS = 20
 
 
 @asynccontextmanager
-async def sse_streams(link: Link, client: httpx2.AsyncClient, url: str) -> AsyncIterator[Streams]:
-    async with client.sse(url, max_event_size=MAX_MESSAGE, follow_redirects=True) as source:
-        if (status := source.response.status_code) != 200:
-            raise Unreachable(f"it answered with HTTP status {status}")
-        events = aiter(source)
-        outbox = _Outbox(client, await _endpoint(events, source.response.url))
-        arrived, to_read = anyio.create_memory_object_stream[SessionMessage]()
-        with arrived, to_read:
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(_read, link, events, arrived)
-                yield to_read, outbox
-                tasks.cancel_scope.cancel()
+async def sse_channel(http: HttpRequests, link: Link) -> AsyncIterator[Channel]:
+    async with http.sent("GET", http.url, {"accept": EVENT_STREAM, "cache-control": "no-store"}) as answer:
+        if answer.failure:
+            raise answer.failure
+        events = EventStream(answer, link)
+        if not (answer.is_of_type(EVENT_STREAM) and (named := await _endpoint(events))):
+            raise Unreachable("it doesn't say where to post, as an HTTP+SSE server would")
+        if (endpoint := within_origin(answer.url, named)) is None:
+            raise Unreachable("it leads to another host or port than that of its url")
+        yield _Sse(http, endpoint, events)
 
 
-async def _endpoint(events: AsyncIterator[httpx2.ServerSentEvent], url: httpx2.URL) -> httpx2.URL:
-    with suppress(httpx2.SSEError, httpx2.InvalidURL), anyio.move_on_after(_ENDPOINT_SECONDS):
+async def _endpoint(events: EventStream) -> str | None:
+    with anyio.move_on_after(_ENDPOINT_SECONDS):
         async for event in events:
-            if event.event == "endpoint":
-                return url.join(event.data.strip())
-    raise Unreachable("it doesn't say where to post, as an HTTP+SSE server would")
+            if event[b"event"] == b"endpoint":
+                return event[b"data"].decode(errors="replace").strip()
+    return None
 
 
-async def _read(
-    link: Link, events: AsyncIterator[httpx2.ServerSentEvent], arrived: MemoryObjectSendStream[SessionMessage]
-) -> None:
-    with arrived, suppress(anyio.BrokenResourceError):
-        try:
-            async for event in events:
-                data = event.data.encode(errors="replace") if event.event == "message" else b""
-                if message := await read_message(link, data):
-                    await arrived.send(SessionMessage(message))
-                else:
-                    if data:
-                        link.faults.add(NOISE)
-                    await anyio.lowlevel.checkpoint()
-        except Refused:
-            link.ended_for = TOO_MANY_VALUES
-        except httpx2.HTTPError:
-            pass
-        link.broken = True
-
-
-class _Outbox(ObjectSendStream[SessionMessage]):
-    def __init__(self, client: httpx2.AsyncClient, endpoint: httpx2.URL) -> None:
-        self._client = client
+class _Sse:
+    def __init__(self, http: HttpRequests, endpoint: httpx2.URL, events: EventStream) -> None:
+        self._http = http
         self._endpoint = endpoint
+        self._events = events
 
-    async def send(self, item: SessionMessage) -> None:
-        body = item.message.model_dump(by_alias=True, mode="json", exclude_unset=True)
-        try:
-            status = (await self._client.post(self._endpoint, json=body, follow_redirects=True)).status_code
-        except httpx2.HTTPError:
-            raise Unreachable("it broke off, or doesn't speak HTTP") from None
-        if status == 404:
-            raise SessionNotFoundError(INVALID_REQUEST, "Session not found")
-        if status >= 300:
-            raise Unreachable(f"it answered with HTTP status {status}")
+    async def send(self, message: Outgoing, take: Take) -> None:
+        headers = {"accept": "*/*", "content-type": "application/json"}
+        async with self._http.sent("POST", self._endpoint, headers, message.body) as answer:
+            if answer.status == 404:
+                raise Forgotten("it no longer knows the gateway's session")
+            if answer.failure:
+                raise Rejected(answer.failure)
 
-    async def aclose(self) -> None:
-        """Whoever opened the client closes it."""
+    async def listen(self, take: Take) -> None:
+        with suppress(Closed):
+            async for event in self._events:
+                if event[b"event"] == b"message":
+                    await take(event.pop(b"data"))

@@ -1,6 +1,6 @@
 """How the gateway fronts a server."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -57,6 +57,7 @@ def _server_url(url: str) -> str:
     return url
 
 
+@lru_cache(maxsize=1024)
 def _keeps_a_secret(url: str) -> bool:
     parts = urlsplit(url)
     try:
