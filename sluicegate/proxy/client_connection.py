@@ -28,8 +28,6 @@ from sluicegate.settings import Address
 
 _WAITS_FOR_CHALLENGE = re.compile(r"git/|JGit/|Java|Apache-HttpClient/|okhttp/|Mozilla/")
 """Clients that show their proxy credentials only after a 407."""
-_HANGS_OVER_HTTP_2 = "git/"
-"""Its push can deadlock with libcurl if the window is used up as the body ends."""
 _BEGINS_LIKE_HTTP = re.compile(rb"[\r\n]*[A-Z_-]*( |$)")
 """Another protocol may never send the blank line that ends a head."""
 _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
@@ -143,14 +141,12 @@ class ClientConnection:
     async def _connect(self, head: Head) -> bool:
         peer, request = self._peer, head.request
         caller = replace(peer.caller, tokens=tokens_in(request))
-        agents = values_of(request.headers, "user-agent")
-        waits = any(map(_WAITS_FOR_CHALLENGE.match, agents))
+        waits = any(map(_WAITS_FOR_CHALLENGE.match, values_of(request.headers, "user-agent")))
         outcome = await peer.enforcer.tunnel(caller, Tunnel(request.host, request.port, waits))
         if outcome is None:
             peer.caller = replace(caller, knows_proxy=False)
             await self._wire.send(_ESTABLISHED)
-            hangs = any(agent.startswith(_HANGS_OVER_HTTP_2) for agent in agents)
-            return await self._enter(request.port, request.host, rather_http1=hangs)
+            return await self._enter(request.port, request.host)
         reply = Http1Stream(peer, head)
         opened = await self._open_stream(outcome)
         if isinstance(opened, Refusal):
@@ -207,7 +203,7 @@ class ClientConnection:
         is_tls = await self._next_begins() and await self._reads_hello()
         return (self._peer.client.sni or "").lower() or None if is_tls else None
 
-    async def _enter(self, port: int, host: str | None, *, rather_http1: bool = False) -> bool:
+    async def _enter(self, port: int, host: str | None) -> bool:
         """Learns whether TLS follows, and answers it. False if there is nothing more to do."""
         peer, names = self._peer, (host,) if host else ()
         self._origin = Origin("http", port, names)
@@ -217,7 +213,8 @@ class ClientConnection:
             return True
         client = peer.client
         self._origin = Origin("https", port, (*names, client.sni) if client.sni else names)
-        wanted = (internals.HTTP_1, internals.HTTP_2) if rather_http1 else (internals.HTTP_2,)
+        uses_git = (peer.caller.owner, self._origin) in peer.shared.git_users
+        wanted = (internals.HTTP_1, internals.HTTP_2) if uses_git else (internals.HTTP_2,)
         protocol = next((each for each in wanted if each in client.alpn_offers), internals.HTTP_1)
         tls = internals.tls_for_client(peer.master, client, host or client.sni or client.sockname[0], protocol)
         try:

@@ -1,5 +1,6 @@
 """A client's connection, and what its requests share."""
 
+from collections import deque
 from dataclasses import dataclass
 
 from mitmproxy import connection
@@ -7,6 +8,7 @@ from mitmproxy.master import Master
 
 from sluicegate.enforcer import Caller, Enforcer
 from sluicegate.proxy import limits
+from sluicegate.proxy.http1.heads import Origin
 from sluicegate.proxy.pool import UpstreamPool
 from sluicegate.proxy.wire import Wire
 from sluicegate.quotas import Quota
@@ -20,6 +22,12 @@ class Shared:
         self.held = Quota(limits.HELD_BYTES, limits.HELD_BYTES_PER_SERVER)
         """For the bodies that are in memory."""
         self.upstreams = UpstreamPool()
+        self.git_users: deque[tuple[object, Origin]] = deque(maxlen=256)
+        """Who has lately used git, and with which host. They get HTTP/1.1 there from their next connection on.
+
+        Over HTTP/2, a push with libcurl 7.88 hangs if the window is used up as the body ends. A push begins with a
+        GET, so that comes in time. HTTP_1_1_REQUIRED would be simpler, but libcurl 8.1 fails on it.
+        """
 
 
 @dataclass(slots=True, eq=False)

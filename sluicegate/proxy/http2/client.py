@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from h2.errors import ErrorCodes
 
-from secrets_broker.http import Headers, Request, Response, is_grpc
+from secrets_broker.http import Headers, Request, Response, is_grpc, values_of
 from sluicegate.enforcer import Refusal, ResponseHead
 from sluicegate.proxy import grpc, limits
 from sluicegate.proxy.client_stream import ClientStream
@@ -131,6 +131,9 @@ class Http2Client:
         except Refused as refused:
             await Http2Stream(peer, None, stream).refuse(await self._refuse_unread(refused), None)
             return
+        if any(agent.startswith("git/") for agent in values_of(head.request.headers, "user-agent")):
+            peer.shared.git_users.append((peer.caller.owner, self._origin))
+            self._say_goodbye()
         lease, self._logged_in = self._logged_in or UpstreamLease(peer), None
         try:
             await Exchange(peer, lease, Http2Stream(peer, head, stream)).run()
