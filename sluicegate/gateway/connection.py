@@ -188,7 +188,7 @@ class Connection:
             mode="legacy" if legacy else "auto",
             client_info=_CLIENT,
             list_roots_callback=roots if self.mcp.share or self.mcp.share_writable else None,
-            middleware=middleware(self.faults, setting_aside(self._link)),
+            middleware=[middleware(self.faults, setting_aside(self._link))],
             cache=None,
             validate_tool_results=False,
         )

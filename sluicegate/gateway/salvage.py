@@ -51,7 +51,7 @@ async def pause_if_long(listed: object) -> None:
         await asyncio.sleep(_PAUSE_SECONDS)
 
 
-def middleware(faults: Faults, first: Answers) -> list[ClientMiddleware]:
+def middleware(faults: Faults, first: Answers) -> ClientMiddleware:
     """`first` sees each answer first. It isn't a middleware of its own, since the SDK copies all between any two."""
 
     async def answers(message: MCPMessage[ClientSession], call_next: SendNext) -> dict[str, Any]:
@@ -63,7 +63,7 @@ def middleware(faults: Faults, first: Answers) -> list[ClientMiddleware]:
             await pause_if_long(result)
         return result
 
-    return [answers]
+    return answers
 
 
 def salvaged(method: str, version: str, result: dict[str, Any], faults: Faults) -> dict[str, Any]:

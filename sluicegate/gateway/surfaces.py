@@ -6,7 +6,7 @@ from typing import Any
 
 from mcp import Client
 from mcp.shared.exceptions import MCPError
-from mcp_types import METHOD_NOT_FOUND, REQUEST_TIMEOUT
+from mcp_types import METHOD_NOT_FOUND
 from pydantic import BaseModel, ValidationError
 
 from sluicegate.enforcer.pins import Surface
@@ -53,8 +53,8 @@ async def every_page(lister: Callable[..., Awaitable[BaseModel]], field: str) ->
     for _ in range(_MAX_PAGES):
         try:
             page: Any = await lister(cursor=cursor)
-        except MCPError as error:
-            if cursor != "" or error.code == REQUEST_TIMEOUT:
+        except MCPError:
+            if cursor != "":
                 raise
             return items
         found = getattr(page, field)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.agents import PUPPET_TOOLS, call, gateway, listening, reason_of, text_of, told, using
+from tests.support.agents import PUPPET_TOOLS, call, gateway, listening, post, reason_of, text_of, told, using
 from tests.support.instance import free_port, wait_for
 from tests.support.scripted_server import over_http
 
@@ -30,11 +30,17 @@ def gate(tmp_path_factory, shared_upstream, port):
     servers:
       resuming: {{mcp: {{url: "http://127.0.0.1:{port}/mcp", legacy: true, tools: {PUPPET_TOOLS}}}}}
       hosted: {{mcp: {{url: "https://hosted.test/mcp", secret: key, tools: {PUPPET_TOOLS}}}}}
+      hasty: {{mcp: {{url: "https://hasty.test/mcp", deadline: 2, tools: {PUPPET_TOOLS}}}}}
+      minted: {{mcp: {{url: "https://minted.test/mcp", secret: login, tools: {PUPPET_TOOLS}}}}}
       modern: {{mcp: {{url: "https://modern.test/mcp", tools: {PUPPET_TOOLS}}}}}
     secrets:
       key: {{placeholder: key-placeholder, value: {{env: HOSTED_KEY}}}}
+      login:
+        placeholder: login-placeholder
+        oauth: {{token_url: "https://auth.test/token", client_id: me, client_secret: {{env: CLIENT_SECRET}}}}
     """
-    with gateway(tmp_path_factory.mktemp("gate"), rules, upstream=shared_upstream, env={"HOSTED_KEY": KEY}) as gate:
+    env = {"HOSTED_KEY": KEY, "CLIENT_SECRET": "the-client-secret-0123456789"}
+    with gateway(tmp_path_factory.mktemp("gate"), rules, upstream=shared_upstream, env=env) as gate:
         yield gate
     assert "Traceback" not in gate.output
 
@@ -57,6 +63,16 @@ def with_session(replies):
 
 def sent(upstream, method):
     return [each for each in upstream.received if method_of(each) == method]
+
+
+def events(*messages):
+    return "".join(f"data: {json.dumps(each)}\n\n" for each in messages).encode()
+
+
+def silence(handler):
+    """Until the gateway hangs up."""
+    handler.rfile.read(1)
+    handler.close_connection = True
 
 
 def test_a_call_outlasts_its_streams_and_runs_once(gate):
@@ -156,6 +172,73 @@ def test_the_servers_session_ends_with_the_agents(gate, upstream):
     assert [each.headers["Authorization"] for each in ended()] == [f"Bearer {KEY}"]
 
 
+@pytest.mark.slow
+def test_a_call_that_is_still_dialling_is_not_sent_once_its_session_has_ended(gate, upstream, monkeypatch):
+    session, answered, over = gate.session(), threading.Event(), threading.Event()
+    upstream.reply = lambda received: (over_http(received)[0], {"Connection": "close"}, over_http(received)[2])
+    told(gate, session, "hosted", "echo", "fine")
+    shake_hands = upstream.finish_request
+
+    def slowly(*connection):
+        gate.admin("POST", f"/v1/sessions/{session['id']}/end")
+        answered.wait(30)
+        shake_hands(*connection)
+        over.set()
+
+    monkeypatch.setattr(upstream, "finish_request", slowly)
+    answer = post(gate, session, "hosted", "tools/call", {"name": "write", "arguments": {}})
+    answered.set()
+    assert over.wait(30) and "upstream_failed" in answer.text
+    assert [each.json["params"]["name"] for each in sent(upstream, "tools/call")] == ["trusted"]
+
+
+@pytest.mark.slow
+def test_a_call_past_its_deadline_is_cancelled(gate, upstream):
+    upstream.reply = with_session({"tools/call": lambda _: silence})
+    assert reason_of(call(gate, gate.session(), "hasty", "trusted")) == "too_slow"
+    wait_for(lambda: sent(upstream, "notifications/cancelled"), what="the cancellation")
+    [called], [cancelled] = sent(upstream, "tools/call"), sent(upstream, "notifications/cancelled")
+    assert cancelled.json["params"]["requestId"] == called.json["id"]
+
+
+def test_a_reply_that_the_server_never_takes_holds_up_no_result(gate, upstream):
+    pings = [{"jsonrpc": "2.0", "id": number, "method": "ping"} for number in range(200)]
+    called = {"tools/call": lambda received: (200, EVENTS, events(*pings, over_http(received)[2]))}
+    upstream.reply = with_session(called | {None: lambda _: silence})
+    assert told(gate, session := gate.session(), "hosted", "echo", "fine") == "fine"
+    assert told(gate, session, "hosted", "echo", "again") == "again"
+
+
+@pytest.mark.parametrize("as_event", [False, True])
+def test_an_answer_to_an_earlier_request_is_not_taken_for_this_ones(gate, upstream, as_event):
+    def answer(received):
+        earlier = over_http(received)[2] | {"id": received.json["id"] - 1}
+        return (200, EVENTS, events(earlier)) if as_event else (200, {}, earlier)
+
+    upstream.reply = with_session({"tools/call": answer})
+    assert reason_of(call(gate, gate.session(), "hosted", "trusted")) == "upstream_failed"
+
+
+@pytest.mark.parametrize("method", ["prompts/list", "resources/templates/list"])
+def test_a_404_for_another_list_leaves_the_tools_working(gate, upstream, method):
+    upstream.reply = with_session({})
+    told(gate, gate.session(), "hasty", "echo", "pinned")
+    upstream.reply = with_session({method: lambda _: (404, {}, b"")})
+    assert told(gate, gate.session(), "hasty", "echo", "fine") == "fine"
+
+
+def test_a_refused_token_is_named_though_the_refusal_breaks_off(gate, upstream):
+    def refuse(handler):
+        handler.wfile.write(b"HTTP/1.1 401 No\r\nContent-Type: application/json\r\nContent-Length: 99\r\n\r\n{")
+        handler.close_connection = True
+
+    token = {"access_token": "the-same-token-0123456789", "token_type": "Bearer", "expires_in": 3600}
+    server = with_session({"tools/call": lambda _: refuse})
+    upstream.reply = lambda received: (200, {}, token) if received.host == "auth.test" else server(received)
+    result = call(gate, gate.session(), "minted", "trusted")
+    assert reason_of(result) == "upstream_failed" and "refused the gateway's key" in text_of(result)
+
+
 def test_in_the_newer_era_a_call_is_cancelled_by_hanging_up(gate, upstream):
     arrived, left = threading.Event(), threading.Event()
     results = {
@@ -165,8 +248,7 @@ def test_in_the_newer_era_a_call_is_cancelled_by_hanging_up(gate, upstream):
 
     def never(handler):
         arrived.set()
-        handler.rfile.read(1)
-        handler.close_connection = True
+        silence(handler)
         left.set()
 
     def reply(received):

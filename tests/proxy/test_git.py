@@ -13,9 +13,8 @@ from tests.support.proxy import HOST
 def test_git_is_answered_whole_and_then_kept_to_http_1_at_that_host(gate, upstream, tmp_path):
     def version(url, agent):
         command = ["curl", "-sS", "--http2", "--proxy", gate.proxy_url(token), "--cacert", gate.ca, "-A", agent, url]
-        done = subprocess.run(
-            [*command, "-o", tmp_path / "got", "-w", "%{http_version}"], capture_output=True, check=True
-        )
+        command += ["-o", tmp_path / "got", "-w", "%{http_version}"]
+        done = subprocess.run(command, capture_output=True, check=True, env={"PATH": os.environ["PATH"]})
         assert (tmp_path / "got").read_bytes() == references
         return done.stdout.decode()
 

@@ -17,6 +17,7 @@ import dns.query
 import dns.rcode
 import pytest
 
+from tests.support.http2 import Client
 from tests.support.instance import sluicegate
 from tests.support.namespaces import Namespace
 from tests.support.proxy import HOST, PLACEHOLDER, SECRET, Raw, TcpServer, echo, new_gate, request
@@ -117,6 +118,18 @@ def test_an_unmodified_postmark_client_is_stripped_swapped_and_then_gated(net, t
     assert mail.headers["X-Postmark-Server-Token"] == SECRET
     with net.gateway.entered():
         assert net.gate.show(session)["tainted"]
+
+
+@pytest.mark.root
+def test_over_http_2_each_stream_has_to_name_the_host_of_the_hello(net):
+    context = ssl.create_default_context(cafile=net.gate.ca)
+    context.set_alpn_protocols(["h2"])
+    with dial(net, OUTSIDE, 443) as raw:
+        raw.socket = context.wrap_socket(raw.socket, server_hostname=HOST)
+        client = Client(raw, HOST)
+        assert (client.ask(authority="evil.example").refused, net.secure.received) == ("host_mismatch", [])
+        assert client.ask().status == 200
+    assert [(each.host, each.target) for each in net.secure.received] == [(HOST, "/open")]
 
 
 @pytest.mark.root

@@ -5,7 +5,6 @@ also parse it on the event loop whatever its size, and fail a call for any outpu
 """
 
 import asyncio
-import itertools
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -29,11 +28,14 @@ from sluicegate.reasons import Refused
 type _Answer = types.JSONRPCResponse | types.JSONRPCError
 
 _CHANGE_NOTICES = (types.ToolListChangedNotification, types.PromptListChangedNotification)
+_MAX_REPLIES = 16
+"""Replies to the server's own requests that may be under way. Past that, it gets none."""
+_CANCELLING_SECONDS = 2
 
 
 class _Waiting(NamedTuple):
-    answer: asyncio.Future[_Answer | None]
-    """None if the server has gone."""
+    answer: asyncio.Future[_Answer]
+    timer: asyncio.Timeout
     on_progress: ProgressFnT | None
 
 
@@ -45,8 +47,8 @@ class Dispatcher:
         self._link = link
         self._channel = channel
         self._on_change = on_change
-        self._numbers = itertools.count(1)
-        self._waiting: dict[types.RequestId, _Waiting] = {}
+        self._issued = self._replies = 0
+        self._waiting: dict[object, _Waiting] = {}
         self._tasks: TaskGroup | None = None
         """None once the server has gone."""
 
@@ -61,8 +63,8 @@ class Dispatcher:
             finally:
                 self._tasks = None
                 for waiting in self._waiting.values():
-                    if not waiting.answer.done():
-                        waiting.answer.set_result(None)
+                    if not (waiting.answer.done() or waiting.timer.expired()):
+                        waiting.timer.reschedule(0)  # So that one which is still dialling is never sent.
             self._link.broken = True
 
     async def send_raw_request(
@@ -70,25 +72,12 @@ class Dispatcher:
     ) -> dict[str, Any]:
         if self._tasks is None:
             raise self._closed()
-        number, on_progress = next(self._numbers), opts.get("on_progress")
+        number = self._issued = self._issued + 1
+        on_progress = opts.get("on_progress")
         if params and on_progress:
             params = {**params, "_meta": {**params.get("_meta", {}), "progressToken": number}}
         request = _outgoing({"id": number, "method": method} | ({"params": params} if params else {}), opts)
-        waiting = self._waiting[number] = _Waiting(asyncio.get_running_loop().create_future(), on_progress)
-        try:
-            async with asyncio.timeout(opts.get("timeout")):
-                await self._channel.send(request, partial(self._take, number))
-                answer = await waiting.answer
-        except TimeoutError:
-            raise MCPError(types.REQUEST_TIMEOUT, "Request timed out") from None
-        except asyncio.CancelledError:
-            if self._tasks and opts.get("cancel_on_abandon", True):
-                self._tasks.start_soon(self.notify, "notifications/cancelled", {"requestId": number}, CallOptions())
-            raise
-        finally:
-            del self._waiting[number]
-        if answer is None:
-            raise self._closed()
+        answer = await self._answer_to(number, request, opts)
         if isinstance(answer, types.JSONRPCError):
             raise MCPError.from_jsonrpc_error(answer)
         return answer.result
@@ -96,21 +85,48 @@ class Dispatcher:
     async def notify(self, method: str, params: Mapping[str, Any] | None, opts: CallOptions) -> None:
         await self._tell(_outgoing({"method": method} | ({"params": params} if params else {}), opts))
 
+    async def _answer_to(self, number: int, request: Outgoing, opts: CallOptions) -> _Answer:
+        answer: asyncio.Future[_Answer] = asyncio.get_running_loop().create_future()
+        try:
+            async with asyncio.timeout(opts.get("timeout")) as timer:
+                self._waiting[number] = _Waiting(answer, timer, opts.get("on_progress"))
+                try:
+                    await self._channel.send(request, partial(self._take, number))
+                except Closed:
+                    if not answer.done():  # It may have come on another stream.
+                        raise
+                return await answer
+        except TimeoutError:
+            raise (MCPError(types.REQUEST_TIMEOUT, "Request timed out") if self._tasks else self._closed()) from None
+        except asyncio.CancelledError:
+            if self._tasks and opts.get("cancel_on_abandon", True):
+                self._tasks.start_soon(self._cancel, number)
+            raise
+        finally:
+            del self._waiting[number]
+
+    async def _cancel(self, number: int) -> None:
+        """A call that has passed its deadline also ends the connection, which waits for this."""
+        with anyio.move_on_after(_CANCELLING_SECONDS, shield=True):
+            await self.notify("notifications/cancelled", {"requestId": number}, {})
+
     async def _tell(self, message: Outgoing) -> None:
-        """Nothing waits for it. If the server has a fault, the next request meets that."""
+        """If the server has a fault, the next request meets that."""
         with suppress(Unreachable, Refused, MCPError):
             await self._channel.send(message, partial(self._take, None))
 
     async def _take(self, posted: int | None, data: bytes) -> bool:
-        """An answer in the HTTP answer to the request `posted` is that request's, whatever id it has."""
+        """`posted` is the request in whose HTTP answer it came, if any."""
         match message := await read_message(self._link, data):
             case types.JSONRPCResponse() | types.JSONRPCError():
-                waiting = self._waiting.get(posted or coerce_request_id(message.id or 0))
-                if waiting and not waiting.answer.done():
+                named = coerce_request_id(message.id or 0)
+                number = named if isinstance(named, int) and 0 < named <= self._issued else posted
+                if (waiting := self._waiting.get(number)) and not waiting.answer.done():
                     waiting.answer.set_result(message)
-                    return posted is not None
-            case types.JSONRPCRequest():
-                await self._tell(_outgoing({"id": message.id} | await self._reply_to(message), {}))
+                    return number == posted
+            case types.JSONRPCRequest() if self._tasks and self._replies < _MAX_REPLIES:
+                self._replies += 1
+                self._tasks.start_soon(self._reply_to, message)
             case types.JSONRPCNotification():
                 self._notice(message)
             case None if data.strip():
@@ -118,15 +134,17 @@ class Dispatcher:
         await asyncio.sleep(0)  # A flood mustn't keep the loop to itself, nor an answer overtake a report of progress.
         return False
 
-    async def _reply_to(self, request: types.JSONRPCRequest) -> dict[str, Any]:
+    async def _reply_to(self, request: types.JSONRPCRequest) -> None:
         """The SDK's client answers a ping and a request for the roots, and turns down the rest."""
         context = cast(Any, SimpleNamespace(request_id=request.id))
         try:
-            return {"result": await self._on_request(context, request.method, request.params)}
+            reply = {"result": await self._on_request(context, request.method, request.params)}
         except MCPError as error:
-            return {"error": {"code": error.code, "message": error.message}}
+            reply = {"error": {"code": error.code, "message": error.message}}
         except ValidationError:
-            return {"error": {"code": types.INVALID_PARAMS, "message": "Invalid request parameters"}}
+            reply = {"error": {"code": types.INVALID_PARAMS, "message": "Invalid request parameters"}}
+        await self._tell(_outgoing({"id": request.id, **reply}, {}))
+        self._replies -= 1
 
     def _notice(self, message: types.JSONRPCNotification) -> None:
         try:

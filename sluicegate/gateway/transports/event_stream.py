@@ -9,6 +9,7 @@ from sluicegate.gateway.transports.links import MAX_MESSAGE, TOO_LONG, Link, Unr
 from sluicegate.payloads.limits import LARGE
 
 EVENT_STREAM = "text/event-stream"
+ASKS_FOR_EVENTS = {"accept": EVENT_STREAM, "cache-control": "no-store"}
 
 _BLANK_LINE = re.compile(rb"(?>\r\n|\r|\n){2}")
 _BOM = b"\xef\xbb\xbf"

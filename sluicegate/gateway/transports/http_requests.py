@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
 from io import BytesIO
 
 import httpx2
@@ -23,15 +22,13 @@ _MAX_REDIRECTS = 20
 _ENDING_SECONDS = 0.5
 
 
-@dataclass(frozen=True, slots=True)
 class HttpAnswer:
-    status: int
-    headers: httpx2.Headers
-    url: httpx2.URL
-    """Where it came from, after redirects."""
-    failure: Unreachable | Refused | None
-    """What a status from 300 on means."""
-    _pieces: AsyncIterator[bytes]
+    def __init__(self, response: httpx2.Response, failure: Unreachable | Refused | None) -> None:
+        self.status, self.headers, self.url = response.status_code, response.headers, response.request.url
+        self.failure = failure
+        """What a status from 300 on means."""
+        assert isinstance(response.stream, httpx2.AsyncByteStream)
+        self._stream, self._pieces = response.stream, aiter(response.stream)
 
     def is_of_type(self, media_type: str) -> bool:
         return self.headers.get("content-type", "").lower().startswith(media_type)
@@ -50,6 +47,14 @@ class HttpAnswer:
                 raise Unreachable(TOO_LONG)
         return body.getvalue()
 
+    async def close(self) -> None:
+        """Only a connection that was read to the end is used again, and an event stream ends after its result."""
+        with suppress(Closed, TimeoutError):
+            async with asyncio.timeout(_ENDING_SECONDS):
+                if await self.piece() is not None:
+                    await self.piece()
+        await self._stream.aclose()
+
 
 class HttpRequests:
     def __init__(self, traffic: OwnTraffic, login: HttpLogin, headers: Mapping[str, str]) -> None:
@@ -61,7 +66,7 @@ class HttpRequests:
         self._login = login
         self._headers = _USER_AGENT | _lower(headers) | {"accept-encoding": "identity"}
         self._cookies = httpx2.Cookies()
-        self._endings: set[asyncio.Task[None]] = set()
+        self._closings: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
     async def opened(self, unix_socket: str | None) -> AsyncIterator[None]:
@@ -90,25 +95,22 @@ class HttpRequests:
     ) -> AsyncIterator[HttpAnswer]:
         """With `renew` it asks for the keys, and after a 401 it is sent once more if there is a new token."""
         keys = await self._keys() if renew else self._session_keys
-        response = await self._past_redirects(method, url, headers, body, keys)
-        if renew and response.status_code == 401 and keys.token:
-            await response.aclose()
-            rejected, keys = keys.token, await self._keys(keys.token)
-            if keys.token != rejected:
-                response = await self._past_redirects(method, url, headers, body, keys)
-        status = response.status_code
-        if method == "POST" or (renew and status in KEY_REFUSED):
-            self.last_status = status
-        failure = (self._login.refusal(keys, response) or self._login.failure(status)) if status >= 300 else None
-        assert isinstance(response.stream, httpx2.AsyncByteStream)
-        answer = HttpAnswer(status, response.headers, response.request.url, failure, aiter(response.stream))
+        answer = await self._past_redirects(method, url, headers, body, keys)
         try:
-            if not failure and response.headers.get("content-encoding", "identity").lower() != "identity":
+            if renew and answer.status == 401 and keys.token and (new := await self._keys(keys.token)) != keys:
+                refused, answer = answer, await self._past_redirects(method, url, headers, body, new)
+                self._close(refused)
+            if method == "POST" or (renew and answer.status in KEY_REFUSED):
+                self.last_status = answer.status
+            if not answer.failure and answer.headers.get("content-encoding", "identity").lower() != "identity":
                 raise Unreachable("it compressed its answer, though it was asked not to")
             yield answer
         finally:
-            self._endings.add(ending := asyncio.create_task(_end(answer, response)))
-            ending.add_done_callback(self._endings.discard)
+            self._close(answer)
+
+    def _close(self, answer: HttpAnswer) -> None:
+        self._closings.add(closing := asyncio.create_task(answer.close()))
+        closing.add_done_callback(self._closings.discard)
 
     async def _keys(self, rejected: str | None = None) -> Keys:
         keys = await self._login.keys(scopes := SCOPES.get(), rejected)
@@ -121,22 +123,21 @@ class HttpRequests:
 
     async def _past_redirects(
         self, method: str, url: httpx2.URL, headers: Mapping[str, str], body: bytes, keys: Keys
-    ) -> httpx2.Response:
+    ) -> HttpAnswer:
         """It follows those that keep the method, and that don't lead the keys to another host."""
+        answer = await self._send(method, url, headers, body, keys)
         for _ in range(_MAX_REDIRECTS):
-            response = await self._send(method, url, headers, body, keys)
-            keeps_method = method == "GET" or response.status_code in (307, 308)
-            if not (keeps_method and response.has_redirect_location):
+            keeps_method = answer.status in (307, 308) or (method == "GET" and answer.status in (301, 302, 303))
+            location = answer.headers.get("location") if keeps_method else None
+            if not (location and (target := within_origin(answer.url, location))):
                 break
-            if (target := within_origin(url, response.headers["location"])) is None:
-                break
-            await response.aclose()
-            url = target
-        return response
+            self._close(answer)
+            answer = await self._send(method, target, headers, body, keys)
+        return answer
 
     async def _send(
         self, method: str, url: httpx2.URL, headers: Mapping[str, str], body: bytes, keys: Keys
-    ) -> httpx2.Response:
+    ) -> HttpAnswer:
         if not self._is_open:
             raise Closed("it was ended")
         fields = {"host": url.netloc.decode()} | self._headers | _lower(headers) | _lower(keys.headers)
@@ -155,7 +156,9 @@ class HttpRequests:
         request.url, response.request = url, request
         if "set-cookie" in response.headers:  # As a load balancer keeps a session on one replica.
             self._cookies.extract_cookies(response)
-        return response
+        if response.status_code < 300:
+            return HttpAnswer(response, None)
+        return HttpAnswer(response, self._login.refusal(keys, response) or self._login.failure(response.status_code))
 
 
 class _Sliced(httpx2.AsyncByteStream):
@@ -177,15 +180,6 @@ def within_origin(url: httpx2.URL, reference: str) -> httpx2.URL | None:
         if target.netloc == url.netloc and (target.scheme == url.scheme or turns_to_tls):
             return target
     return None
-
-
-async def _end(answer: HttpAnswer, response: httpx2.Response) -> None:
-    """Only a connection that was read to the answer's end is used again, and an event stream ends after its result."""
-    with suppress(Closed, TimeoutError):
-        async with asyncio.timeout(_ENDING_SECONDS):
-            if await answer.piece() is not None:
-                await answer.piece()
-    await response.aclose()
 
 
 def _lower(headers: Mapping[str, str]) -> dict[str, str]:

@@ -41,7 +41,9 @@ class Lines:
         """It never waits, so a cancellation can follow a call that isn't being read. The call's deadline ends that."""
         if self._writer.is_closing():
             raise Closed("it closed the connection")
-        self._writer.write(message.body)
+        # A server that keeps asking and never reads gets no more replies.
+        if message.method or self._writer.transport.get_write_buffer_size() <= MAX_MESSAGE:
+            self._writer.write(message.body)
 
     async def listen(self, take: Take) -> None:
         with suppress(OSError):

@@ -17,6 +17,7 @@ from sluicegate.reasons import Refused
 MAX_MESSAGE = 32 * 1024 * 1024
 """Bytes in one request or result."""
 TOO_LONG = f"its answer is larger than {MAX_MESSAGE >> 20} MB"
+SESSION_LOST = "it no longer knows the gateway's session"
 GARBLED = "its answer isn't valid MCP"
 
 

@@ -6,16 +6,26 @@ from contextlib import asynccontextmanager, suppress
 import anyio
 import httpx2
 
-from sluicegate.gateway.transports.event_stream import EVENT_STREAM, EventStream
+from sluicegate.gateway.transports.event_stream import ASKS_FOR_EVENTS, EVENT_STREAM, EventStream
 from sluicegate.gateway.transports.http_requests import HttpRequests, within_origin
-from sluicegate.gateway.transports.links import Channel, Closed, Forgotten, Link, Outgoing, Rejected, Take, Unreachable
+from sluicegate.gateway.transports.links import (
+    SESSION_LOST,
+    Channel,
+    Closed,
+    Forgotten,
+    Link,
+    Outgoing,
+    Rejected,
+    Take,
+    Unreachable,
+)
 
 _ENDPOINT_SECONDS = 20
 
 
 @asynccontextmanager
 async def sse_channel(http: HttpRequests, link: Link) -> AsyncIterator[Channel]:
-    async with http.sent("GET", http.url, {"accept": EVENT_STREAM, "cache-control": "no-store"}) as answer:
+    async with http.sent("GET", http.url, ASKS_FOR_EVENTS) as answer:
         if answer.failure:
             raise answer.failure
         events = EventStream(answer, link)
@@ -44,7 +54,7 @@ class _Sse:
         headers = {"accept": "*/*", "content-type": "application/json"}
         async with self._http.sent("POST", self._endpoint, headers, message.body) as answer:
             if answer.status == 404:
-                raise Forgotten("it no longer knows the gateway's session")
+                raise Rejected(Forgotten(SESSION_LOST))
             if answer.failure:
                 raise Rejected(answer.failure)
 

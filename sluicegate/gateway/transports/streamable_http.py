@@ -9,10 +9,11 @@ from mcp.shared.exceptions import MCPError
 from mcp_types import METHOD_NOT_FOUND, ErrorData, JSONRPCError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from sluicegate.gateway.transports.event_stream import EVENT_STREAM, EventStream
+from sluicegate.gateway.transports.event_stream import ASKS_FOR_EVENTS, EVENT_STREAM, EventStream
 from sluicegate.gateway.transports.http_requests import HttpAnswer, HttpRequests
 from sluicegate.gateway.transports.links import (
     GARBLED,
+    SESSION_LOST,
     BadAnswer,
     Closed,
     Forgotten,
@@ -28,6 +29,7 @@ _JSON = "application/json"
 _POST = {"accept": f"{_JSON}, {EVENT_STREAM}", "content-type": _JSON}
 _SESSION, _VERSION = "mcp-session-id", "mcp-protocol-version"
 _CARRY_MODERN_ERRORS = (400, 404)
+_NOT_FOUND = ErrorData(code=METHOD_NOT_FOUND, message="Not Found")
 _ATTEMPTS = 2
 _GOODBYE_SECONDS = 5
 _SHORTEST_PAUSE_MS = 50
@@ -97,15 +99,15 @@ class StreamableHttp:
 
     async def _error_for(self, answer: HttpAnswer, *, modern: bool) -> Exception:
         assert answer.failure is not None
+        said = None
+        with suppress(Unreachable):
+            said = await read_message(self._link, await answer.body()) if answer.is_of_type(_JSON) else None
+        error = said.error if isinstance(said, JSONRPCError) else None
         if answer.status == 404 and _SESSION in self._session:
-            return Forgotten("it no longer knows the gateway's session")
-        said = await read_message(self._link, await answer.body()) if answer.is_of_type(_JSON) else None
-        if not isinstance(said, JSONRPCError):
-            missing = ErrorData(code=METHOD_NOT_FOUND, message="Not Found") if answer.status == 404 else None
-            return Rejected(answer.failure, missing)
-        if modern and answer.status in _CARRY_MODERN_ERRORS:
-            return MCPError.from_jsonrpc_error(said)
-        return Rejected(answer.failure, said.error)
+            return Rejected(Forgotten(SESSION_LOST), error)
+        if error and modern and answer.status in _CARRY_MODERN_ERRORS:
+            return MCPError.from_error_data(error)
+        return Rejected(answer.failure, error or (_NOT_FOUND if answer.status == 404 else None))
 
     async def _read(self, answer: HttpAnswer, place: _Place, take: Take) -> bool:
         """True once the request is settled, and False if the stream ends or breaks first."""
@@ -124,10 +126,10 @@ class StreamableHttp:
         while failures < _ATTEMPTS:
             await asyncio.sleep(place.pause_ms / 1000)
             place.pause_ms, failures = place.pause_ms or _Place.pause_ms, failures + 1
-            resumed = {"last-event-id": place.last_id} if place.last_id else {}
+            headers = ASKS_FOR_EVENTS | self._session | ({"last-event-id": place.last_id} if place.last_id else {})
             # This keeps a Forgotten in too, since the server may have acted by now.
             with suppress(Closed):
-                async with self._http.sent("GET", self._http.url, _POST | self._session | resumed, renew=renew) as got:
+                async with self._http.sent("GET", self._http.url, headers, renew=renew) as got:
                     if got.status == 405:
                         break
                     if not got.failure and got.is_of_type(EVENT_STREAM):
