@@ -15,9 +15,7 @@ from mcp.shared.exceptions import MCPError
 from pydantic import ValidationError
 
 from sluicegate.enforcer.pins import Surface
-from sluicegate.gateway.large_messages.server_side import setting_aside
 from sluicegate.gateway.roots import roots_of
-from sluicegate.gateway.salvage import middleware
 from sluicegate.gateway.surfaces import describe
 from sluicegate.gateway.transports.dispatcher import Dispatcher
 from sluicegate.gateway.transports.http_requests import SCOPES
@@ -188,7 +186,6 @@ class Connection:
             mode="legacy" if legacy else "auto",
             client_info=_CLIENT,
             list_roots_callback=roots if self.mcp.share or self.mcp.share_writable else None,
-            middleware=[middleware(self.faults, setting_aside(self._link))],
             cache=None,
             validate_tool_results=False,
         )

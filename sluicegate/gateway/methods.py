@@ -23,7 +23,7 @@ from sluicegate.gateway.forwarding import Forwarder, PendingCall, Result
 from sluicegate.gateway.large_messages.agent_side import AgentBulk, Arguments, checked
 from sluicegate.gateway.large_messages.server_side import ServerBulk, dumped
 from sluicegate.gateway.progress import Progress
-from sluicegate.gateway.salvage import Faults, pause_if_long, salvaged
+from sluicegate.gateway.salvage import Faults, salvaged_in_steps
 from sluicegate.gateway.surfaces import every_page
 from sluicegate.instance import Instance
 from sluicegate.policy.actions import Call
@@ -102,9 +102,9 @@ class Methods:
             items = await self._offered(ctx, key)
             items = items if _is_modern(ctx) else [_for_legacy(item, "outputSchema") for item in items]
             # The older era is stricter about schemas than the one that the server may speak.
-            result = salvaged(ctx.method, ctx.protocol_version, {key: items, **_UNCACHED}, faults := Faults())
+            faults = Faults()
+            result = await salvaged_in_steps(ctx.method, ctx.protocol_version, {key: items, **_UNCACHED}, faults)
             await self._forwarder.tell_operator(_sender(ctx).server, faults)
-            await pause_if_long(result)
             return result
 
         return list_them

@@ -1,16 +1,12 @@
 """Keeps what is valid in a server's answer, so that one odd tool, prompt or block doesn't cost all the rest."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import batched
 from typing import Any
 
-from mcp.client import ClientMiddleware, ClientSession, MCPMessage, SendNext
 from mcp_types.methods import validate_server_result
 from pydantic import ValidationError
-
-from sluicegate.payloads.large_json import is_small
-
-type Answers = Callable[[MCPMessage[ClientSession], SendNext], Awaitable[dict[str, Any]]]
 
 _ITEMS = {
     "tools/list": "tools",
@@ -25,8 +21,7 @@ _IN_ITS_PLACE = {"content": _NOTICE, "messages": {"role": "user", "content": _NO
 ENVELOPE = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 _DISPENSABLE = ("title", "description", "annotations", "outputSchema", "icons", "execution", "size", "_meta")
 _MAX_FAULTS = 50
-_PAUSE_SECONDS = 0.05
-_LONG_LIST = 200
+_STEP = 32
 LEFT_OUT = "left out"
 
 
@@ -45,25 +40,23 @@ class Faults:
         return list(untold)
 
 
-async def pause_if_long(listed: object) -> None:
-    """A list is checked and copied several times on the event loop. Between those, other requests can finish."""
-    if not is_small(listed) or (isinstance(listed, list) and len(listed) > _LONG_LIST):
-        await asyncio.sleep(_PAUSE_SECONDS)
+async def in_steps(items: Iterable[Any], work: Callable[[list[Any]], Iterable[Any]]) -> list[Any]:
+    """All that `work` gives for a few items at a time, so that other requests go on beside a long list."""
+    done: list[Any] = []
+    for batch in batched(items, _STEP):
+        done += work(list(batch))
+        await asyncio.sleep(0)
+    return done
 
 
-def middleware(faults: Faults, first: Answers) -> ClientMiddleware:
-    """`first` sees each answer first. It isn't a middleware of its own, since the SDK copies all between any two."""
-
-    async def answers(message: MCPMessage[ClientSession], call_next: SendNext) -> dict[str, Any]:
-        result, version = await first(message, call_next), message.context.protocol_version
-        if not (version and message.method in _ITEMS):
-            return result
-        result = salvaged(message.method, version, result, faults)
-        if message.method != "tools/call":
-            await pause_if_long(result)
+async def salvaged_in_steps(method: str, version: str, result: dict[str, Any], faults: Faults) -> dict[str, Any]:
+    """For the result of any method. A tool's is done in one step, since a large one has been taken apart before."""
+    if method == "tools/call":
+        return salvaged(method, version, result, faults)
+    if (key := _ITEMS.get(method)) is None or not isinstance(items := result.get(key), list):
         return result
-
-    return answers
+    kept = await in_steps(items, lambda few: salvaged(method, version, ENVELOPE | {key: few}, faults)[key])
+    return result | {key: kept}
 
 
 def salvaged(method: str, version: str, result: dict[str, Any], faults: Faults) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from sluicegate.enforcer.pins import Surface
 from sluicegate.gateway.large_messages.json_text import MAX_BESIDE_BULK
-from sluicegate.gateway.salvage import LEFT_OUT, Faults, pause_if_long
+from sluicegate.gateway.salvage import LEFT_OUT, Faults, in_steps
 from sluicegate.gateway.transports.links import Closed, Unreachable
 from sluicegate.payloads.large_json import count_of
 from sluicegate.policy.models.mcp import Mcp
@@ -61,14 +61,17 @@ async def every_page(lister: Callable[..., Awaitable[BaseModel]], field: str) ->
         if cursor == "" and (found or not page.next_cursor) and _names(found) <= _names(items):
             return items
         items += found
-        await pause_if_long(found)
-        values -= count_of([item.model_dump(exclude_unset=True) for item in found], values)
+        values -= sum(await in_steps(found, _sizes))
         if len(items) > _MAX_ITEMS or values < 0:
             break
         if (cursor := page.next_cursor) is None:
             return items
     limits = f"{_MAX_PAGES} pages or {_MAX_ITEMS} entries, or {MAX_BESIDE_BULK:,} JSON values"
     raise Unreachable(f"one of its lists has more than {limits}")
+
+
+def _sizes(items: list[BaseModel]) -> list[int]:
+    return [count_of(item.model_dump(exclude_unset=True), MAX_BESIDE_BULK) for item in items]
 
 
 def _names(items: list[Any]) -> set[tuple[str, object]]:
@@ -87,4 +90,8 @@ async def _canonical(lister: Callable[..., Awaitable[BaseModel]], field: str) ->
         where = ".".join(map(str, fault["loc"]))[:200]
         raise Unreachable(f"one of its lists isn't valid MCP, at {where}: {fault['msg']}") from None
     items.sort(key=lambda item: item.name)
+    return await in_steps(items, _as_pinned)
+
+
+def _as_pinned(items: list[BaseModel]) -> list[dict[str, Any]]:
     return [item.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=_LEFT_OUT) for item in items]

@@ -5,13 +5,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from mcp.client import ClientSession, MCPMessage, SendNext
 from mcp.shared.inbound import x_mcp_header_map
 from mcp_types import CallToolResult
 from pydantic import BaseModel
 
 from sluicegate.gateway.large_messages.json_text import COMPACT, SET_ASIDE, require_few_values
-from sluicegate.gateway.salvage import ENVELOPE, Answers, Faults, salvaged
+from sluicegate.gateway.salvage import ENVELOPE, Faults, salvaged
 from sluicegate.gateway.transports.links import GARBLED, BadAnswer, Link
 from sluicegate.payloads import large_json
 from sluicegate.reasons import Refused
@@ -80,29 +79,26 @@ def without_bulk(result: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in result.items() if key not in BULK}
 
 
-def setting_aside(link: Link) -> Answers:
-    async def answers(message: MCPMessage[ClientSession], call_next: SendNext) -> dict[str, Any]:
-        result, bulk = await call_next(message), _current.get()
-        if bulk:
-            bulk.result = None  # A call can take several rounds.
-        if large_json.is_small(result):
-            return result
-        rest, version = without_bulk(result), message.context.protocol_version
-        if not (bulk and version and message.method == "tools/call"):
-            return rest
-        if isinstance(blocks := result.get("content"), list):
-            rest["content"] = []
-        elif blocks is not None:
-            raise BadAnswer(GARBLED)
-        structured = result.get("structuredContent")
-        if "structuredContent" in result:
-            # The SDK still decides whether the revision allows a value of this type.
-            rest["structuredContent"] = type(structured)()
-        content = await link.off_loop(lambda: _valid_blocks(blocks or [], version, link.faults))
-        bulk.result = {"content": content, "structuredContent": structured}
+async def with_bulk_set_aside(link: Link, method: str, version: str, result: dict[str, Any]) -> dict[str, Any]:
+    """The result that the SDK is to see."""
+    if bulk := _current.get():
+        bulk.result = None  # A call can take several rounds.
+    if large_json.is_small(result):
+        return result
+    rest = without_bulk(result)
+    if not (bulk and method == "tools/call"):
         return rest
-
-    return answers
+    if isinstance(blocks := result.get("content"), list):
+        rest["content"] = []
+    elif blocks is not None:
+        raise BadAnswer(GARBLED)
+    structured = result.get("structuredContent")
+    if "structuredContent" in result:
+        # The SDK still decides whether the revision allows a value of this type.
+        rest["structuredContent"] = type(structured)()
+    content = await link.off_loop(lambda: _valid_blocks(blocks or [], version, link.faults))
+    bulk.result = {"content": content, "structuredContent": structured}
+    return rest
 
 
 def _valid_blocks(blocks: list[Any], version: str, faults: Faults) -> list[Any]:

@@ -20,7 +20,8 @@ from mcp_types.methods import parse_server_notification
 from mcp_types.version import LATEST_HANDSHAKE_VERSION
 from pydantic import ValidationError
 
-from sluicegate.gateway.large_messages.server_side import encoded_message
+from sluicegate.gateway.large_messages.server_side import encoded_message, with_bulk_set_aside
+from sluicegate.gateway.salvage import salvaged_in_steps
 from sluicegate.gateway.transports.links import Channel, Closed, Link, Outgoing, Unreachable
 from sluicegate.gateway.transports.parsing import read_message
 from sluicegate.reasons import Refused
@@ -80,7 +81,8 @@ class Dispatcher:
         answer = await self._answer_to(number, request, opts)
         if isinstance(answer, types.JSONRPCError):
             raise MCPError.from_jsonrpc_error(answer)
-        return answer.result
+        result = await with_bulk_set_aside(self._link, method, self.version, answer.result)
+        return await salvaged_in_steps(method, self.version, result, self._link.faults)
 
     async def notify(self, method: str, params: Mapping[str, Any] | None, opts: CallOptions) -> None:
         await self._tell(_outgoing({"method": method} | ({"params": params} if params else {}), opts))
