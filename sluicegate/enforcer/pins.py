@@ -6,6 +6,7 @@ every session, and stays so until an operator accepts or rejects the change, or 
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from secrets_broker.scrubbing import Scrubber
 from sluicegate.actors import INSTANCE, Actor
@@ -14,6 +15,7 @@ from sluicegate.enforcer.release import masked
 from sluicegate.enforcer.surfaces import Surface, diff, locked_image, read_lock
 from sluicegate.errors import OperatorError
 from sluicegate.payloads.large_json import is_small
+from sluicegate.payloads.limits import LARGE
 from sluicegate.policy.actions import Call
 from sluicegate.policy.models.mcp import Mcp
 from sluicegate.policy.patterns.names import narrowest
@@ -105,7 +107,7 @@ class Pins:
         """
         mcp, keys = mcp_of(policy, server), shown_keys(policy, server)
         seen = await self._worked_on(seen, lambda each: Surface(masked(self._scrubber, each.content)))
-        await self._worked_on(seen, lambda each: each.comparable)
+        await self._worked_on(seen, _prepared)
         if (last := await self.last_seen(server)) and last.accepts(seen):
             seen = last
         else:
@@ -224,7 +226,7 @@ class Pins:
             await self._store.remove_document("pin change", server)
 
     async def _keep(self, surface: Surface) -> str:
-        if surface.digest not in self._surfaces:
+        if await self._worked_on(surface, lambda each: each.digest) not in self._surfaces:
             # As text, because the order of its keys has to survive too.
             text = await self._worked_on(Surface(surface.content), lambda each: each.text)
             await self._store.add_document("surface", surface.digest, text)
@@ -243,9 +245,19 @@ class Pins:
             text = await self._store.document("surface", digest)
             if text is None:
                 raise StoreError(f"the pinned schemas {digest[:12]} are missing from the store")
-            await self._worked_on(surface := Surface.parse(text), lambda each: each.comparable)
-            _remember(self._surfaces, digest, surface)
+            read = partial(_read, text)
+            _remember(self._surfaces, digest, read() if len(text) <= LARGE else await self._decoding.run(None, read))
         return self._surfaces[digest]
+
+
+def _read(text: str) -> Surface:
+    return _prepared(Surface.parse(text))
+
+
+def _prepared(surface: Surface) -> Surface:
+    """With all that it computes once, so that none of that is left for the event loop."""
+    _ = surface.comparable, surface.digest
+    return surface
 
 
 def _remember(kept: dict[str, Surface], key: str, surface: Surface) -> None:

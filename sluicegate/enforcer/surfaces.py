@@ -10,12 +10,14 @@ from typing import Any
 
 from sluicegate.enforcer.schema_order import unordered
 from sluicegate.errors import OperatorError
+from sluicegate.payloads import large_json
 from sluicegate.policy.models.images import Image
 from sluicegate.policy.models.servers import Server
 
 _LISTS = ("tools", "prompts", "resourceTemplates")
 _EVERYTHING = ("instructions", *_LISTS)
 _OTHERS = "alsoAccepted"
+_SORTED = json.JSONEncoder(sort_keys=True)
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Surface:
 
     @classmethod
     def parse(cls, text: str | bytes) -> "Surface":
-        content = json.loads(text)
+        content = json.loads(text, object_hook=lambda made: made)  # Each call back lets other threads run.
         others = content.pop(_OTHERS, []) if isinstance(content, dict) else []
         if not isinstance(others, list):
             raise ValueError(f"its {_OTHERS} isn't a list")
@@ -60,7 +62,7 @@ class Surface:
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(json.dumps(self.content, sort_keys=True).encode()).hexdigest()
+        return hashlib.sha256(large_json.encoded(self.content, _SORTED)).hexdigest()
 
     def only(self, keys: tuple[str, ...]) -> "Surface":
         return Surface({key: value for key, value in self.content.items() if key in keys})
@@ -97,9 +99,9 @@ class Surface:
         return pin
 
     @cached_property
-    def comparable(self) -> dict[str, str]:
+    def comparable(self) -> dict[str, bytes]:
         """As JSON, in which true isn't 1. An empty list says no more than a missing one."""
-        return {key: json.dumps(self.meaning.get(key) or None, sort_keys=True) for key in _EVERYTHING}
+        return {key: large_json.encoded(self.meaning.get(key) or None, _SORTED) for key in _EVERYTHING}
 
 
 def _meaning_of(item: dict[str, Any]) -> dict[str, Any]:
