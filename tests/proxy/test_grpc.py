@@ -1,13 +1,13 @@
 """gRPC, with grpcio at both ends."""
 
 import queue
-from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
 
 from sluicegate.certificates import Authority
 from sluicegate.settings import StateFolder
+from tests.support.grpc_server import grpc_server
 from tests.support.proxy import MB, PLACEHOLDER, SECRET, new_gate
 
 RULES = """
@@ -70,20 +70,14 @@ class Service(grpc.GenericRpcHandler):
 def running(tmp_path_factory):
     folder, service = tmp_path_factory.mktemp("grpc"), Service()
     state = StateFolder(folder / "upstream")
-    pem = Authority(state).issue(["rpc.example"])
-    server = grpc.server(ThreadPoolExecutor(16), [service])
-    secure = server.add_secure_port("127.0.0.1:0", grpc.ssl_server_credentials([(pem, pem)]))
-    plain = server.add_insecure_port("127.0.0.1:0")
-    flags = ["--connect-to", f":443:127.0.0.1:{secure}", "--connect-to", f":50051:127.0.0.1:{plain}"]
     limits = {"WHOLE_CALL_SECONDS": 1, "MESSAGE_BYTES": 2 * MB}
-    with new_gate(folder, RULES, flags=[*flags, "--upstream-ca", state.public_ca], limits=limits) as gate:
-        server.start()
-        options = [("grpc.http_proxy", gate.proxy_url())]
-        with grpc.secure_channel(
-            "rpc.example:443", grpc.ssl_channel_credentials(gate.ca.read_bytes()), options
-        ) as channel:
-            yield gate, service, channel
-        server.stop(None).wait()
+    with grpc_server(service, Authority(state)) as ports:
+        flags = [f"--connect-to=:443:127.0.0.1:{ports.secure}", f"--connect-to=:50051:127.0.0.1:{ports.plain}"]
+        with new_gate(folder, RULES, flags=[*flags, "--upstream-ca", state.public_ca], limits=limits) as gate:
+            credentials = grpc.ssl_channel_credentials(gate.ca.read_bytes())
+            options = [("grpc.http_proxy", gate.proxy_url())]
+            with grpc.secure_channel("rpc.example:443", credentials, options) as channel:
+                yield gate, service, channel
     assert "Traceback" not in gate.output
 
 

@@ -5,7 +5,6 @@ import socket
 import ssl
 import sysconfig
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from types import SimpleNamespace
 
@@ -15,6 +14,7 @@ from websockets.sync.client import connect
 from websockets.sync.server import serve
 
 from tests.support.agents import PUPPET, PYTHON, gateway, reasons, told
+from tests.support.grpc_server import grpc_server
 from tests.support.http2 import Http2Upstream
 from tests.support.proxy import PLACEHOLDER, SECRET, TcpServer
 
@@ -102,14 +102,11 @@ def running(tmp_path_factory):
         web = stack.enter_context(Http2Upstream(folder / "web"))
         sockets = stack.enter_context(serve(live, "127.0.0.1", 0, ssl=web.authority.server_context()))
         threading.Thread(target=sockets.serve_forever, daemon=True).start()
-        rpc, pem = grpc.server(ThreadPoolExecutor(4), [Rpc()]), web.authority.issue(["rpc.example"])
-        ports["rpc.example"] = rpc.add_secure_port("127.0.0.1:0", grpc.ssl_server_credentials([(pem, pem)]))
+        ports["rpc.example"] = stack.enter_context(grpc_server(Rpc(), web.authority)).secure
         ports |= {"web.example": web.port, "live.example": sockets.socket.getsockname()[1]}
         rules = RULES.replace("COMPANY", str(stack.enter_context(TcpServer(company)).port))
         gate = stack.enter_context(gateway(folder, rules, flags=["--upstream-ca", web.ca], env={"KEY": SECRET}))
-        rpc.start()
         yield SimpleNamespace(gate=gate, web=web, messages=messages)
-        rpc.stop(None).wait()
     assert "Traceback" not in gate.output
 
 

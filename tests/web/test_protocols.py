@@ -1,7 +1,6 @@
 """What mitmweb shows of gRPC calls, uploads that stream, names and tcp connections."""
 
 import socket
-from concurrent.futures import ThreadPoolExecutor
 
 import dns.message
 import dns.query
@@ -12,6 +11,7 @@ from playwright.sync_api import expect
 from sluicegate.proxy.flow_content import NOT_KEPT, SHOWN_BYTES
 from sluicegate.proxy.flow_copies import NOT_SENT
 from tests.support.browser import chromium, watched_page
+from tests.support.grpc_server import grpc_server
 from tests.support.mitmproxy_tools import Embedded
 from tests.support.mitmweb import body, flows_with, log_in, view
 
@@ -39,14 +39,10 @@ def get_ticket(messages, context):
 @pytest.fixture(scope="module")
 def gate(tmp_path_factory, shared_upstream):
     methods = {"Get": grpc.stream_stream_rpc_method_handler(get_ticket)}
-    server = grpc.server(ThreadPoolExecutor(2), [grpc.method_handlers_generic_handler("desk.Tickets", methods)])
-    pem = shared_upstream.authority.issue(["rpc.example"])
-    port = server.add_secure_port("127.0.0.1:0", grpc.ssl_server_credentials([(pem, pem)]))
-    flags = ["--dns=127.0.0.1:0", f"--connect-to=rpc.example::127.0.0.1:{port}"]
-    with Embedded(tmp_path_factory.mktemp("protocols"), shared_upstream, flags, rules=RULES) as running:
-        server.start()
-        yield running
-        server.stop(None).wait()
+    with grpc_server(grpc.method_handlers_generic_handler("desk.Tickets", methods), shared_upstream.authority) as ports:
+        flags = ["--dns=127.0.0.1:0", f"--connect-to=rpc.example::127.0.0.1:{ports.secure}"]
+        with Embedded(tmp_path_factory.mktemp("protocols"), shared_upstream, flags, rules=RULES) as running:
+            yield running
 
 
 @pytest.mark.browser
