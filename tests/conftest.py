@@ -3,8 +3,10 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.support.browser import chromium
 from tests.support.http2 import Http2Upstream
 from tests.support.instance import closed_address
+from tests.support.smtp_service import MailService
 from tests.support.upstream import Upstream
 
 pytest_plugins = ["tests.support.fast"]
@@ -30,6 +32,25 @@ def upstream(shared_upstream):
     """The module's upstream, with nothing received yet."""
     shared_upstream.reset()
     return shared_upstream
+
+
+@pytest.fixture(scope="module")
+def shared_service(shared_upstream):
+    """An SMTP service that the upstream's CA vouches for."""
+    with MailService(shared_upstream.authority, shared_upstream.authority) as running:
+        yield running
+
+
+@pytest.fixture
+def service(shared_service):
+    shared_service.reset()
+    return shared_service
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

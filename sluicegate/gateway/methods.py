@@ -23,7 +23,7 @@ from sluicegate.gateway.forwarding import Forwarder, PendingCall, Result
 from sluicegate.gateway.large_messages.agent_side import AgentBulk, Arguments, checked
 from sluicegate.gateway.large_messages.server_side import ServerBulk, dumped
 from sluicegate.gateway.progress import Progress
-from sluicegate.gateway.salvage import Faults, salvaged_in_steps
+from sluicegate.gateway.salvage import ENVELOPE, Faults, salvaged_in_steps
 from sluicegate.gateway.surfaces import every_page
 from sluicegate.instance import Instance
 from sluicegate.policy.actions import Call
@@ -42,8 +42,6 @@ REFUSAL_KEY = "sluicegate/refusal"
 
 _CANCELLED = -32800
 _CAPABILITIES = {"tools": "tools", "prompts": "prompts", "resourceTemplates": "resources"}
-_UNCACHED = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
-"""A result that a host serves from its cache labels nobody."""
 
 
 class Methods:
@@ -103,7 +101,7 @@ class Methods:
             items = items if _is_modern(ctx) else [_for_legacy(item, "outputSchema") for item in items]
             # The older era is stricter about schemas than the one that the server may speak.
             faults = Faults()
-            result = await salvaged_in_steps(ctx.method, ctx.protocol_version, {key: items, **_UNCACHED}, faults)
+            result = await salvaged_in_steps(ctx.method, ctx.protocol_version, {key: items, **ENVELOPE}, faults)
             await self._forwarder.tell_operator(_sender(ctx).server, faults)
             return result
 
@@ -139,7 +137,7 @@ class Methods:
 
     async def _read_resource(self, ctx: Context, params: types.ReadResourceRequestParams) -> HandlerResult:
         call = Call("read", {"uri": params.uri}, "resource")
-        return _answer(await self._forward(ctx, call, lambda client, *_: client.read_resource(params.uri))) | _UNCACHED
+        return _answer(await self._forward(ctx, call, lambda client, *_: client.read_resource(params.uri))) | ENVELOPE
 
     async def _list_resources(self, ctx: Context, _: Any) -> HandlerResult:
         """Their names come and go, and anyone may have chosen them. So this list isn't pinned, but is a call."""
@@ -148,7 +146,7 @@ class Methods:
             return types.ListResourcesResult(resources=await every_page(client.list_resources, "resources"))
 
         await self._offered(ctx, "resourceTemplates")
-        return _answer(await self._forward(ctx, Call("list", {}, "resource"), ask)) | _UNCACHED
+        return _answer(await self._forward(ctx, Call("list", {}, "resource"), ask)) | ENVELOPE
 
     async def _forward(
         self, ctx: Context, call: Call, ask: Ask, hold: bool = True, *, fault: Refused | None = None

@@ -19,6 +19,7 @@ _ITEMS = {
 _NOTICE = {"type": "text", "text": "[Sluicegate left out a part of this result, which wasn't valid MCP.]"}
 _IN_ITS_PLACE = {"content": _NOTICE, "messages": {"role": "user", "content": _NOTICE}}
 ENVELOPE = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+"""What the newer era asks of a result. It forbids caching, since a result from a host's cache labels nobody."""
 _DISPENSABLE = ("title", "description", "annotations", "outputSchema", "icons", "execution", "size", "_meta")
 _MAX_FAULTS = 50
 _STEP = 32

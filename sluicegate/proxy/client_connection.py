@@ -213,7 +213,7 @@ class ClientConnection:
             return True
         client = peer.client
         self._origin = Origin("https", port, (*names, client.sni) if client.sni else names)
-        uses_git = (peer.caller.owner, self._origin) in peer.shared.git_users
+        uses_git = peer.at(self._origin) in peer.shared.git_users
         wanted = (internals.HTTP_1, internals.HTTP_2) if uses_git else (internals.HTTP_2,)
         protocol = next((each for each in wanted if each in client.alpn_offers), internals.HTTP_1)
         tls = internals.tls_for_client(peer.master, client, host or client.sni or client.sockname[0], protocol)

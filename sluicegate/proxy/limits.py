@@ -13,6 +13,8 @@ CONNECTIONS_PER_CLIENT = 256
 """An open HTTP/2 stream counts as a connection in both."""
 STREAMS = 100
 """Open at once on one HTTP/2 connection."""
+INTERIM_RESPONSES = 100
+"""Those with a status below 200, before the one that counts."""
 RESETS = 1000
 RESET_SECONDS = 10.0
 """A client that resets more streams than that in this time loses its connection."""

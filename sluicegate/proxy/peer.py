@@ -22,8 +22,8 @@ class Shared:
         self.held = Quota(limits.HELD_BYTES, limits.HELD_BYTES_PER_SERVER)
         """For the bodies that are in memory."""
         self.upstreams = UpstreamPool()
-        self.git_users: deque[tuple[object, Origin]] = deque(maxlen=256)
-        """Who has lately used git, and with which host. They get HTTP/1.1 there from their next connection on.
+        self.git_users: deque[object] = deque(maxlen=256)
+        """The latest to use git, each with its host. They get HTTP/1.1 there from their next connection on.
 
         Over HTTP/2, a push with libcurl 7.88 hangs if the window is used up as the body ends. A push begins with a
         GET, so that comes in time. HTTP_1_1_REQUIRED would be simpler, but libcurl 8.1 fails on it.
@@ -42,3 +42,7 @@ class Peer:
     caller: Caller
     leaving: bool = False
     """The instance is stopping, so the open request is the last."""
+
+    def at(self, origin: Origin) -> object:
+        """What its other connections to that host have in common with this one."""
+        return self.caller.owner, self.caller.tokens, origin

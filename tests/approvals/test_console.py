@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.approvals.desk import MAIL, RULES, asked, decide, request, send, shown
-from tests.support.browser import chromium, open_card, watched_page
+from tests.support.browser import open_card, watched_page
 
 pytestmark = pytest.mark.browser
 
@@ -14,12 +14,6 @@ WIDTHS_THAT_CUT = """text => Array.from({length: 150}, (_, step) => 150 + step).
   text.style.width = `${width}px`;
   return text.scrollWidth > text.clientWidth;
 })"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
 
 
 @pytest.fixture

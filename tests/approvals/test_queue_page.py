@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.approvals.desk import MAIL, asked, decide, request, send, shown
-from tests.support.browser import chromium, open_card, update, watched_page
+from tests.support.browser import open_card, update, watched_page
 
 pytestmark = pytest.mark.browser
 
@@ -15,12 +15,6 @@ CUT_OFF = """all => all.filter(each => {
   const box = each.getBoundingClientRect();
   return each.scrollWidth > each.clientWidth || each.scrollHeight > each.clientHeight + 1 || box.right > innerWidth;
 }).map(each => each.innerText)"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
 
 
 @pytest.fixture

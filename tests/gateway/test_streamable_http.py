@@ -209,6 +209,42 @@ def test_a_reply_that_the_server_never_takes_holds_up_no_result(gate, upstream):
     assert told(gate, session, "hosted", "echo", "again") == "again"
 
 
+def test_each_of_many_open_calls_gets_its_reply(gate, upstream):
+    replied = threading.Barrier(2 * 20, timeout=30)
+
+    def called(received):
+        def ping_first(handler):
+            handler.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n")
+            handler.wfile.write(events({"jsonrpc": "2.0", "id": received.json["id"], "method": "ping"}))
+            replied.wait()
+            handler.wfile.write(events(over_http(received)[2]))
+            handler.close_connection = True
+
+        return ping_first
+
+    def take_reply(received):
+        replied.wait()
+        return 202, {}, b""
+
+    async def work(client):
+        return await asyncio.gather(*[client.call_tool("trusted", {}) for _ in range(20)])
+
+    upstream.reply = with_session({"tools/call": called, None: take_reply})
+    assert list(map(text_of, using(gate, gate.session(), "hosted", work))) == ['"ok"'] * 20
+
+
+@pytest.mark.parametrize(
+    "garbage",
+    [(200, {"Content-Type": "text/html"}, b"<p>"), (200, EVENTS, b"data: junk\n\n"), (202, {}, b""), (200, {}, [])],
+)
+def test_the_session_outlasts_garbage(gate, upstream, garbage):
+    upstream.reply, session = with_session({"tools/call": lambda _: garbage}), gate.session()
+    assert reason_of(call(gate, session, "hosted", "trusted")) == "upstream_failed"
+    upstream.reply = with_session({})
+    assert text_of(call(gate, session, "hosted", "trusted")) == '"ok"'
+    assert len(sent(upstream, "initialize")) == 1
+
+
 @pytest.mark.parametrize("as_event", [False, True])
 def test_an_answer_to_an_earlier_request_is_not_taken_for_this_ones(gate, upstream, as_event):
     def answer(received):

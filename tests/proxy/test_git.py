@@ -22,6 +22,8 @@ def test_git_is_answered_whole_and_then_kept_to_http_1_at_that_host(gate, upstre
     upstream.reply, url = lambda _: (200, {}, references), f"https://{HOST}:8443/open"
     assert [version(url, agent) for agent in ("curl/8", "git/2.39.5", "git/2.39.5")] == ["2", "2", "1.1"]
     assert version("https://news.example/", "curl/8") == "2"
+    token = gate.session()["token"]
+    assert version(url, "curl/8") == "2"
 
 
 def git_backend(root):

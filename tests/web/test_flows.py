@@ -13,11 +13,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from sluicegate.proxy.flow_content import NOT_KEPT, SHOWN_BYTES, WITHHELD
 from tests.support.agents import PUPPET, PYTHON, message_in, post
-from tests.support.browser import chromium, watched_page
+from tests.support.browser import watched_page
 from tests.support.instance import wait_for
 from tests.support.mitmproxy_tools import MAIL, PLACEHOLDER, SECRET, SEND, Embedded, Stock, visitor
 from tests.support.mitmweb import body, everything_on_offer, flows_with, get, log_in, view
-from tests.support.smtp_service import MailService
 
 pytestmark = pytest.mark.system
 
@@ -45,24 +44,6 @@ RULES = f"""
       postmark: {{placeholder: postmark-placeholder, value: {{env: POSTMARK_TOKEN}}}}
       smtp: {{placeholder: smtp-placeholder, key_id: bot, value: {{env: POSTMARK_TOKEN}}}}
 """
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def shared_service(shared_upstream):
-    with MailService(shared_upstream.authority, shared_upstream.authority) as running:
-        yield running
-
-
-@pytest.fixture
-def service(shared_service):
-    shared_service.reset()
-    return shared_service
 
 
 @pytest.fixture(scope="module", params=["serve --web", "mitmweb -s"])

@@ -16,7 +16,7 @@ from playwright.sync_api import expect
 
 from sluicegate.proxy.flow_content import NOT_KEPT, SHOWN_BYTES
 from sluicegate.proxy.web.viewer import KEPT_BYTES, KEPT_FLOWS
-from tests.support.browser import chromium, watched_page
+from tests.support.browser import watched_page
 from tests.support.http2 import Http2Transport
 from tests.support.instance import wait_for
 from tests.support.mitmproxy_tools import MAIL, PLACEHOLDER, SECRET, SEND, Embedded, Stock, visitor
@@ -25,12 +25,6 @@ from tests.support.mitmweb import body, everything_on_offer, get, last_flow, log
 pytestmark = pytest.mark.slow
 
 PAGE = "https://news.example/today"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
 
 
 @pytest.fixture(scope="module", params=["serve --web", "mitmweb -s"])

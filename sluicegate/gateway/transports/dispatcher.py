@@ -22,15 +22,15 @@ from pydantic import ValidationError
 
 from sluicegate.gateway.large_messages.server_side import encoded_message, with_bulk_set_aside
 from sluicegate.gateway.salvage import salvaged_in_steps
-from sluicegate.gateway.transports.links import Channel, Closed, Link, Outgoing, Unreachable
+from sluicegate.gateway.transports.links import Channel, Closed, Link, Outgoing, Rejected, Unreachable
 from sluicegate.gateway.transports.parsing import read_message
 from sluicegate.reasons import Refused
 
 type _Answer = types.JSONRPCResponse | types.JSONRPCError
 
 _CHANGE_NOTICES = (types.ToolListChangedNotification, types.PromptListChangedNotification)
-_MAX_REPLIES = 16
-"""Replies to the server's own requests that may be under way. Past that, it gets none."""
+_SPARE_REPLIES = 16
+"""Replies to the server's own requests that may be under way, beyond one for each open call."""
 _CANCELLING_SECONDS = 2
 
 
@@ -94,7 +94,7 @@ class Dispatcher:
                 self._waiting[number] = _Waiting(answer, timer, opts.get("on_progress"))
                 try:
                     await self._channel.send(request, partial(self._take, number))
-                except Closed:
+                except (Unreachable, Rejected):
                     if not answer.done():  # It may have come on another stream.
                         raise
                 return await answer
@@ -126,9 +126,11 @@ class Dispatcher:
                 if (waiting := self._waiting.get(number)) and not waiting.answer.done():
                     waiting.answer.set_result(message)
                     return number == posted
-            case types.JSONRPCRequest() if self._tasks and self._replies < _MAX_REPLIES:
+            case types.JSONRPCRequest() if self._tasks and self._replies < len(self._waiting) + _SPARE_REPLIES:
                 self._replies += 1
                 self._tasks.start_soon(self._reply_to, message)
+            case types.JSONRPCRequest():
+                self._link.faults.add("ignored a request, since too many replies to it were under way")
             case types.JSONRPCNotification():
                 self._notice(message)
             case None if data.strip():

@@ -41,6 +41,7 @@ class _Place:
 
     last_id: str | None = None
     pause_ms: int = 1000
+    broken_off: Closed | None = None
 
 
 class StreamableHttp:
@@ -74,14 +75,14 @@ class StreamableHttp:
                 if await self._read(answer, place, take):
                     return
             elif not answer.is_of_type(_JSON):
-                raise Rejected(Unreachable("it answered with neither JSON nor an event stream"))
+                raise Rejected(BadAnswer("it answered with neither JSON nor an event stream"))
             elif await take(await answer.body()):
                 return
             else:
                 raise Rejected(BadAnswer(GARBLED))
         if place.last_id is None or not await self._resume(place, take, renew=True):
-            closed = Closed("its event stream ended with no answer")
-            raise Rejected(closed) if message.method == "server/discover" else closed
+            fault = place.broken_off or BadAnswer("its event stream ended with no answer")
+            raise Rejected(fault) if message.method == "server/discover" else fault
 
     async def listen(self, take: Take) -> None:
         """Only a session of the older era has a stream of its own. It goes on without one."""
@@ -111,13 +112,15 @@ class StreamableHttp:
 
     async def _read(self, answer: HttpAnswer, place: _Place, take: Take) -> bool:
         """True once the request is settled, and False if the stream ends or breaks first."""
-        with suppress(Closed):
+        try:
             async for event in EventStream(answer, self._link):
                 place.last_id = event.get(b"id", b"").decode(errors="replace") or place.last_id
                 if (pause := event.get(b"retry", b"")[:9]).isdigit():
                     place.pause_ms = max(int(pause), _SHORTEST_PAUSE_MS)
                 if event[b"event"] == b"message" and await take(event.pop(b"data")):
                     return True
+        except Closed as closed:
+            place.broken_off = closed
         return False
 
     async def _resume(self, place: _Place, take: Take, *, renew: bool) -> bool:

@@ -2,13 +2,13 @@
 
 from secrets_broker.http import Request, is_websocket
 from sluicegate.enforcer import ResponseHead
+from sluicegate.proxy import limits
 from sluicegate.proxy.http1.framing import LAST_CHUNK, Body, chunk, head_bytes, is_chunked, read_head
 from sluicegate.proxy.http1.response_heads import read_response
 from sluicegate.proxy.upstream_connection import UpstreamConnection
 from sluicegate.proxy.wire import Fault, WireError
 
 SWITCHING_PROTOCOLS = 101
-_MAX_INTERIM = 100
 
 
 class Http1Connection(UpstreamConnection):
@@ -25,7 +25,7 @@ class Http1Connection(UpstreamConnection):
         await self.wire.send(self._framed(piece, last))
 
     async def response(self, seconds: float) -> tuple[ResponseHead, Body]:
-        for _ in range(_MAX_INTERIM):
+        for _ in range(limits.INTERIM_RESPONSES):
             lines = await read_head(self.wire, seconds)
             if self._request is None:
                 break

@@ -132,7 +132,7 @@ class Http2Client:
             await Http2Stream(peer, None, stream).refuse(await self._refuse_unread(refused), None)
             return
         if any(agent.startswith("git/") for agent in values_of(head.request.headers, "user-agent")):
-            peer.shared.git_users.append((peer.caller.owner, self._origin))
+            peer.shared.git_users.append(peer.at(self._origin))
             self._say_goodbye()
         lease, self._logged_in = self._logged_in or UpstreamLease(peer), None
         try:

@@ -27,7 +27,6 @@ _SLICE = 8 * 1024
 """So much is parsed before other connections get a turn. It may be a thousand frames."""
 _CONNECTION_WINDOW = 1 << 30
 """The streams' own windows are the limit, so that one which isn't read holds up no other."""
-_MAX_INTERIM = 100
 
 
 class _States(H2ConnectionStateMachine):
@@ -261,7 +260,7 @@ class Stream:
                 self.lose(Fault.CLOSED, event.error_code)
             case events.InformationalResponseReceived():
                 self._interim += 1
-                if self._interim > _MAX_INTERIM:
+                if self._interim > limits.INTERIM_RESPONSES:
                     self.lose(Fault.GARBLED)
                 return
             case _:
