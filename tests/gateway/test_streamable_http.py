@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.agents import PUPPET_TOOLS, call, gateway, listening, post, reason_of, text_of, told, using
 from tests.support.instance import free_port, wait_for
-from tests.support.scripted_server import over_http
+from tests.support.scripted_server import method_of, over_http
 
 RESUMING_SERVER = Path(__file__).with_name("resuming_server.py")
 KEY = "the-hosted-key-0123456789"
@@ -43,10 +43,6 @@ def gate(tmp_path_factory, shared_upstream, port):
     with gateway(tmp_path_factory.mktemp("gate"), rules, upstream=shared_upstream, env=env) as gate:
         yield gate
     assert "Traceback" not in gate.output
-
-
-def method_of(received):
-    return received.json.get("method") if received.method == "POST" else received.method
 
 
 def with_session(replies):

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.support.agents import ERAS, PUPPET, PYTHON, call, gateway, reason_of, text_of, told, using
-from tests.support.scripted_server import over_http
+from tests.support.scripted_server import method_of, over_http
 
 pytestmark = pytest.mark.system
 
@@ -48,10 +48,6 @@ def gate(tmp_path_factory, shared_upstream):
 
 def notes(gate, server):
     return [row["action"] for row in gate.admin("GET", "/v1/log", params={"server": server}) if row["kind"] == "event"]
-
-
-def method_of(received):
-    return received.json.get("method") if received.method == "POST" else None
 
 
 @pytest.mark.parametrize("mode", ERAS)

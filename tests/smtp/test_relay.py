@@ -63,12 +63,6 @@ def shared_service(tmp_path_factory):
         yield service
 
 
-@pytest.fixture
-def service(shared_service):
-    shared_service.reset()
-    return shared_service
-
-
 @pytest.fixture(scope="module")
 def authorization():
     with AuthorizationServer() as server:

@@ -174,6 +174,11 @@ def serve(lines, out):
             write({"jsonrpc": "2.0", "id": request["id"], "result": result})
 
 
+def method_of(received):
+    """That of a POST's message, which a reply lacks. For any other request, that of HTTP."""
+    return received.json.get("method") if received.method == "POST" else received.method
+
+
 def over_http(received):
     """A reply for the tests' upstream, which makes that a server of the older era."""
     if received.method != "POST" or "id" not in received.json:

@@ -74,18 +74,16 @@ class Dispatcher:
         if self._tasks is None:
             raise self._closed()
         number = self._issued = self._issued + 1
-        on_progress = opts.get("on_progress")
-        if params and on_progress:
+        if params and opts.get("on_progress"):
             params = {**params, "_meta": {**params.get("_meta", {}), "progressToken": number}}
-        request = _outgoing({"id": number, "method": method} | ({"params": params} if params else {}), opts)
-        answer = await self._answer_to(number, request, opts)
+        answer = await self._answer_to(number, _outgoing({"id": number, "method": method}, params, opts), opts)
         if isinstance(answer, types.JSONRPCError):
             raise MCPError.from_jsonrpc_error(answer)
         result = await with_bulk_set_aside(self._link, method, self.version, answer.result)
         return await salvaged_in_steps(method, self.version, result, self._link.faults)
 
     async def notify(self, method: str, params: Mapping[str, Any] | None, opts: CallOptions) -> None:
-        await self._tell(_outgoing({"method": method} | ({"params": params} if params else {}), opts))
+        await self._tell(_outgoing({"method": method}, params, opts))
 
     async def _answer_to(self, number: int, request: Outgoing, opts: CallOptions) -> _Answer:
         answer: asyncio.Future[_Answer] = asyncio.get_running_loop().create_future()
@@ -147,7 +145,7 @@ class Dispatcher:
             reply = {"error": {"code": error.code, "message": error.message}}
         except ValidationError:
             reply = {"error": {"code": types.INVALID_PARAMS, "message": "Invalid request parameters"}}
-        await self._tell(_outgoing({"id": request.id, **reply}, {}))
+        await self._tell(_outgoing({"id": request.id, **reply}, None, {}))
         self._replies -= 1
 
     def _notice(self, message: types.JSONRPCNotification) -> None:
@@ -176,6 +174,6 @@ async def _pass_on(on_progress: ProgressFnT, report: types.ProgressNotificationP
         await on_progress(report.progress, report.total, report.message)
 
 
-def _outgoing(fields: dict[str, Any], opts: CallOptions) -> Outgoing:
-    body = encoded_message({"jsonrpc": "2.0", **fields})
+def _outgoing(fields: dict[str, Any], params: Mapping[str, Any] | None, opts: CallOptions) -> Outgoing:
+    body = encoded_message({"jsonrpc": "2.0", **fields} | ({"params": params} if params else {}))
     return Outgoing(body, opts.get("headers", {}), fields.get("method"), "id" in fields and "method" in fields)
